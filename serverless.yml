@@ -6,7 +6,7 @@ provider:
   runtime: nodejs24.x
 
 plugins:
-  - ./dist/lib/tooling/plugin/index.js # in a project of your own: podless/plugin
+  - ./dist/lib/aws/plugin/index.js # in a project of your own: podless/plugin
 
 custom:
   podless:

@@ -1,7 +1,7 @@
+import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { type ScheduledHandler, scheduled, whenServing } from '../lib/aws/lambda/scheduled.ts';
 import { runEvents } from '../lib/events/run.ts';
 import { hooksOfType } from '../lib/hooks/index.ts';
-import type { Bundle } from '../lib/lambda/bundle.ts';
-import { type ScheduledHandler, scheduled, whenServing } from '../lib/lambda/scheduled.ts';
 
 export function createHandler(bundle: Bundle): ScheduledHandler {
   const input = { hooks: hooksOfType(bundle.hooks, 'onStartup', 'schedule', 'watch'), contentId: bundle.contentId };

@@ -1,4 +1,4 @@
-import type { Bundle } from '../lib/lambda/bundle.ts';
-import { type PageHandler, page } from '../lib/lambda/page.ts';
+import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { type PageHandler, page } from '../lib/aws/lambda/page.ts';
 
 export const createHandler = (bundle: Bundle): PageHandler => page(bundle);

@@ -1,7 +1,7 @@
+import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { endpoint, stackName } from '../lib/aws/lambda/environment.ts';
+import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { hooksOfType } from '../lib/hooks/index.ts';
-import type { Bundle } from '../lib/lambda/bundle.ts';
-import { endpoint, stackName } from '../lib/lambda/environment.ts';
-import { type ScheduledHandler, scheduled } from '../lib/lambda/scheduled.ts';
 import { readDesiredState } from '../lib/reconcile/desired-state.ts';
 import { reconcile } from '../lib/reconcile/reconcile.ts';
 

@@ -1,6 +1,6 @@
+import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { exclusively, type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { hooksOfType } from '../lib/hooks/index.ts';
-import type { Bundle } from '../lib/lambda/bundle.ts';
-import { exclusively, type ScheduledHandler, scheduled } from '../lib/lambda/scheduled.ts';
 import { runStatus } from '../lib/status/index.ts';
 
 export const createHandler = (bundle: Bundle): ScheduledHandler =>

@@ -13,7 +13,6 @@ export { deny, mutate, validate, warn } from './hooks/admission.ts';
 export { cached } from './hooks/cache.ts';
 export type { HookContext } from './hooks/context.ts';
 export { convert } from './hooks/conversion.ts';
-export { defineKind } from './hooks/define-kind.ts';
 export type {
   ChangeType,
   Duration,
@@ -25,6 +24,7 @@ export type {
 } from './hooks/events.ts';
 export { onStartup, ownedBy, schedule, watch } from './hooks/events.ts';
 export { health } from './hooks/health.ts';
+export { defineKind } from './hooks/kinds/define-kind.ts';
 export type { Kube } from './hooks/kube.ts';
 export type { AnyObject, Condition, Kind, KubeObject, ObjectOf } from './kube/objects.ts';
 export type { LabelSelector } from './kube/selectors.ts';

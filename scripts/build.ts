@@ -2,13 +2,13 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
-import { nodeBundle } from '../lib/tooling/build/bundler.ts';
+import { nodeBundle } from '../lib/hooks/load/bundler.ts';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync('node_modules/.bin/tsc', ['--project', 'tsconfig.build.json'], { stdio: 'inherit' });
 await build({
   ...nodeBundle,
-  entryPoints: ['lib/tooling/cli/main.ts'],
+  entryPoints: ['lib/cli/main.ts'],
   outdir: 'dist/cli',
   splitting: true,
   minifySyntax: true,

@@ -9,20 +9,20 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
+import { readRegistration } from '../lib/admission/registration/index.ts';
+import { kubeconfigParameter } from '../lib/aws/auth/function-client.ts';
+import { callAws } from '../lib/aws/auth/request.ts';
+import { userCredentials } from '../lib/aws/auth/user.ts';
+import { openRun } from '../lib/aws/auth/user-client.ts';
+import { withExamples } from '../lib/cli/options.ts';
+import { printLine, printProblem } from '../lib/cli/output.ts';
 import { messageOf } from '../lib/core/errors.ts';
 import { functionNames, stateNamespace } from '../lib/core/names.ts';
+import { ownModule, packageRoot } from '../lib/core/own-files.ts';
 import type { Settings } from '../lib/core/settings/index.ts';
-import { printYaml } from '../lib/core/yaml.ts';
-import { callAws } from '../lib/kube/aws.ts';
-import { kubeconfigParameter } from '../lib/kube/connect.ts';
+import { resolveSettings } from '../lib/core/settings/load.ts';
+import { printYaml } from '../lib/core/yaml/index.ts';
 import { Namespace } from '../lib/kube/kinds.ts';
-import { readRegistration } from '../lib/registration/index.ts';
-import { openRun } from '../lib/tooling/cli/connect.ts';
-import { withExamples } from '../lib/tooling/cli/options.ts';
-import { printLine, printProblem } from '../lib/tooling/cli/output.ts';
-import { userCredentials } from '../lib/tooling/operations/aws-user.ts';
-import { ownModule, packageRoot } from '../lib/tooling/own-files.ts';
-import { resolveSettings } from '../lib/tooling/project/settings.ts';
 
 const command: Command = new Command('npm run smoke:aws --')
   .description('Deploy, check and remove a stack. You must be an admin of the account and of the cluster.')
@@ -44,7 +44,7 @@ const settings = {
   },
 };
 const folder = join(mkdtempSync(join(tmpdir(), 'podless-')), name);
-const patienceMs = 5 * 60_000;
+const timeoutMs = 5 * 60_000;
 
 // It reads the cluster, so its answer shows that the function could sign in.
 const hooks = `
@@ -63,7 +63,7 @@ function writeProject(tokenGeneration: number): void {
     'serverless.yml',
     service.replace(/^service: .*/m, `service: ${name}`).replace('podless/plugin', './plugin.mjs'),
   );
-  write('plugin.mjs', `export { default } from ${JSON.stringify(ownModule('lib/tooling/plugin/index'))};`);
+  write('plugin.mjs', `export { default } from ${JSON.stringify(ownModule('lib/aws/plugin/index'))};`);
   write('podless.yaml', printYaml({ ...settings, deploy: { tokenGeneration } }));
   write('hooks/smoke.ts', hooks);
 }
@@ -77,7 +77,7 @@ async function runScript(script: string, args: string[]): Promise<string> {
 }
 
 const podless = (...args: string[]): Promise<string> =>
-  runScript(ownModule('lib/tooling/cli/main'), [...args, '--cluster', 'smoke']);
+  runScript(ownModule('lib/cli/main'), [...args, '--cluster', 'smoke']);
 
 const serverless = (action: string): Promise<string> =>
   runScript(join(packageRoot, 'node_modules/serverless/bin/serverless.js'), [action, '--region', region]);
@@ -86,7 +86,7 @@ const interruption = new AbortController();
 process.once('SIGINT', () => interruption.abort(new Error('interrupted')));
 
 async function eventually(check: () => Promise<unknown>): Promise<void> {
-  const end = Date.now() + patienceMs;
+  const end = Date.now() + timeoutMs;
   for (;;) {
     interruption.signal.throwIfAborted();
     try {

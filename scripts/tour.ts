@@ -2,11 +2,11 @@
 import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { paint, plain, printLine, terminalLog } from '../lib/cli/output.ts';
+import { untilInterrupted } from '../lib/cli/signals.ts';
 import { Deadline } from '../lib/core/deadline.ts';
-import { paint, plain, printLine, terminalLog } from '../lib/tooling/cli/output.ts';
-import { untilInterrupted } from '../lib/tooling/cli/signals.ts';
-import { DevSession } from '../lib/tooling/dev/session.ts';
-import { loadProject } from '../lib/tooling/project/load.ts';
+import { DevSession } from '../lib/dev/session.ts';
+import { loadProject } from '../lib/project/load.ts';
 
 const interrupted = untilInterrupted();
 const project = await loadProject('examples/platform');

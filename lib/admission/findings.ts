@@ -3,7 +3,7 @@ import { isRecord } from '../core/json.ts';
 import { isSecret, secretMasker, withoutTokens } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest, Finding } from '../hooks/admission.ts';
-import { type AdmissionInfo, modeOf } from '../hooks/reach.ts';
+import { type AdmissionInfo, modeOf } from '../hooks/match-rules.ts';
 import { namespaceOf, subjectOf } from './matching.ts';
 
 export interface HookFinding extends Finding {

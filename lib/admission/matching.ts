@@ -5,11 +5,11 @@ import {
   type AdmissionInfo,
   exemptNamespaces,
   isNamespaceRequest,
+  type MatchRule,
+  matchRulesOf,
   modeOf,
-  type Reach,
-  reaches,
-  reachesOf,
-} from '../hooks/reach.ts';
+  ruleMatches,
+} from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 
@@ -23,7 +23,7 @@ export const namespaceOf = (request: AdmissionRequest): string | undefined =>
 export const isExempt = (request: AdmissionRequest, settings: Settings): boolean =>
   exemptNamespaces(settings).includes(namespaceOf(request) ?? '');
 
-const reachCache = new WeakMap<AdmissionInfo, Reach[]>();
+const reachCache = new WeakMap<AdmissionInfo, MatchRule[]>();
 
 function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
   const [now, before] = [object?.metadata, oldObject?.metadata];
@@ -33,13 +33,14 @@ function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
 }
 
 /** How a request reaches a hook by its kind, operation and subresource, if it does. */
-export function routeTo(hook: AdmissionInfo, request: AdmissionRequest): Reach['via'] | undefined {
+export function routeTo(hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined {
   let known = reachCache.get(hook);
   if (!known) {
-    known = reachesOf(hook);
+    known = matchRulesOf(hook);
     reachCache.set(hook, known);
   }
-  return known.find((reach) => reaches(reach, request) && (reach.via !== 'metadata' || changesMetadata(request)))?.via;
+  return known.find((reach) => ruleMatches(reach, request) && (reach.via !== 'metadata' || changesMetadata(request)))
+    ?.via;
 }
 
 /** The filters that need no cluster. As for the API server, an object that had the labels counts too. */

@@ -1,7 +1,7 @@
 import { cloneJson } from '../core/json.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
-import { modeOf } from '../hooks/reach.ts';
+import { modeOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { exceptionFor, type HookFinding } from './findings.ts';
 import { isExempt, onlyReleases, passesFilters, routeTo, subjectOf } from './matching.ts';

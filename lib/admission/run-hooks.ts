@@ -4,7 +4,7 @@ import { isSecret } from '../core/redact.ts';
 import { beforeDeadline, interruptible } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
-import { defaultTimeoutSeconds, isNamespaceRequest } from '../hooks/reach.ts';
+import { defaultTimeoutSeconds, isNamespaceRequest } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { failureOf, type HookFinding, judged, returnedFindings, withoutSecrets } from './findings.ts';
 import { subjectOf } from './matching.ts';

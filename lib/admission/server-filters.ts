@@ -1,6 +1,6 @@
 /** The filters that the API server applies before it calls a webhook, for where there is no API server to ask. */
 import type { AdmissionRequest } from '../hooks/admission.ts';
-import { type AdmissionInfo, conditionsOf } from '../hooks/reach.ts';
+import { type AdmissionInfo, conditionsOf } from '../hooks/match-rules.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 
 /**

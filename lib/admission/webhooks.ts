@@ -1,6 +1,6 @@
 import type { AdmissionHook } from '../hooks/admission.ts';
 import type { WebhookCall } from '../hooks/context.ts';
-import { pausedMark } from '../hooks/reach.ts';
+import { pausedMark } from '../hooks/match-rules.ts';
 import { subjectOf } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
 import { patchBetween } from './patch.ts';

@@ -1,5 +1,4 @@
 import { messageOf } from '../core/errors.ts';
-import type { Converter } from '../crds/wanted.ts';
 import { environmentOf } from '../hooks/context.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { judgeHealth } from '../hooks/judge-health.ts';
@@ -7,6 +6,7 @@ import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Outcome, Run } from '../kube/run.ts';
 import { type Change, isUnfinished, type Step, sortedChanges, subjectOf } from './changes.ts';
+import type { Converter } from './crds/wanted.ts';
 import { Inventory } from './inventory.ts';
 import type { Pass } from './pass.ts';
 import { type Item, idOf, isCrd, objectsOf, type Plan, type Planned } from './plan.ts';

@@ -1,8 +1,8 @@
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
 import { compareText } from '../core/sort.ts';
-import { serverFields } from '../crds/marks.ts';
 import { type AnyObject, describeObject, type KubeObject, lastAppliedAnnotation } from '../kube/objects.ts';
+import { serverFields } from './crds/marks.ts';
 import { tierOf } from './order.ts';
 
 export const actions = ['created', 'configured', 'unchanged', 'deleted', 'skipped', 'waiting', 'failed'] as const;

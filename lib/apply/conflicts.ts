@@ -1,8 +1,8 @@
 import { cloneJson, jsonEqual } from '../core/json.ts';
 import { sortedUnique } from '../core/sort.ts';
-import { ownEntry } from '../crds/guards.ts';
 import { hasCode, type KubeError } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { ownEntry } from './crds/guards.ts';
 import { fieldsOf, locate, members, printKeys, removeField, valueAt } from './field-sets.ts';
 import type { Yielded } from './inventory.ts';
 import type { ConflictRule, Path } from './plan.ts';

@@ -1,7 +1,7 @@
-import { installCrds } from '../crds/install.ts';
-import { appliedBy } from '../crds/marks.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { stepBetween } from './changes.ts';
+import { installCrds } from './crds/install.ts';
+import { appliedBy } from './crds/marks.ts';
 import type { Pass } from './pass.ts';
 import { idOf, type Planned } from './plan.ts';
 import { targetOf } from './survey.ts';

@@ -1,6 +1,6 @@
 import { digestJson } from '../core/digest.ts';
-import { ownEntry } from '../crds/guards.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { ownEntry } from './crds/guards.ts';
 import { childKeys, type FieldSet, fieldsOf, managersOf, placeIn, valueAt } from './field-sets.ts';
 import type { Yielded } from './inventory.ts';
 

@@ -1,10 +1,10 @@
-import { appliedBy, hasFlag, suspendAnnotation } from '../crds/marks.ts';
-import type { Converter } from '../crds/wanted.ts';
 import type { HealthJudge } from '../hooks/judge-health.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import type { Step } from './changes.ts';
+import { appliedBy, hasFlag, suspendAnnotation } from './crds/marks.ts';
+import type { Converter } from './crds/wanted.ts';
 import type { Inventory } from './inventory.ts';
 import type { Throttle } from './throttle.ts';
 

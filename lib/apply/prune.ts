@@ -1,11 +1,11 @@
 /** Deletes what the inventory holds and the manifests no longer do. */
 import { stateNamespace } from '../core/names.ts';
-import { ownEntry } from '../crds/guards.ts';
-import { appliedBy, hasFlag } from '../crds/marks.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import { failure, type Step } from './changes.ts';
+import { ownEntry } from './crds/guards.ts';
+import { appliedBy, hasFlag } from './crds/marks.ts';
 import { fieldsOf, subsetAt } from './field-sets.ts';
 import { filteredBy, hasTagFilter, passesFilters, skipDeleteIfTagsAnnotation } from './filters.ts';
 import type { Entry } from './inventory.ts';

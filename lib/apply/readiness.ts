@@ -1,10 +1,10 @@
 import { messageOf } from '../core/errors.ts';
-import { hasFlag, isTrue } from '../crds/marks.ts';
+import { poll } from '../core/poll.ts';
 import { type Health, isHealthy } from '../health/index.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 import type { Step } from './changes.ts';
+import { hasFlag, isTrue } from './crds/marks.ts';
 import type { Pass } from './pass.ts';
-import { poll } from './poll.ts';
 
 export interface Wait {
   /** Names the object in the progress line. */

@@ -1,11 +1,12 @@
 /** The objects that deployment.yaml names without defining them: those to delete, and those to wait for. */
-import { appliedBy } from '../crds/marks.ts';
+
 import type { Resource } from '../kube/discovery.ts';
 import { UnknownKindError } from '../kube/errors.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import type { Run } from '../kube/run.ts';
 import { failure } from './changes.ts';
+import { appliedBy } from './crds/marks.ts';
 import { offLimits, type Pass } from './pass.ts';
 import { idOf, type Reference } from './plan.ts';
 import { removeAndWait } from './remove.ts';

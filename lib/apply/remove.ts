@@ -1,10 +1,10 @@
+import { poll } from '../core/poll.ts';
 import { preciousKinds } from '../core/settings/precious.ts';
-import { hasFlag } from '../crds/marks.ts';
 import { groupKind, type KubeObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import type { Step } from './changes.ts';
+import { hasFlag } from './crds/marks.ts';
 import { isCrd } from './plan.ts';
-import { poll } from './poll.ts';
 
 export const isPrecious = (object: KubeObject): boolean =>
   isCrd(object) || (preciousKinds as readonly string[]).includes(groupKind(object));

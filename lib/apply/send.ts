@@ -1,8 +1,8 @@
 import { messageOf } from '../core/errors.ts';
-import { relabelling } from '../crds/relabel.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { isFieldConflict, type Resolution, resolveConflicts } from './conflicts.ts';
+import { relabelling } from './crds/relabel.ts';
 import type { ConflictRule } from './plan.ts';
 import { afterTakeover, formerEntries, takeOver } from './takeover.ts';
 

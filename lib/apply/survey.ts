@@ -1,14 +1,14 @@
 /** Finds out what the cluster holds of the manifests, with one list for each kind. */
 import { digest } from '../core/digest.ts';
-import { appliedByLabel, marked } from '../crds/marks.ts';
+import { poll } from '../core/poll.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { ignoring, UnknownKindError } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { failure, type Step } from './changes.ts';
+import { appliedByLabel, marked } from './crds/marks.ts';
 import { fingerprint } from './fingerprint.ts';
 import { offLimits, type Pass, withoutConverter } from './pass.ts';
 import { idOf, type Planned } from './plan.ts';
-import { poll } from './poll.ts';
 import { formerEntries } from './takeover.ts';
 
 /** One object of the manifests, on its way into one cluster. */

@@ -1,10 +1,10 @@
 /** A field leaves an object only when its last manager drops it, so we inherit the fields of those before us. */
 import { cloneJson } from '../core/json.ts';
 import { fieldManager } from '../core/names.ts';
-import { ownEntry } from '../crds/guards.ts';
 import { ignoring } from '../kube/errors.ts';
 import { type AnyObject, type KubeObject, lastAppliedAnnotation, type ManagedFieldsEntry } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
+import { ownEntry } from './crds/guards.ts';
 import { fieldsOf, members, removeField, subsetAt, union } from './field-sets.ts';
 import type { ConflictRule } from './plan.ts';
 

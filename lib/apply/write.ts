@@ -1,17 +1,17 @@
 /** Brings one object in line with its manifest. */
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
-import { hasFlag, suspendAnnotation } from '../crds/marks.ts';
+import { poll } from '../core/poll.ts';
 import { hasCode } from '../kube/errors.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import { failure, type Step, stepBetween } from './changes.ts';
 import type { Resolution } from './conflicts.ts';
+import { hasFlag, suspendAnnotation } from './crds/marks.ts';
 import { fingerprint } from './fingerprint.ts';
 import { changesImmutableField, isInvalid, reasonNotToRecreate, replace, tryCreating } from './ladder.ts';
 import { refusesNull, withoutNulls } from './nulls.ts';
 import { offLimits, type Pass, suspended } from './pass.ts';
-import { poll } from './poll.ts';
 import { removeAndWait, stillDeleting } from './remove.ts';
 import { send } from './send.ts';
 import { appliedDigest, type Target, wantedOf } from './survey.ts';

@@ -3,17 +3,17 @@ import { messageOf } from '../core/errors.ts';
 import { beforeDeadline, TimeoutError } from '../core/time-limit.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import type { HookEnvironment } from '../hooks/context.ts';
-import { exemptNamespaces } from '../hooks/reach.ts';
+import { exemptNamespaces } from '../hooks/match-rules.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
-import { creationOf, hooksOwnLog, rehearseValidation, reviewOf } from './rehearsal.ts';
-import { whyNotAudited } from './rights.ts';
+import { creationOf, hooksOwnLog, reviewOf, simulateValidation } from '../simulator/review.ts';
+import { withUnsentWrites } from '../simulator/unsent-writes.ts';
+import { whyNotAudited } from './permissions.ts';
 import { sharedReads } from './shared-reads.ts';
 import { resourceOf, type Subject, subjectsOf } from './subjects.ts';
 import { type AuditFinding, count, type Place, type Summary, tallyOf } from './summary.ts';
-import { withUnsentWrites } from './unsent-writes.ts';
 
 export interface Scan {
   /** The validators, and the mutators that a workload's template goes through. */
@@ -53,7 +53,7 @@ function judgeOf(run: Run, { hooks }: Scan, subject: Subject, resource: Resource
   return async (object) => {
     const request = creationOf(object, resource, auditor);
     const environment: HookEnvironment = { ...common, backend: () => withUnsentWrites(readerFor(object)) };
-    const findings = await rehearseValidation(
+    const findings = await simulateValidation(
       validatorsFor(request, subject),
       mutators,
       reviewOf(request, environment),

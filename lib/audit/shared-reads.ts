@@ -1,7 +1,7 @@
 import { cloneJson, printJson } from '../core/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
-import type { Reader } from './unsent-writes.ts';
+import type { Reader } from '../simulator/unsent-writes.ts';
 
 /**
  * Makes each distinct read once, or a hook that lists its kind would do so again for every object of that kind.

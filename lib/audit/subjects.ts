@@ -1,10 +1,10 @@
 import { compareText } from '../core/sort.ts';
 import type { AdmissionHook } from '../hooks/admission.ts';
-import type { Reach } from '../hooks/reach.ts';
+import type { MatchRule } from '../hooks/match-rules.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { apiVersionOf } from '../kube/objects.ts';
-import { auditedReaches } from './rights.ts';
+import { auditedRules } from './permissions.ts';
 
 /** A resource to go through, and the validators that judge it. */
 export interface Subject {
@@ -15,7 +15,7 @@ export interface Subject {
   validators: AdmissionHook[];
 }
 
-async function versionsOf({ rule }: Reach, client: KubeClient): Promise<string[]> {
+async function versionsOf({ rule }: MatchRule, client: KubeClient): Promise<string[]> {
   if (!rule.apiVersions.includes('*')) {
     return rule.apiGroups.flatMap((group) => rule.apiVersions.map((version) => apiVersionOf(group, version)));
   }
@@ -25,7 +25,7 @@ async function versionsOf({ rule }: Reach, client: KubeClient): Promise<string[]
 
 async function subjectsOfHook(hook: AdmissionHook, client: KubeClient): Promise<Subject[]> {
   const subjects: Subject[] = [];
-  for (const reach of auditedReaches(hook)) {
+  for (const reach of auditedRules(hook)) {
     for (const apiVersion of await versionsOf(reach, client)) {
       for (const plural of reach.rule.resources) {
         subjects.push({ key: `${apiVersion}/${plural}`, apiVersion, plural, validators: [hook] });
@@ -47,7 +47,7 @@ export async function resourceOf(subject: Subject, client: KubeClient): Promise<
   const served = await client.discovery.resourcesOf(client.api, subject.apiVersion);
   // For a kind that is neither built in nor the project's own, the build had to guess the plural.
   const kinds = subject.validators
-    .flatMap(auditedReaches)
+    .flatMap(auditedRules)
     .filter(({ via, rule }) => via === 'request' && rule.resources.includes(subject.plural))
     .map(({ kind }) => kind?.kind);
   return served.find(

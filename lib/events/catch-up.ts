@@ -5,13 +5,13 @@ import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import type { ListFilter, Page } from '../kube/list.ts';
 import type { AnyKind, AnyObject } from '../kube/objects.ts';
-import { filtersOf, NamespaceRefused } from '../kube/reach.ts';
 import type { WatchRequest } from '../kube/watch.ts';
+import { filtersOf, NamespaceRefused } from '../kube/watch-scope.ts';
 import { keyOf } from './checkpoint.ts';
 import { forgetDeselected } from './deselected.ts';
 import type { Inbox } from './inbox.ts';
 import { OwnedIndex } from './owned.ts';
-import { ownedReach } from './rights.ts';
+import { ownedScope } from './permissions.ts';
 import { bytesOfOne, type Comparison, metadataPages, scanPages } from './scan.ts';
 import { locate, passes, selectNamespaces, servedVersions } from './selection.ts';
 import type { Sighting, Subject } from './subject.ts';
@@ -67,7 +67,7 @@ async function listOwned(client: KubeClient, subject: Subject, sources: Sources)
   if (!options.owns) return;
   const index = new OwnedIndex(subject.resource);
   const list = async (resource: Resource): Promise<void> => {
-    const filters = filtersOf(resource, ownedReach(subject.resource, options));
+    const filters = filtersOf(resource, ownedScope(subject.resource, options));
     const listed = await listEach(resource, filters, sources, async (filter) => {
       let resourceVersion = '';
       for await (const page of metadataPages(client, resource, filter)) {

@@ -1,14 +1,14 @@
+import { durationMs } from '../core/duration.ts';
 import { messageOf } from '../core/errors.ts';
 import { isSecret, withoutSecretValues } from '../core/redact.ts';
 import { environmentOf, type HookContext, hookContext } from '../hooks/context.ts';
 import type { ChangeType, Duration, WatchContext } from '../hooks/events.ts';
 import { type AnyObject, describeObject } from '../kube/objects.ts';
-import { unlessNamespaceIsGone } from '../kube/reach.ts';
 import { recordEvent } from '../kube/record-event.ts';
+import { unlessNamespaceIsGone } from '../kube/watch-scope.ts';
 import { describeRetry, nextRetry } from './backoff.ts';
 import { isExcused, Postponed } from './calls.ts';
 import { type Entry, nameOf, parseLabels, printLabels, type Remains } from './checkpoint.ts';
-import { durationMs } from './duration.ts';
 import { addFinalizer, removeFinalizer } from './finalizers.ts';
 import type { Needs } from './needs.ts';
 import { filterFor } from './selection.ts';

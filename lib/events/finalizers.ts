@@ -8,10 +8,10 @@ import { type HookInfo, hooksOfType } from '../hooks/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, groupKind, type ObjectMeta } from '../kube/objects.ts';
-import { filtersOf } from '../kube/reach.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
+import { filtersOf } from '../kube/watch-scope.ts';
 import { servedVersions } from './selection.ts';
 
 export function finalizerOf(project: string, { name, options }: Described<WatchHook>): string | undefined {

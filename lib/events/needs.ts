@@ -1,7 +1,7 @@
+import { durationMs } from '../core/duration.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { isWaiting } from './backoff.ts';
 import { type Entry, newEntry } from './checkpoint.ts';
-import { durationMs } from './duration.ts';
 import { holds } from './finalizers.ts';
 import type { Sighting, Subject } from './subject.ts';
 

@@ -3,7 +3,7 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import type { ListFilter, ListOptions, Page } from '../kube/list.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { unlessNamespaceIsGone } from '../kube/reach.ts';
+import { unlessNamespaceIsGone } from '../kube/watch-scope.ts';
 import type { Sighting } from './subject.ts';
 
 export interface Comparison {

@@ -1,10 +1,10 @@
 import { digestJson } from '../core/digest.ts';
 import { messageOf } from '../core/errors.ts';
 import { hookContext } from '../hooks/context.ts';
+import { type Timetable, timetableOf } from '../hooks/cron.ts';
 import type { ScheduleHook } from '../hooks/events.ts';
 import { describeRetry, isWaiting, nextRetry } from './backoff.ts';
 import { isExcused, Postponed } from './calls.ts';
-import { type Timetable, timetableOf } from './cron.ts';
 import type { Lane } from './lane.ts';
 import type { Progress } from './progress.ts';
 import type { Binding, Session } from './session.ts';

@@ -6,8 +6,8 @@ import { Namespace } from '../kube/kinds.ts';
 import type { ListFilter } from '../kube/list.ts';
 import { resolveLooseKind } from '../kube/loose-kind.ts';
 import { type AnyKind, groupOf, type KubeObject, type ObjectName } from '../kube/objects.ts';
-import { filtersOf } from '../kube/reach.ts';
 import { watchChanges } from '../kube/watch.ts';
+import { filtersOf } from '../kube/watch-scope.ts';
 import { metadataPages } from './scan.ts';
 
 /** The list that holds one object if the hook selects it, and is empty otherwise. */

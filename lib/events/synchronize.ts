@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.ts';
 import { hookContext } from '../hooks/context.ts';
 import { type AnyObject, describeObject } from '../kube/objects.ts';
-import { filtersOf } from '../kube/reach.ts';
+import { filtersOf } from '../kube/watch-scope.ts';
 import { describeRetry, nextRetry } from './backoff.ts';
 import { isExcused, Postponed } from './calls.ts';
 import { keyOf, newEntry } from './checkpoint.ts';

@@ -1,11 +1,11 @@
+import { type Registrant, readRegistration } from '../admission/registration/configurations.ts';
+import { conversionOf } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Endpoint } from '../core/route-token.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { ensureStateNamespace, ForeignStackError, readStateNamespace, refuseTakeover } from '../kube/claim.ts';
 import { readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
-import { type Registrant, readRegistration } from '../registration/configurations.ts';
-import { conversionOf } from '../registration/conversion.ts';
 import type { DesiredState } from './desired-state.ts';
 import { reconcileObjects } from './objects.ts';
 import { probeRoutes, registerConverters, registerWebhooks, type Silences } from './registration.ts';

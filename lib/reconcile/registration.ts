@@ -1,3 +1,14 @@
+import { callThroughApiServer } from '../admission/registration/canary.ts';
+import { applyPause, type Registrant, register } from '../admission/registration/configurations.ts';
+import { admissionRoutes, configurationKinds, configurationName } from '../admission/registration/names.ts';
+import { probe } from '../admission/registration/probe.ts';
+import {
+  conversionOf,
+  convertedCrdNames,
+  hookedCrds,
+  pointAtConverter,
+  unhookCrd,
+} from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { type WebhookFunction, webhookFunctions } from '../core/names.ts';
 import { routeUrl } from '../core/route-token.ts';
@@ -7,17 +18,6 @@ import type { AnyKind } from '../kube/objects.ts';
 import { readPause } from '../kube/pause.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
-import { callThroughApiServer } from '../registration/canary.ts';
-import { applyPause, type Registrant, register } from '../registration/configurations.ts';
-import {
-  conversionOf,
-  convertedCrdNames,
-  hookedCrds,
-  pointAtConverter,
-  unhookCrd,
-} from '../registration/conversion.ts';
-import { admissionRoutes, configurationKinds, configurationName } from '../registration/names.ts';
-import { probe } from '../registration/probe.ts';
 
 /** Why each route that has hooks does not answer, if it does not. */
 export type Silences = Partial<Record<WebhookFunction, string>>;

@@ -15,8 +15,8 @@ import { type Stamp, stampOf, withoutOwnBump } from './component-stamps.ts';
 import type { StatusConfig } from './config.ts';
 import { type Membership, membershipOf } from './membership.ts';
 import type { Component, Node } from './model.ts';
+import { missingRight } from './permissions.ts';
 import { addPodEvidence, type Suspect, suspectOf } from './pod-evidence.ts';
-import { missingRight } from './rights.ts';
 import { concurrency, select } from './select.ts';
 import { selectionIndex } from './selection-index.ts';
 

@@ -1,9 +1,9 @@
 import type { HookFinding } from '../admission/findings.ts';
-import type { Write } from '../audit/unsent-writes.ts';
 import type { LogRecord } from '../core/log.ts';
 import type { UserInfo } from '../hooks/admission.ts';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
-import { admitOffline } from '../tooling/check/admit.ts';
+import { admitOffline } from '../simulator/admit.ts';
+import type { Write } from '../simulator/unsent-writes.ts';
 import { clusterOf, type Hooks, hooksIn, type Setting } from './setting.ts';
 
 export interface AdmitOptions extends Setting {

@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.ts';
 import { type LogRecord, silentLog } from '../core/log.ts';
+import type { DevSession } from '../dev/session.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
-import type { DevSession } from '../tooling/dev/session.ts';
 import { anyAccess } from './setting.ts';
 
 export interface ApiServer {
@@ -20,9 +20,9 @@ export interface ApiServer {
  */
 export async function startApiServer({ project }: { project?: string } = {}): Promise<ApiServer> {
   // Loaded here, so that tests which need no cluster start quickly.
-  const { startCluster } = await import('../tooling/local/cluster.ts');
-  const { loadProject } = await import('../tooling/project/load.ts');
-  const { DevSession } = await import('../tooling/dev/session.ts');
+  const { startCluster } = await import('../dev/local/cluster.ts');
+  const { loadProject } = await import('../project/load.ts');
+  const { DevSession } = await import('../dev/session.ts');
   const loaded = project === undefined ? undefined : await loadProject(project);
   const cluster = await startCluster();
   const { client, kubeconfig, kubectl } = cluster;

@@ -1,7 +1,7 @@
 import { patchBetween } from '../admission/patch.ts';
 import { cloneJson } from '../core/json.ts';
 import type { AnyKind, AnyObject, KubeObject, ObjectOf } from '../kube/objects.ts';
-import { applyDefaults } from '../tooling/check/as-received.ts';
+import { applyDefaults } from '../simulator/as-received.ts';
 import { clusterOf, type Hooks, hooksIn, type Setting } from './setting.ts';
 
 export interface ConvertOptions extends Setting {

@@ -1,8 +1,7 @@
-import type { Write } from '../audit/unsent-writes.ts';
 import { Deadline } from '../core/deadline.ts';
+import { durationMs } from '../core/duration.ts';
 import { cloneJson } from '../core/json.ts';
 import type { LogRecord } from '../core/log.ts';
-import { durationMs } from '../events/duration.ts';
 import { hookContext } from '../hooks/context.ts';
 import type { ChangeType, Duration, EventHook, WatchHook } from '../hooks/events.ts';
 import { hooksOfType } from '../hooks/index.ts';
@@ -10,8 +9,9 @@ import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
-import { matcherOf } from '../tooling/check/object-store.ts';
-import type { OfflineCluster } from '../tooling/check/offline-cluster.ts';
+import { matcherOf } from '../simulator/object-store.ts';
+import type { OfflineCluster } from '../simulator/offline-cluster.ts';
+import type { Write } from '../simulator/unsent-writes.ts';
 import { anyAccess, clusterOf, type Hooks, hooksIn, type Setting } from './setting.ts';
 
 /** For watch, schedule and onStartup hooks. */

@@ -1,5 +1,5 @@
 /** `podless/testing`: helpers for any test runner. */
-export type { Write } from '../audit/unsent-writes.ts';
+export type { Write } from '../simulator/unsent-writes.ts';
 export { type AdmitOptions, type Admitted, admit } from './admit.ts';
 export { type ApiServer, startApiServer } from './api-server.ts';
 export { type ConvertOptions, convertTo } from './convert.ts';

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
+import { readObjects } from '../kube/object-files.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { readObjects } from '../tooling/project/object-files.ts';
 
 /** The objects of a YAML or JSON file, or of all those below a folder. */
 export const loadObjects = (path: string | URL): AnyObject[] =>

@@ -1,13 +1,13 @@
 import { Logger, type LogRecord } from '../core/log.ts';
+import { resolveSettings } from '../core/settings/load.ts';
 import { sequenceOf } from '../hooks/definition.ts';
 import type { Hook } from '../hooks/index.ts';
+import { crdsOfNamedKinds } from '../hooks/kinds/defined-crds.ts';
+import { checkedHook, inRunOrder } from '../hooks/load/find.ts';
+import { withKnownPlurals } from '../hooks/load/plurals.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { OfflineCluster } from '../tooling/check/offline-cluster.ts';
-import { crdsOfNamedKinds } from '../tooling/project/defined-crds.ts';
-import { checkedHook, inRunOrder } from '../tooling/project/hooks.ts';
-import { withKnownPlurals } from '../tooling/project/plurals.ts';
-import { resolveSettings } from '../tooling/project/settings.ts';
+import { OfflineCluster } from '../simulator/offline-cluster.ts';
 
 // A runner other than `podless test` uses the machine's own Node, where the failure would be an obscure one.
 if (!Map.groupBy) throw new Error(`podless/testing needs Node 24, not ${process.version}; \`podless test\` brings it`);

@@ -2,10 +2,10 @@
 import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it } from 'vitest';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
 import { ConfigMap, Event, Lease } from '../../lib/kube/kinds.ts';
 import { acquireLease } from '../../lib/kube/lease.ts';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
 import { kubectl, podless, startPodless } from '../support/cli.ts';
 import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
 import { dataFolder, writeFiles, writeProject } from '../support/project.ts';

@@ -1,11 +1,11 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { loadManifests } from '../../lib/apply/load/load.ts';
 import { objectsOf } from '../../lib/apply/plan.ts';
 import { InputError } from '../../lib/core/errors.ts';
-import { printYaml } from '../../lib/core/yaml.ts';
-import { loadManifests } from '../../lib/tooling/manifests/load.ts';
-import { readCrds } from '../../lib/tooling/project/crds.ts';
+import { printYaml } from '../../lib/core/yaml/index.ts';
+import { readCrds } from '../../lib/kube/crd-files.ts';
 import { configMap, crd, deployment } from '../support/objects.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';
 import { testSettings } from '../support/run.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { printYaml } from '../../lib/core/yaml.ts';
+import { printYaml } from '../../lib/core/yaml/index.ts';
 import { kubectl } from '../support/cli.ts';
 import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
 import {

@@ -4,7 +4,7 @@ import { deny, validate, warn } from 'podless';
 import { ConfigMap, Secret } from 'podless/kinds';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { audit } from '../../lib/audit/audit.ts';
-import { auditRights } from '../../lib/audit/rights.ts';
+import { auditPermissions } from '../../lib/audit/permissions.ts';
 import { auditStore } from '../../lib/audit/summary.ts';
 import { hooksIn } from '../../lib/testing/setting.ts';
 import { podless } from '../support/cli.ts';
@@ -138,7 +138,7 @@ test('the function may list only what it audits', () => {
     { maps: validate(ConfigMap, () => {}), secrets: validate(Secret, () => {}), any: validate(everything, () => {}) },
     'validate',
   );
-  expect(auditRights(hooks, testSettings({ audit: { skip: ['secrets'] } }))).toEqual([
+  expect(auditPermissions(hooks, testSettings({ audit: { skip: ['secrets'] } }))).toEqual([
     { apiGroups: [''], resources: ['configmaps'], verbs: ['list'] },
   ]);
 });

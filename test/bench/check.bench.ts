@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import pMap from 'p-map';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
-import { platform } from '../platform/objects.ts';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
+import { platform } from '../e2e/platform/objects.ts';
 import { exec } from '../support/cli.ts';
 import { deployment, pod } from '../support/objects.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { appendFileSync, cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { exec, start } from '../support/cli.ts';
 import { root, scratchFolder, writeProject } from '../support/project.ts';
 import { median, ms, report, sideBySide, timed } from './measure.ts';

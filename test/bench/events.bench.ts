@@ -1,9 +1,9 @@
 // The packaged events function against a real API server, beside the least that a client could do.
 import assert from 'node:assert/strict';
 import pMap from 'p-map';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
 import { readBody } from '../../lib/kube/transport.ts';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
 import { configMap, createNamespace } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';

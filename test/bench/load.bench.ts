@@ -1,7 +1,7 @@
 // 100 clients write through the API server at once. Every verdict is checked, and the functions' memory is followed.
 import assert from 'node:assert/strict';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
 import { configMap } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';

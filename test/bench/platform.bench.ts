@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import pMap from 'p-map';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { loadObjects } from '../../lib/testing/index.ts';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
-import { apiVersion, binding, cluster, environment, platform, repo, runtime } from '../platform/objects.ts';
+import { apiVersion, binding, cluster, environment, platform, repo, runtime } from '../e2e/platform/objects.ts';
 import { createNamespace } from '../support/objects.ts';
 import { admissionReview, httpEvent, routePath } from '../support/review.ts';
 import { deployStack } from '../support/stack.ts';

@@ -3,12 +3,12 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildFunctions } from '../../lib/tooling/build/functions.ts';
-import { printKubeconfig } from '../../lib/tooling/local/kubeconfig.ts';
-import { loadProject } from '../../lib/tooling/project/load.ts';
-import { startAws } from '../deploy/aws.ts';
-import { startEks } from '../deploy/eks.ts';
-import { checkedMap, teamHook } from '../deploy/service.ts';
+import { buildFunctions } from '../../lib/build/functions.ts';
+import { printKubeconfig } from '../../lib/kube/print-kubeconfig.ts';
+import { loadProject } from '../../lib/project/load.ts';
+import { startAws } from '../aws/aws.ts';
+import { startEks } from '../aws/eks.ts';
+import { checkedMap, teamHook } from '../aws/service.ts';
 import { exec } from '../support/cli.ts';
 import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
 import { admissionReview, httpEvent, routePath } from '../support/review.ts';

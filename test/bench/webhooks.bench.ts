@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { applyPatch } from 'rfc6902';
-import { startCluster } from '../../lib/tooling/local/cluster.ts';
+import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { createNamespace } from '../support/objects.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';
 import { admissionReview, httpEvent, routePath } from '../support/review.ts';

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { convertObjects } from '../../lib/conversion/convert.ts';
 import { Deadline } from '../../lib/core/deadline.ts';
 import { silentLog } from '../../lib/core/log.ts';
-import { checkedHook } from '../../lib/tooling/project/hooks.ts';
+import { checkedHook } from '../../lib/hooks/load/find.ts';
 import { testSettings } from '../support/run.ts';
 
 const versions = ['v1', 'v1beta1', 'v10', 'v2', 'v1alpha1'];

@@ -3,9 +3,9 @@ import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { InputError } from '../../lib/core/errors.ts';
 import { canonicalJson, parseJson } from '../../lib/core/json.ts';
-import { parseYaml, printYaml } from '../../lib/core/yaml.ts';
-import { maxNesting } from '../../lib/core/yaml-documents.ts';
-import { clusterPrograms } from '../../lib/tooling/local/programs.ts';
+import { clusterPrograms } from '../../lib/core/programs.ts';
+import { maxNesting } from '../../lib/core/yaml/documents.ts';
+import { parseYaml, printYaml } from '../../lib/core/yaml/index.ts';
 import { exec } from '../support/cli.ts';
 import { jsonRecord } from '../support/json.ts';
 

@@ -2,8 +2,8 @@
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
+import { commands } from '../../lib/cli/commands.ts';
 import { settingsFileSchema } from '../../lib/core/settings/index.ts';
-import { commands } from '../../lib/tooling/cli/commands.ts';
 
 const schema = z.toJSONSchema(settingsFileSchema, { io: 'input', target: 'draft-7' });
 

@@ -2,8 +2,8 @@ import { existsSync, globSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { settingsFileSchema } from '../../lib/core/settings/index.ts';
-import { parseYaml } from '../../lib/core/yaml.ts';
-import { resolveSettings } from '../../lib/tooling/project/settings.ts';
+import { resolveSettings } from '../../lib/core/settings/load.ts';
+import { parseYaml } from '../../lib/core/yaml/index.ts';
 import { exec } from '../support/cli.ts';
 import { root, scratchFolder, writeFiles } from '../support/project.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { loadProject } from '../../lib/tooling/project/load.ts';
+import { loadProject } from '../../lib/project/load.ts';
 import { writeProject } from '../support/project.ts';
 
 const imports = "import { onStartup, schedule, watch } from 'podless'; import { Namespace, Pod } from 'podless/kinds';";

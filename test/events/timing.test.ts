@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Deadline } from '../../lib/core/deadline.ts';
-import { timetableOf } from '../../lib/events/cron.ts';
-import { durationMs } from '../../lib/events/duration.ts';
+import { durationMs } from '../../lib/core/duration.ts';
 import { Lane } from '../../lib/events/lane.ts';
+import { timetableOf } from '../../lib/hooks/cron.ts';
 
 function timesOf(cron, timeZone, from, count) {
   const { next } = timetableOf({ cron, options: { timeZone } });

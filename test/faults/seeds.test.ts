@@ -1,10 +1,10 @@
 // PODLESS_FAULT_SEEDS=1-200 runs more seeds than the few here.
 import { gunzipSync } from 'node:zlib';
 import { afterAll, describe, expect, test } from 'vitest';
+import { unregister } from '../../lib/admission/registration/index.ts';
 import { routeUrl } from '../../lib/core/route-token.ts';
 import { ignoring } from '../../lib/kube/errors.ts';
 import { ConfigMap, Deployment, Event, Lease, Secret } from '../../lib/kube/kinds.ts';
-import { unregister } from '../../lib/registration/index.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap, createNamespace } from '../support/objects.ts';

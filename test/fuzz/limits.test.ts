@@ -39,6 +39,6 @@ test.each([
 
 test.each(['-', '/dev/stdin'])('a pipe that is too long, read as %s', async (path) => {
   const script = `head -c ${16 * maxFileBytes} /dev/zero | "$@" check ${path}`;
-  const args = ['-c', script, 'sh', process.execPath, join(root, 'lib/tooling/cli/main.ts')];
+  const args = ['-c', script, 'sh', process.execPath, join(root, 'lib/cli/main.ts')];
   expect(await exec('sh', args, { cwd: writeProject({}), env })).toEqual(refusal('over 64 MiB'));
 });

@@ -2,13 +2,13 @@ import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, s
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { cacheFolder } from '../../launcher/programs.js';
-import { timetableOf } from '../../lib/events/cron.ts';
-import { buildFunctions } from '../../lib/tooling/build/functions.ts';
-import { FunctionProcess } from '../../lib/tooling/local/function-process.ts';
-import { loadProject } from '../../lib/tooling/project/load.ts';
-import { settingsFor } from '../../lib/tooling/project/settings.ts';
-import { rightsOf } from '../../lib/tooling/rbac/rights.ts';
-import { timingOf } from '../../lib/tooling/shell/crontab.ts';
+import { buildFunctions } from '../../lib/build/functions.ts';
+import { settingsFor } from '../../lib/core/settings/load.ts';
+import { FunctionProcess } from '../../lib/dev/local/function-process.ts';
+import { timetableOf } from '../../lib/hooks/cron.ts';
+import { loadProject } from '../../lib/project/load.ts';
+import { permissionsOf } from '../../lib/rbac/permissions.ts';
+import { timingOf } from '../../lib/shell/config/crontab.ts';
 import { configMap, crd } from '../support/objects.ts';
 import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
 import { admissionReview, httpEvent, routePath } from '../support/review.ts';
@@ -186,7 +186,7 @@ describe('rights', () => {
 
   /** The resources on which a function has a verb, outside podless's own namespace. */
   async function mayDo(project, name, verb, cluster = undefined) {
-    const rights = await rightsOf([name], { project, settings: settingsFor(project, cluster) });
+    const rights = await permissionsOf([name], { project, settings: settingsFor(project, cluster) });
     const grants = rights.get(name).filter((grant) => grant.verb === verb && grant.namespace !== 'podless-test');
     return [
       ...new Set(grants.map(({ resource, namespace }) => resource + (namespace ? ` in ${namespace}` : ''))),

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { clusterPrograms } from '../../lib/tooling/local/programs.ts';
+import { clusterPrograms } from '../../lib/core/programs.ts';
 import { kubectl, startPodless } from '../support/cli.ts';
 import { root, scratchFolder } from '../support/project.ts';
 

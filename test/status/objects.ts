@@ -1,4 +1,4 @@
-import { established } from '../../lib/crds/established.ts';
+import { established } from '../../lib/apply/crds/established.ts';
 import { Application } from '../../lib/status/application.ts';
 import { deployment, pod } from '../support/objects.ts';
 import { testRun } from '../support/run.ts';

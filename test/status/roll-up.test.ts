@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { statusTree } from '../../lib/cli/status-tree.ts';
 import { isHealthy } from '../../lib/health/index.ts';
 import { Precedence } from '../../lib/health/precedence.ts';
 import { statuses } from '../../lib/health/status.ts';
@@ -9,7 +10,6 @@ import { rollUp } from '../../lib/status/roll-up.ts';
 import { selectionIndex } from '../../lib/status/selection-index.ts';
 import { storedAnnotations, storedComponents } from '../../lib/status/stored.ts';
 import { rootsOf, viewOf } from '../../lib/status/view.ts';
-import { statusTree } from '../../lib/tooling/cli/status-tree.ts';
 import { testSettings } from '../support/run.ts';
 
 const standard = new Precedence();

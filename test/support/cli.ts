@@ -23,7 +23,7 @@ export function start(program: string, args: string[], { input = '', env = {}, c
 export const exec = (program: string, args: string[], options = {}) => start(program, args, options).done;
 
 export const startPodless = (args: string[], options = {}) =>
-  start(process.execPath, [join(root, 'lib/tooling/cli/main.ts'), ...args], options);
+  start(process.execPath, [join(root, 'lib/cli/main.ts'), ...args], options);
 
 export const podless = (args: string[], options = {}) => startPodless(args, options).done;
 

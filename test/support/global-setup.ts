@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { clusterPrograms } from '../../lib/tooling/local/programs.ts';
+import { clusterPrograms } from '../../lib/core/programs.ts';
 
 export async function setup() {
   // Fetched before the test files start, so that no test's timeout has to cover a download.

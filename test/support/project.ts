@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { printYaml } from '../../lib/core/yaml.ts';
+import { printYaml } from '../../lib/core/yaml/index.ts';
 
 export const root = join(import.meta.dirname, '../..');
 

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { localConnection } from '../../lib/kube/connection.ts';
-import { printKubeconfig } from '../../lib/tooling/local/kubeconfig.ts';
+import { printKubeconfig } from '../../lib/kube/print-kubeconfig.ts';
 import { scratchFolder } from './project.ts';
 
 export interface Seen {

@@ -1,7 +1,7 @@
 import { Deadline } from '../../lib/core/deadline.ts';
 import { Logger } from '../../lib/core/log.ts';
 import { fieldManager } from '../../lib/core/names.ts';
-import { resolveSettings } from '../../lib/tooling/project/settings.ts';
+import { resolveSettings } from '../../lib/core/settings/load.ts';
 
 export const testSettings = (written = {}) =>
   resolveSettings({ name: 'test', revision: '1.0.0', ...written }, '.').settings;

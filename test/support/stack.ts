@@ -1,7 +1,7 @@
 import type { FunctionName } from '../../lib/core/names.ts';
-import { LocalStack } from '../../lib/tooling/local/stack.ts';
-import { loadProject } from '../../lib/tooling/project/load.ts';
-import { settingsFor } from '../../lib/tooling/project/settings.ts';
+import { settingsFor } from '../../lib/core/settings/load.ts';
+import { LocalStack } from '../../lib/dev/local/stack.ts';
+import { loadProject } from '../../lib/project/load.ts';
 
 /**
  * Packages a project's functions and runs them against a cluster or a proxy, or several by name. No schedule fires

@@ -4,10 +4,10 @@ import { openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
-import { buildFunctions } from '../../../lib/tooling/build/functions.ts';
-import { loopbackCertificate } from '../../../lib/tooling/local/certificate.ts';
-import { freePort } from '../../../lib/tooling/local/cluster.ts';
-import { loadProject } from '../../../lib/tooling/project/load.ts';
+import { buildFunctions } from '../../../lib/build/functions.ts';
+import { loopbackCertificate } from '../../../lib/dev/local/certificate.ts';
+import { freePort } from '../../../lib/dev/local/cluster.ts';
+import { loadProject } from '../../../lib/project/load.ts';
 import { scratchFolder, writeFiles, writeProject } from '../../support/project.ts';
 
 export const secret = 'a-secret-for-the-benchmark-only';

@@ -1,0 +1,118 @@
+/** The project's two webhook configurations in a cluster. */
+import { jsonEqual } from '../../core/json.ts';
+import { projectLabel, stackAnnotation } from '../../core/names.ts';
+import { type Endpoint, routeUrl } from '../../core/route-token.ts';
+import { type HookInfo, hooksOfType } from '../../hooks/index.ts';
+import { refuseTakeover } from '../../kube/claim.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { type Pause, readPause } from '../../kube/pause.ts';
+import { retryOnConflict } from '../../kube/retry.ts';
+import type { Run } from '../../kube/run.ts';
+import { callThroughApiServer } from './canary.ts';
+import { groupHooks } from './groups.ts';
+import {
+  type AdmissionRoute,
+  admissionRoutes,
+  type Configuration,
+  canaryName,
+  configurationKinds,
+  configurationName,
+} from './names.ts';
+import { withPause } from './pause.ts';
+import { servedRules } from './served-rules.ts';
+import { type Webhook, webhooksOf } from './webhooks.ts';
+
+export interface Registrant {
+  stack: string;
+  endpoint: Endpoint;
+  hooks: HookInfo[];
+}
+
+export async function readRegistration(
+  client: KubeClient,
+  project: string,
+): Promise<Partial<Record<AdmissionRoute, Configuration>>> {
+  const target = { name: configurationName(project) };
+  const [mutate, validate] = await Promise.all(
+    admissionRoutes.map((route) => client.get(configurationKinds[route], target)),
+  );
+  return { mutate, validate };
+}
+
+function configurationOf(
+  route: AdmissionRoute,
+  project: string,
+  stack: string,
+  webhooks: Webhook[],
+  live?: Configuration,
+): Configuration {
+  const { apiVersion, kind } = configurationKinds[route];
+  const labels = { ...live?.metadata.labels, [projectLabel]: project };
+  // Without the second annotation, AKS edits the selectors, and we would undo that each minute.
+  const annotations = {
+    ...live?.metadata.annotations,
+    [stackAnnotation]: stack,
+    'admissions.enforcer/disabled': 'true',
+  };
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...live?.metadata, name: configurationName(project), labels, annotations },
+    webhooks,
+  };
+}
+
+/** Makes one configuration hold exactly the webhooks that the hooks need. Writes nothing if it does. */
+export async function register(run: Run, route: AdmissionRoute, registrant: Registrant): Promise<void> {
+  const { client, settings, log } = run;
+  const { stack, endpoint, hooks } = registrant;
+  const kind = configurationKinds[route];
+  const target = { name: configurationName(settings.name) };
+  const groups = groupHooks(await servedRules(client, hooksOfType(hooks, route)), settings);
+  const unpaused = webhooksOf(route, groups, settings, endpoint);
+  await retryOnConflict(client.api.deadline, async () => {
+    const live = await client.get(kind, target);
+    refuseTakeover([live], settings.name, stack);
+    if (unpaused.length === 0) {
+      if (live && (await client.delete(kind, { ...target, uid: live.metadata.uid })))
+        log.info(`deleted the ${kind.kind}`);
+      return;
+    }
+    const url = routeUrl(endpoint, route, settings.cluster.name);
+    const isNewUrl = !live?.webhooks?.some(({ clientConfig }) => clientConfig.url?.startsWith(url));
+    if (isNewUrl) await callThroughApiServer(run, route, url, endpoint.caBundle);
+    // Read after the configuration: a pause that comes later changes that too, and our write then conflicts.
+    const pause = await readPause(client, settings.name);
+    const wanted = configurationOf(
+      route,
+      settings.name,
+      stack,
+      unpaused.map((webhook) => withPause(webhook, pause)),
+      live,
+    );
+    if (jsonEqual(live, wanted)) return;
+    // RBAC can limit an apply to one name, but not a create. An apply would leave others' additions in place.
+    await (live ? client.replace(wanted) : client.apply(wanted, { force: true }));
+    log.info(`${live ? 'updated' : 'created'} the ${kind.kind}`, { webhooks: unpaused.length });
+  });
+}
+
+/** Edits the live registration, which needs none of the project's code. */
+export async function applyPause(client: KubeClient, project: string, pause: Pause): Promise<void> {
+  const target = { name: configurationName(project) };
+  const paused = (live: Configuration): Configuration => ({
+    ...live,
+    webhooks: live.webhooks?.map((webhook) => withPause(webhook, pause)),
+  });
+  await Promise.all(
+    admissionRoutes.map((route) => client.update(configurationKinds[route], target, paused).catch(ignoring(404))),
+  );
+}
+
+export async function unregister({ client, settings }: Run): Promise<void> {
+  const names = [configurationName(settings.name), canaryName(settings.name)];
+  await Promise.all(
+    admissionRoutes.flatMap((route) => names.map((name) => client.delete(configurationKinds[route], { name }))),
+  );
+}

@@ -1,0 +1,36 @@
+import { isWebhookRule } from '../../hooks/admission.ts';
+import { type AdmissionInfo, type MatchRule, matchRulesOf } from '../../hooks/match-rules.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { ServedResource } from '../../kube/discovery.ts';
+import { type AnyKind, groupOf } from '../../kube/objects.ts';
+import type { ReachedHook } from './groups.ts';
+
+const keyOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
+
+/** Kubernetes keeps groups without a dot, and those under k8s.io, for itself. */
+const mayBeBuiltIn = ({ apiVersion }: AnyKind): boolean => /^[^.]*$|\.k8s\.io$/.test(groupOf(apiVersion));
+
+/**
+ * Each hook's reaches in one cluster, which knows resource names better than the build does.
+ * A kind that it does not serve yet is registered under the likely name, so that it is guarded from its first object.
+ */
+export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<ReachedHook[]> {
+  const kinds = hooks.flatMap(({ targets }) => targets.filter((target): target is AnyKind => !isWebhookRule(target)));
+  const served = new Map<string, ServedResource | undefined>();
+  await Promise.all(
+    [...new Map(kinds.map((kind) => [keyOf(kind), kind]))].map(async ([key, kind]) => {
+      served.set(key, kind.plural && !mayBeBuiltIn(kind) ? undefined : await client.served(kind));
+    }),
+  );
+  // A custom resource's /status ignores metadata, and many built-in kinds have no /status.
+  const exists = ({ via, kind }: MatchRule): boolean =>
+    via !== 'metadata' ||
+    !kind ||
+    (mayBeBuiltIn(kind) && served.get(keyOf(kind))?.subresources.includes('status') !== false);
+  return hooks.map((hook) => {
+    const targets = hook.targets.map((target) =>
+      isWebhookRule(target) ? target : { ...target, plural: served.get(keyOf(target))?.plural ?? target.plural },
+    );
+    return { hook, reaches: matchRulesOf({ ...hook, targets }).filter(exists) };
+  });
+}

@@ -1,0 +1,82 @@
+/** Turns an object as it was written into one that is ready to send. */
+
+import { digestJson } from '../../core/digest.ts';
+import { InputError, messageOf } from '../../core/errors.ts';
+import { isRecord } from '../../core/json.ts';
+import { isSecret } from '../../core/redact.ts';
+import { checkedCrd } from '../../kube/crd-files.ts';
+import { placeOf, type Sourced } from '../../kube/object-files.ts';
+import { type AnyObject, describeObject, groupKind, lastAppliedAnnotation } from '../../kube/objects.ts';
+import { foundationTier, tierOf } from '../order.ts';
+import { isCrd, type Planned } from '../plan.ts';
+import { checkAnnotations, flag, hookOf } from './annotations.ts';
+import { conflictRules, type ResolutionEntry } from './conflict-rules.ts';
+
+/** What an item of deployment.yaml gives each of its objects. */
+export interface Common {
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  conflictResolution?: ResolutionEntry[];
+  awaited?: boolean;
+}
+
+/** A key with no value means an empty text, as it does to kubectl. Errors quote no value, which may be a secret. */
+function texts(map: unknown, path: string): Record<string, string> {
+  if (map === undefined || map === null) return {};
+  if (!isRecord(map)) throw new Error(`${path}: expected a map`);
+  const wrong = Object.keys(map).find((key) => typeof (map[key] ?? '') !== 'string');
+  if (wrong !== undefined) throw new Error(`${path}.${wrong}: expected text; quote it`);
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, String(value ?? '')]));
+}
+
+const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(map).length > 0 ? map : undefined);
+
+/** The server never removes a key that left `stringData`, since it stores it in `data`. */
+function withDataOnly({ stringData, data, ...secret }: AnyObject): AnyObject {
+  const encoded = Object.entries(texts(stringData, 'stringData')).map(([key, text]) => [
+    key,
+    Buffer.from(text).toString('base64'),
+  ]);
+  return { ...secret, data: unlessEmpty({ ...texts(data, 'data'), ...Object.fromEntries(encoded) }) };
+}
+
+function normalized(written: AnyObject, common: Common): AnyObject {
+  if (!written.metadata.name) throw new Error('needs a name, as generateName would make another object on every run');
+  if (isRecord(written.sops)) throw new Error('files encrypted with SOPS are not supported');
+  const { [lastAppliedAnnotation]: _copy, ...annotations } = texts(
+    written.metadata.annotations,
+    'metadata.annotations',
+  );
+  const metadata = {
+    ...written.metadata,
+    namespace: written.metadata.namespace || undefined,
+    labels: unlessEmpty({ ...texts(written.metadata.labels, 'metadata.labels'), ...common.labels }),
+    annotations: unlessEmpty({ ...annotations, ...common.annotations }),
+  };
+  const object: AnyObject = { ...written, metadata };
+  // A controller fills these in, and would do so again after every apply.
+  if (object.aggregationRule && groupKind(object) === 'ClusterRole.rbac.authorization.k8s.io') delete object.rules;
+  return isSecret(object) ? withDataOnly(object) : object;
+}
+
+export function plannedOf(source: Sourced, common: Common, warnings: string[]): Planned {
+  const place = placeOf(source);
+  if (isCrd(source.object)) checkedCrd(source);
+  const { kind, metadata } = source.object;
+  const where = `${place}: ${metadata.name ? describeObject(source.object) : kind}`;
+  try {
+    const object = normalized(source.object, common);
+    const { annotations = {} } = object.metadata;
+    checkAnnotations(annotations);
+    const rules = conflictRules(object, common.conflictResolution ?? [], (key) => Boolean(flag(annotations, key)));
+    // A hook is deleted before it runs again, and one of these would take its contents along.
+    const hook =
+      tierOf(object) === foundationTier ? undefined : hookOf(annotations, (text) => warnings.push(`${where}: ${text}`));
+    const awaited = hook
+      ? (flag(annotations, 'kluctl.io/hook-wait') ?? true)
+      : (flag(annotations, 'kluctl.io/wait-readiness') ?? common.awaited);
+    return { object, place, digest: digestJson(rules ? [object, rules] : object), rules, hook, awaited };
+  } catch (error) {
+    throw new InputError(`${where}: ${messageOf(error)}`);
+  }
+}

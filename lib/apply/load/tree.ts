@@ -1,0 +1,54 @@
+/** Reads a folder of manifests. */
+import { existsSync } from 'node:fs';
+import { basename, dirname, relative, sep } from 'node:path';
+import { InputError } from '../../core/errors.ts';
+import { readText } from '../../core/text-file.ts';
+import { filesUnder, isObjectFile, parseObjects, type Sourced } from '../../kube/object-files.ts';
+import { readDeploymentFile } from './deployment-file.ts';
+import { kustomizationIn, kustomize } from './kustomize.ts';
+
+const helmAdvice = 'Helm charts are not supported; put the output of "helm template" here instead';
+
+function refuseUnreadable(path: string, base: string): void {
+  const name = basename(path);
+  if (!existsSync(path)) throw new InputError(`${relative(base, path)}: is a link to nothing`);
+  if (/^(Chart|helm-chart)\.ya?ml$/.test(name)) throw new InputError(`${relative(base, path)}: ${helmAdvice}`);
+  const nested = /^deployment\.ya?ml$/.test(name) && readDeploymentFile(dirname(path), base);
+  if (nested)
+    throw new InputError(`${nested.file}: is a kluctl deployment, so a deployment.yaml above it must "include" it`);
+}
+
+/** The YAML and JSON files of a folder. The folder of a kustomization stands for all that is in it. */
+export function sourcesIn(folder: string, base: string, recursive = true): string[] {
+  const files = filesUnder(folder);
+  const kustomized = [...new Set(files.map(dirname))].filter(kustomizationIn).sort();
+  const sources = files
+    .filter((file) => recursive || dirname(file) === folder)
+    .flatMap((file) => {
+      const root = kustomized.find((parent) => file.startsWith(parent + sep));
+      if (!root || basename(file).startsWith('helm-chart.')) refuseUnreadable(file, base);
+      return root ?? (isObjectFile(file) ? file : []);
+    });
+  return [...new Set(sources)];
+}
+
+export interface Text {
+  text: string;
+  file: string;
+}
+
+export async function textOf(source: string, base: string, ...kustomizeFlags: string[]): Promise<Text> {
+  const kustomization = kustomizationIn(source);
+  const file = relative(base, kustomization ?? source);
+  if (!kustomization) return { text: readText(source, file), file };
+  return { text: await kustomize(source, file, ...kustomizeFlags), file: `${file} (rendered)` };
+}
+
+export async function readTree(folder: string, base: string): Promise<Sourced[]> {
+  const objects: Sourced[][] = [];
+  for (const source of sourcesIn(folder, base)) {
+    const { text, file } = await textOf(source, base);
+    objects.push(parseObjects(text, file));
+  }
+  return objects.flat();
+}

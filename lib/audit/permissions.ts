@@ -1,0 +1,34 @@
+import type { Settings } from '../core/settings/index.ts';
+import { listed, type RuleAccess } from '../hooks/access.ts';
+import { type HookInfo, hooksOfType } from '../hooks/index.ts';
+import { type AdmissionInfo, type MatchRule, matchRulesOf, modeOf } from '../hooks/match-rules.ts';
+
+/**
+ * What an audit lists for a validator: the kinds and workloads whose creation it guards. Wildcards are left out, since
+ * they would take the right to read everything, Secrets included.
+ */
+export function auditedRules(hook: AdmissionInfo): MatchRule[] {
+  return matchRulesOf(hook).flatMap((reach) => {
+    const resources = reach.rule.resources.filter((path) => !/[*/]/.test(path));
+    const apiGroups = reach.rule.apiGroups.filter((group) => group !== '*');
+    const audited = listed(reach.rule.operations, 'CREATE') && resources.length > 0 && apiGroups.length > 0;
+    return audited ? { ...reach, rule: { ...reach.rule, apiGroups, resources } } : [];
+  });
+}
+
+/** Undefined for a validator that an audit runs. */
+export function whyNotAudited(hook: AdmissionInfo, settings: Settings): string | undefined {
+  if (modeOf(hook, settings) === 'off') return 'its mode is off';
+  if (settings.audit.skip.includes(hook.name)) return 'audit.skip lists it';
+  return auditedRules(hook).length > 0 ? undefined : 'it does not guard the creation of a kind that it names';
+}
+
+/** What the audit function needs, besides its state and the `reads` of the hooks that it runs. */
+export function auditPermissions(hooks: HookInfo[], settings: Settings): RuleAccess[] {
+  const lists = hooksOfType(hooks, 'validate')
+    .filter((hook) => !whyNotAudited(hook, settings))
+    .flatMap(auditedRules)
+    .map(({ rule: { apiGroups, resources } }) => ({ apiGroups, resources, verbs: ['list'] }));
+  const selectsNamespaces = hooksOfType(hooks, 'validate', 'mutate').some(({ options }) => options.namespaceSelector);
+  return selectsNamespaces ? [...lists, { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] }] : lists;
+}

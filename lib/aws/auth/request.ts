@@ -1,0 +1,123 @@
+/** The few AWS calls that lead to a cluster. The SDK would add more to a cold start than the rest of a function. */
+import type { IncomingMessage } from 'node:http';
+import type * as https from 'node:https';
+import aws4 from 'aws4';
+import { Deadline } from '../../core/deadline.ts';
+import { messageOf } from '../../core/errors.ts';
+import { isRecord, type JsonRecord } from '../../core/json.ts';
+import { backoffMs } from '../../kube/retry.ts';
+import { readBody } from '../../kube/transport.ts';
+
+export interface AwsCredentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+}
+
+/** Who calls, and where. */
+export interface AwsCaller {
+  region: string;
+  credentials(): Promise<AwsCredentials>;
+}
+
+export interface AwsCall {
+  service: 'eks' | 'ssm' | 'lambda';
+  /** Such as DescribeCluster. */
+  action: string;
+  /** Default: the root, where the action is named by a header. */
+  path?: string;
+  body?: JsonRecord;
+}
+
+/** A refusal by AWS. `type` is its name for it, such as ResourceNotFoundException. */
+class AwsError extends Error {
+  override name = 'AwsError';
+  readonly type: string;
+  /** Whether it is worth asking again. */
+  readonly mayPass: boolean;
+
+  constructor(type: string, status: number, message: string) {
+    super(message);
+    this.mayPass = status >= 500 || status === 429 || type === 'ThrottlingException';
+    this.type = type;
+  }
+}
+
+/** For `.catch`: turns one kind of refusal into undefined. */
+export const ignoringAws =
+  (type: string) =>
+  (error: unknown): undefined => {
+    if (!(error instanceof AwsError) || error.type !== type) throw error;
+  };
+
+/** Those of the function's role, which Lambda puts into its environment. */
+export async function roleCredentials(): Promise<AwsCredentials> {
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = process.env;
+  if (!accessKeyId || !secretAccessKey) throw new Error('the function has no AWS credentials in its environment');
+  return { accessKeyId, secretAccessKey, sessionToken: process.env.AWS_SESSION_TOKEN };
+}
+
+export const awsHost = (service: string, region: string): string =>
+  `${service}.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
+
+const attemptMs = 4000;
+const maxAttempts = 6;
+
+async function signedRequest(
+  { region, credentials }: AwsCaller,
+  { service, action, path, body }: AwsCall,
+): Promise<{ url: URL; options: aws4.Request }> {
+  const url = new URL(path ?? '/', process.env.AWS_ENDPOINT_URL || `https://${awsHost(service, region)}`);
+  const headers = path
+    ? { 'content-type': 'application/json' }
+    : { 'content-type': 'application/x-amz-json-1.1', 'x-amz-target': `AmazonSSM.${action}` };
+  const request = { host: url.host, path: url.pathname, headers, body: body && JSON.stringify(body), service, region };
+  return { url, options: aws4.sign(request, await credentials()) };
+}
+
+/** Not by `fetch`, which takes longer to load than this takes to answer. */
+function exchange(url: URL, { method, headers, body }: aws4.Request): Promise<[IncomingMessage, string]> {
+  const { request } = process.getBuiltinModule(url.protocol === 'http:' ? 'node:http' : 'node:https') as typeof https;
+  return new Promise((resolve, reject) => {
+    // A socket that idled through a freeze may be dead, and these calls are too rare to keep one for.
+    request(url, { method, headers: { ...headers, connection: 'close' }, signal: AbortSignal.timeout(attemptMs) })
+      .on('response', (response) => readBody(response).then((text) => resolve([response, text]), reject))
+      .on('error', reject)
+      .end(body);
+  });
+}
+
+/** Asks again after throttling, a server's error or silence. */
+export async function callAws<T>(caller: AwsCaller, call: AwsCall): Promise<T> {
+  const what = `${call.service}:${call.action} in ${caller.region}`;
+  const patience = new Deadline(2 * attemptMs);
+  for (let attempt = 1; ; attempt++) {
+    const { url, options } = await signedRequest(caller, call);
+    try {
+      return answerOf<T>(what, ...(await exchange(url, options)));
+    } catch (error) {
+      const isRefusal = error instanceof AwsError;
+      if ((isRefusal && !error.mayPass) || attempt === maxAttempts || patience.passed)
+        throw isRefusal ? error : new Error(`${what} got no answer: ${messageOf(error)}`);
+      await patience.sleep(backoffMs(attempt));
+    }
+  }
+}
+
+function recordOf(text: string): JsonRecord | undefined {
+  try {
+    return [JSON.parse(text)].find(isRecord);
+  } catch {
+    // The parser's own message would quote the answer, which may hold a credential.
+    return undefined;
+  }
+}
+
+function answerOf<T>(what: string, { headers, statusCode: status = 0 }: IncomingMessage, text: string): T {
+  const answer = recordOf(text);
+  if (status < 300 && answer) return answer as T;
+  const named = String(headers['x-amzn-errortype'] ?? answer?.__type ?? `status ${status}`);
+  const type = named.replace(/:.*/, '').replace(/.*#/, '');
+  const detail = answer?.message ?? answer?.Message;
+  throw new AwsError(type, status, `${what} failed: ${type}${detail ? `: ${detail}` : ''}`);
+}

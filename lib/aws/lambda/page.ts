@@ -1,0 +1,79 @@
+import { gzipSync } from 'node:zlib';
+import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
+import type { Context } from 'aws-lambda';
+import { Deadline } from '../../core/deadline.ts';
+import { messageOf } from '../../core/errors.ts';
+import { withoutTokens } from '../../core/redact.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import { beforeDeadline } from '../../core/time-limit.ts';
+import { contentSecurityPolicy, pageDocument } from '../../status/page/document.ts';
+import { readReport } from '../../status/page/read.ts';
+import type { Bundle } from './bundle.ts';
+import { clientFor } from './clusters.ts';
+import { answerErrors, HttpError, type HttpEvent, type HttpResult, jsonResult } from './http.ts';
+import { flushLogs, functionLog } from './logging.ts';
+import { type RoutedEvent, requireRouteToken } from './route.ts';
+
+export type PageHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
+
+const clusterLimitMs = 20_000;
+
+/** The URL holds the token, so no answer may be stored, indexed, framed or named as a referrer. */
+function keepPrivate(): MiddlewareObj<HttpEvent, HttpResult> {
+  const headers = {
+    'cache-control': 'no-store',
+    'referrer-policy': 'no-referrer',
+    'content-security-policy': contentSecurityPolicy(),
+    'x-content-type-options': 'nosniff',
+    'x-robots-tag': 'noindex',
+    'cross-origin-opener-policy': 'same-origin',
+    'cross-origin-resource-policy': 'same-origin',
+  };
+  function addHeaders({ response }: { response?: HttpResult | null }): void {
+    if (response) response.headers = { ...response.headers, ...headers };
+  }
+  return { after: addHeaders, onError: addHeaders };
+}
+
+/** API Gateway compresses nothing, and Lambda answers at most 6 MiB. */
+function compressed(result: HttpResult, { headers }: HttpEvent): HttpResult {
+  if (!/\bgzip\b/.test(headers?.['accept-encoding'] ?? '')) return result;
+  return {
+    ...result,
+    headers: { ...result.headers, 'content-encoding': 'gzip' },
+    body: gzipSync(result.body ?? '').toString('base64'),
+    isBase64Encoded: true,
+  };
+}
+
+async function reportOn(settings: Settings, context: Context): Promise<HttpResult> {
+  const deadline = new Deadline(Math.min(clusterLimitMs, context.getRemainingTimeInMillis() * 0.8));
+  try {
+    const client = await beforeDeadline(clientFor('page', settings), deadline);
+    const result = jsonResult(await readReport(client.with({ deadline }), settings));
+    return { ...result, body: withoutTokens(result.body ?? '') };
+  } catch (error) {
+    throw new HttpError(502, withoutTokens(messageOf(error)));
+  }
+}
+
+/** The status page. The browser asks for each cluster by itself, so one that is unreachable delays no other. */
+export function page({ clusters }: Bundle): PageHandler {
+  async function answer({ route, requestContext }: RoutedEvent, context: Context): Promise<HttpResult> {
+    if (!/^(GET|HEAD)$/.test(requestContext.http.method)) throw new HttpError(405, 'the status page is read-only');
+    if (route.rest === '') {
+      const body = pageDocument(route.settings.name, clusters);
+      return { statusCode: 200, headers: { 'content-type': 'text/html; charset=utf-8' }, body };
+    }
+    const asked = clusters.find(({ cluster }) => route.rest === `clusters/${cluster.name}`);
+    if (!asked) throw new HttpError(404, 'there is no such page');
+    return reportOn(asked, context);
+  }
+
+  return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
+    .use(flushLogs())
+    .use(keepPrivate())
+    .use(answerErrors(functionLog('page')))
+    .use(requireRouteToken('page', clusters))
+    .handler(async (event, context) => compressed(await answer(event, context), event));
+}

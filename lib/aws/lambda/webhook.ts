@@ -1,0 +1,69 @@
+import middy, { type MiddyfiedHandler } from '@middy/core';
+import type { Context } from 'aws-lambda';
+import { canaryAnswer, canaryMark } from '../../admission/registration/canary-answer.ts';
+import { Deadline } from '../../core/deadline.ts';
+import { limitYoungGeneration } from '../../core/heap.ts';
+import { parseJson } from '../../core/json.ts';
+import type { WebhookFunction } from '../../core/names.ts';
+import { useWatchdogWhenBusy } from '../../core/time-limit.ts';
+import type { HookEnvironment, WebhookCall } from '../../hooks/context.ts';
+import type { Bundle } from './bundle.ts';
+import { clientFor } from './clusters.ts';
+import { answerErrors, HttpError, type HttpEvent, type HttpResult, jsonResult } from './http.ts';
+import { clusterFields, flushLogs, functionLog } from './logging.ts';
+import { type RoutedEvent, requireRouteToken } from './route.ts';
+
+export type WebhookHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
+
+/** Lambda's limit, each way. */
+const maxBodyBytes = 6 * 1024 * 1024;
+const gatewayTimeoutMs = 30_000;
+
+function bodyOf({ body = '', isBase64Encoded }: HttpEvent): unknown {
+  const encoding = isBase64Encoded ? 'base64' : 'utf8';
+  if (Buffer.byteLength(body, encoding) > maxBodyBytes) throw new HttpError(413, 'the review is over 6 MiB');
+  try {
+    return parseJson(isBase64Encoded ? Buffer.from(body, 'base64').toString() : body);
+  } catch {
+    // The parser's own message quotes the body, which may hold a Secret.
+    throw new HttpError(400, 'the body is not valid JSON');
+  }
+}
+
+function deadlineOf({ queryStringParameters }: HttpEvent, context: Context): Deadline {
+  const callerMs = Number.parseFloat(queryStringParameters?.timeout ?? '') * 1000 || gatewayTimeoutMs;
+  return new Deadline(Math.min(callerMs, gatewayTimeoutMs, context.getRemainingTimeInMillis()));
+}
+
+/** A function that the API server calls: it checks the token, parses the body, and answers with `answer`'s JSON. */
+export function webhook(
+  name: WebhookFunction,
+  { clusters }: Bundle,
+  answer: (call: WebhookCall) => Promise<unknown>,
+): WebhookHandler {
+  const log = functionLog(name);
+  useWatchdogWhenBusy();
+  let calls = 0;
+
+  async function handleWebhook(event: RoutedEvent, context: Context): Promise<HttpResult> {
+    if (++calls % 100 === 0) limitYoungGeneration(12);
+    const { settings, rest } = event.route;
+    if (rest.startsWith(canaryMark)) return jsonResult(canaryAnswer(bodyOf(event), rest));
+    const environment: HookEnvironment = {
+      settings,
+      log: log.child(clusterFields(settings)),
+      backend: async (scope) => (await clientFor(name, settings)).with(scope),
+    };
+    const deadline = deadlineOf(event, context);
+    const result = jsonResult(await answer({ body: bodyOf(event), rest, environment, deadline }));
+    if (Buffer.byteLength(result.body ?? '') > maxBodyBytes) throw new HttpError(413, 'the answer is over 6 MiB');
+    return result;
+  }
+
+  // Reviews keep their own deadline, hook by hook, so middy's timer would only cost time.
+  return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
+    .use(flushLogs())
+    .use(answerErrors(log))
+    .use(requireRouteToken(name, clusters))
+    .handler(handleWebhook);
+}

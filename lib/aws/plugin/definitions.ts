@@ -1,0 +1,87 @@
+/** What the plugin fills in for each function. What serverless.yml says wins, where it can work. */
+import { InputError } from '../../core/errors.ts';
+import type { JsonRecord } from '../../core/json.ts';
+import { isShellHook } from '../../hooks/shell-hook.ts';
+import { variables } from '../lambda/environment.ts';
+import { ownAccount, ownRegion, slot, sub } from './cloudformation.ts';
+import { deployedVariables, servedNames } from './deployed.ts';
+import type { FunctionDefinition } from './protocol.ts';
+import { roleReference } from './roles.ts';
+import { isScheduled, type Stack, type StackFunction } from './stack.ts';
+import { secretsReference } from './tokens.ts';
+
+const runtime = 'nodejs24.x';
+// API Gateway gives up at 30 s.
+const webhookTimeoutSeconds = 29;
+const scheduledTimeoutSeconds = 120;
+const logRetentionInDays = 30;
+
+function urlOf({ project, service, functions }: Stack): unknown {
+  if (project.deploy.url) return project.deploy.url;
+  // There is then no HTTP API, and nothing to register.
+  if (functions.every(({ name }) => isScheduled(name))) return 'https://podless.invalid';
+  const id = service.provider.httpApi?.id;
+  if (!id) return { 'Fn::GetAtt': ['HttpApi', 'ApiEndpoint'] };
+  return { 'Fn::Sub': [`https://${slot('Id')}.execute-api.${ownRegion}.${slot('AWS::URLSuffix')}`, { Id: id }] };
+}
+
+function environmentOf({ name }: StackFunction, stack: Stack): JsonRecord {
+  const { tokenGeneration } = stack.project.deploy;
+  const secrets = { [variables.secrets]: secretsReference(tokenGeneration) };
+  const claim = { [variables.stack]: sub(`${slot('AWS::StackName')}/${ownRegion}/${ownAccount}`) };
+  if (name !== 'reconcile') return isScheduled(name) ? claim : secrets;
+  return {
+    ...secrets,
+    ...claim,
+    [variables.url]: urlOf(stack),
+    [deployedVariables.generation]: String(tokenGeneration),
+    [deployedVariables.served]: servedNames(stack.clusters).join(','),
+  };
+}
+
+const isRecentNode = (name?: string): boolean => Number(/^nodejs(\d+)/.exec(name ?? '')?.[1]) >= 24;
+
+function runtimeOf({ key, definition }: StackFunction, { service }: Stack): string | undefined {
+  if (definition.runtime && !isRecentNode(definition.runtime)) {
+    throw new InputError(`serverless.yml: functions.${key}.runtime: podless needs ${runtime} or later`);
+  }
+  return [definition.runtime, service.provider.runtime, runtime].find(isRecentNode);
+}
+
+/** The programs that are packed for shell hooks are built for x86-64. */
+function architectureOf({ key, definition, hooks }: StackFunction, { service }: Stack): unknown {
+  if (!hooks.some(isShellHook)) return definition.architecture;
+  if (definition.architecture === 'arm64') {
+    throw new InputError(`serverless.yml: functions.${key}.architecture: shell hooks need x86_64`);
+  }
+  return service.provider.architecture && 'x86_64';
+}
+
+/** The next turn is the retry. Queued turns would pile up, and take the concurrency that the webhooks need. */
+const boundedSchedule = { timeout: scheduledTimeoutSeconds, maximumRetryAttempts: 0, maximumEventAge: 60 };
+
+/** With provisioned concurrency, calls go to an alias, which moves only once the new version is warm. */
+const servingResource = ({ logicalId, definition }: StackFunction): string =>
+  definition.provisionedConcurrency ? logicalId.replace(/LambdaFunction$/, 'ProvConcLambdaAlias') : logicalId;
+
+export function definitionOf(one: StackFunction, stack: Stack, artifact: string): Partial<FunctionDefinition> {
+  const { name, definition } = one;
+  // reconcile registers hooks by name, so the functions that run them must be updated first.
+  const first = stack.functions.filter((other) => name === 'reconcile' && !isScheduled(other.name));
+  const dependsOn = [...(definition.dependsOn ?? []), ...first.map(servingResource)];
+  return {
+    ...(isScheduled(name) ? boundedSchedule : { timeout: webhookTimeoutSeconds }),
+    logRetentionInDays: stack.service.provider.logRetentionInDays ?? logRetentionInDays,
+    // Nothing calls an old version, and each would keep its package and its secrets.
+    versionFunction: false,
+    ...definition,
+    httpApi: isScheduled(name) ? undefined : { payload: '2.0' },
+    handler: 'index.handler',
+    runtime: runtimeOf(one, stack),
+    architecture: architectureOf(one, stack),
+    package: { individually: true, artifact },
+    role: roleReference(one),
+    environment: { ...definition.environment, ...environmentOf(one, stack) },
+    dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
+  };
+}

@@ -1,0 +1,126 @@
+/** What happens in the clusters around `serverless deploy` and `serverless remove`. */
+import { messageOf } from '../../core/errors.ts';
+import { routeUrl } from '../../core/route-token.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import { removeStaleFinalizers } from '../../events/finalizers.ts';
+import { ForeignStackError } from '../../kube/claim.ts';
+import type { Run } from '../../kube/run.ts';
+import { commandFor } from '../../operations/finding.ts';
+import { refuseWhileConverting, uninstall } from '../../operations/uninstall.ts';
+import { refuseForeignCluster } from '../../reconcile/reconcile.ts';
+import { printRoles, stackCanManage } from '../auth/access-entries.ts';
+import { openRun } from '../auth/user-client.ts';
+import { configurationOf, type Deployed, readDeployed } from './deployed.ts';
+import { preflight, refuseDroppedClusters, refuseGenerationJump, skippedClusters, skipVariable } from './preflight.ts';
+import type { Report, Service } from './protocol.ts';
+import { loadStack, type Stack } from './stack.ts';
+
+const reachedClusters = ({ clusters }: Stack): Settings[] =>
+  clusters.filter(({ cluster }) => !skippedClusters().includes(cluster.name));
+
+export async function beforeDeploy(service: Service): Promise<Report> {
+  const stack = await loadStack(service);
+  const deployed = await readDeployed(stack);
+  if (deployed) {
+    refuseDroppedClusters(stack, deployed);
+    refuseGenerationJump(stack, deployed);
+  }
+  const verdicts = await Promise.all(reachedClusters(stack).map((settings) => preflight(stack, settings, deployed)));
+  const refusals = verdicts.flatMap(({ refusal }) => refusal ?? []);
+  if (refusals.length > 0) throw new Error(`nothing was deployed.\n${refusals.join('\n')}`);
+  return { notices: [], warnings: verdicts.flatMap(({ warning }) => warning ?? []) };
+}
+
+async function accessEntryNotices(stack: Stack): Promise<string[]> {
+  const { clusters, service } = stack;
+  const distant = clusters.filter(({ cluster: { eks } }) => eks && !stackCanManage(eks, service.region));
+  if (distant.length === 0) return [];
+  const roles = stack.functions.map(async (one) => [one.name, (await configurationOf(stack, one)).Role] as const);
+  const command = `install --roles ${printRoles(new Map(await Promise.all(roles)))}`;
+  return [
+    'podless: a stack makes access entries only in its own region and account. After a first deploy, or one that adds ' +
+      "a function, run this with credentials of the cluster's account:",
+    ...distant.map((settings) => `  ${commandFor({ settings }, command)}`),
+  ];
+}
+
+/** With its last hook the events function goes, and nothing would be left to take that hook's finalizers off. */
+async function releaseFinalizers(stack: Stack): Promise<string[]> {
+  if (stack.functions.some(({ name }) => name === 'events')) return [];
+  const deployed = await readDeployed(stack);
+  const warnings = reachedClusters(stack).map(async (settings) => {
+    // The check before the deploy has already warned of a cluster that cannot be reached.
+    const run = await openRun({ cluster: settings.cluster.name }, settings).catch(() => undefined);
+    try {
+      if (run && deployed && (await isServedBy(run, deployed))) await removeStaleFinalizers(run, []);
+      return [];
+    } catch (error) {
+      const fix = commandFor({ settings }, 'install --prune');
+      return `finalizers of hooks that are gone may be left, until you run "${fix}": ${messageOf(error)}`;
+    }
+  });
+  return (await Promise.all(warnings)).flat();
+}
+
+export async function afterDeploy(service: Service): Promise<Report> {
+  const stack = await loadStack(service);
+  const [notices, warnings] = await Promise.all([accessEntryNotices(stack), releaseFinalizers(stack)]);
+  return { notices, warnings };
+}
+
+/** A cluster that no stack has claimed counts as ours. */
+async function isServedBy(run: Run, { name }: Deployed): Promise<boolean> {
+  try {
+    await refuseForeignCluster(run, name);
+    return true;
+  } catch (error) {
+    if (error instanceof ForeignStackError) return false;
+    throw error;
+  }
+}
+
+/** Undefined for a cluster that another stack serves. */
+async function openForRemoval(settings: Settings, deployed: Deployed): Promise<Run | undefined> {
+  const run = await openRun({ cluster: settings.cluster.name }, settings);
+  if (!(await isServedBy(run, deployed))) return undefined;
+  await refuseWhileConverting(run);
+  return run;
+}
+
+/** Runs `step` on all clusters at once, and fails with every failure. */
+async function onEach<T>(clusters: Settings[], step: (settings: Settings, index: number) => Promise<T>): Promise<T[]> {
+  const results = await Promise.allSettled(clusters.map(step));
+  const failures = results.flatMap((result, index) =>
+    result.status === 'rejected' ? `${clusters[index]?.cluster.name}: ${messageOf(result.reason)}` : [],
+  );
+  if (failures.length === 0) return results.map((result) => (result as PromiseFulfilledResult<T>).value);
+  throw new Error(
+    `the stack stays, since a cluster may still call it.\n${failures.join('\n')}\n` +
+      `If a cluster is gone, or was uninstalled already, name it in ${skipVariable}.`,
+  );
+}
+
+/** No cluster is changed until all are known to be able to do without the stack. */
+export async function beforeRemove(service: Service): Promise<Report> {
+  const stack = await loadStack(service);
+  const deployed = await readDeployed(stack);
+  if (!deployed) return { notices: [], warnings: ['found no deployed reconcile function, so no cluster was unhooked'] };
+  refuseDroppedClusters(stack, deployed);
+  const clusters = reachedClusters(stack);
+  const runs = await onEach(clusters, (settings) => openForRemoval(settings, deployed));
+  const notices = await onEach(clusters, async ({ cluster }, index) => {
+    const run = runs[index];
+    if (run) await uninstall(run, stack.project.hooks);
+    return `podless: ${run ? 'unhooked' : 'another stack serves'} ${cluster.name}`;
+  });
+  return { notices, warnings: [] };
+}
+
+export async function pageUrls(service: Service): Promise<Report> {
+  const stack = await loadStack(service);
+  const deployed = stack.functions.some(({ name }) => name === 'page') ? await readDeployed(stack) : undefined;
+  if (!deployed) throw new Error(`the stage "${service.stage}" has no page deployed`);
+  const endpoint = { url: deployed.url, secret: deployed.secrets[0] as string };
+  const notices = stack.clusters.map(({ cluster: { name } }) => `${name} ${routeUrl(endpoint, 'page', name)}`);
+  return { notices, warnings: [] };
+}

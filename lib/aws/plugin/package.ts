@@ -1,0 +1,78 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type BuiltFunction, buildFunctions } from '../../build/functions.ts';
+import { table } from '../../cli/output.ts';
+import { counted } from '../../core/counted.ts';
+import { InputError } from '../../core/errors.ts';
+import { workFolder } from '../../hooks/load/modules.ts';
+import { escalationWarnings } from '../../rbac/permissions.ts';
+import { alarmResources } from './alarms.ts';
+import { definitionOf } from './definitions.ts';
+import type { Packaged, Service } from './protocol.ts';
+import { roleResources } from './roles.ts';
+import { loadStack, type Stack } from './stack.ts';
+import { secretResources } from './tokens.ts';
+import { zipFolder } from './zip.ts';
+
+const maxUnzippedBytes = 250 * 1024 * 1024;
+const artifactFolder = '.serverless';
+
+const describeSize = (bytes: number): string =>
+  bytes < 1024 * 1024 ? `${Math.ceil(bytes / 1024)} KiB` : `${(bytes / 1024 / 1024).toFixed(1)} MiB`;
+
+const artifactOf = (key: string): string => join(artifactFolder, `${key}.zip`);
+
+/** Gives the function's row in the table of sizes. */
+function writeArtifact({ service }: Stack, key: string, { folder, bytes, hooks }: BuiltFunction): string[] {
+  if (bytes > maxUnzippedBytes) throw new InputError(`${key} is ${describeSize(bytes)}, and Lambda takes 250 MiB`);
+  const zip = zipFolder(folder);
+  writeFileSync(join(service.directory, artifactOf(key)), zip);
+  return [
+    key,
+    describeSize(bytes),
+    `${describeSize(zip.length)} zipped`,
+    hooks.length > 0 ? counted(hooks.length, 'hook') : '',
+  ];
+}
+
+async function build(stack: Stack): Promise<{ rows: string[][]; warnings: string[] }> {
+  const { project, clusters, functions, service } = stack;
+  const outDirectory = workFolder(project.directory, 'package');
+  try {
+    const names = functions.map(({ name }) => name);
+    const built = await buildFunctions(project, { functions: names, clusters, outDirectory, platform: 'lambda' });
+    mkdirSync(join(service.directory, artifactFolder), { recursive: true });
+    return {
+      rows: functions.map(({ key }, index) => writeArtifact(stack, key, built[index] as BuiltFunction)),
+      warnings: built.flatMap(({ warnings }) => warnings),
+    };
+  } finally {
+    rmSync(outDirectory, { recursive: true, force: true });
+  }
+}
+
+/** Bundles and zips the functions, and works out their part of the template. It calls neither AWS nor a cluster. */
+export async function packageService(service: Service): Promise<Packaged> {
+  const stack = await loadStack(service);
+  const { project, clusters, functions, leftOut } = stack;
+  const definitions = functions.map((one) => [one.key, definitionOf(one, stack, artifactOf(one.key))]);
+  const alarms = alarmResources(stack);
+  const resources = {
+    ...roleResources(stack),
+    ...secretResources(project.deploy.tokenGeneration),
+    ...alarms.resources,
+  };
+  const { rows, warnings } = await build(stack);
+  const served = clusters.map(({ cluster }) => cluster.name).join(', ');
+  if (!served) warnings.push(`podless.yaml has no cluster for the stage "${service.stage}", so this stack serves none`);
+  return {
+    functions: Object.fromEntries([...definitions, ...leftOut.map(({ key }) => [key, null])]),
+    resources,
+    outputs: alarms.outputs,
+    notices: [
+      `podless: ${project.settings.name} ${project.settings.revision}${served && `, for ${served}`}`,
+      ...table([...rows, ...leftOut.map(({ key }) => [key, '', '', 'left out: no hooks'])]).map((row) => `  ${row}`),
+    ],
+    warnings: [...project.warnings, ...escalationWarnings(project.hooks), ...warnings],
+  };
+}

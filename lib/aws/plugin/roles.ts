@@ -1,0 +1,115 @@
+/** An IAM role for each function, and the EKS access entries that CloudFormation can make for it. */
+import { InputError } from '../../core/errors.ts';
+import { canonicalJson, isRecord, type JsonRecord } from '../../core/json.ts';
+import { functionGroup } from '../../core/names.ts';
+import type { ClusterAddress } from '../../core/settings/index.ts';
+import { stackCanManage } from '../auth/access-entries.ts';
+import { kubeconfigParameter } from '../auth/function-client.ts';
+import { arn, logicalId, ownAccount, ownRegion, type Resources, sub } from './cloudformation.ts';
+import type { Stack, StackFunction } from './stack.ts';
+
+const allow = (Action: string[], Resource: unknown[]): JsonRecord[] =>
+  Resource.length > 0 ? [{ Effect: 'Allow', Action, Resource }] : [];
+
+const policy = (Statement: unknown[]): JsonRecord => ({ Version: '2012-10-17', Statement });
+
+/** CloudFormation's own values are filled in; IAM's policy variables are left to IAM. */
+const hookResource = (text: string): unknown =>
+  /\$\{AWS::/.test(text) ? sub(text.replace(/\$\{(?!AWS::)/g, (start) => `${start}!`)) : text;
+
+function clusterStatements({ name }: StackFunction, clusters: ClusterAddress[]): JsonRecord[] {
+  const described = clusters.flatMap(({ eks }) =>
+    eks && !eks.endpoint ? arn('eks', eks.region, ownAccount, `cluster/${eks.name}`) : [],
+  );
+  const parameters = clusters.flatMap(({ kubeconfigPrefix: prefix }) =>
+    prefix ? arn('ssm', ownRegion, ownAccount, `parameter${kubeconfigParameter(prefix, name)}`) : [],
+  );
+  return [...allow(['eks:DescribeCluster'], described), ...allow(['ssm:GetParameter'], parameters)];
+}
+
+/** What Serverless would add to its shared role, which our functions do not use. */
+function platformStatements({ definition }: StackFunction, { service: { provider } }: Stack): JsonRecord[] {
+  const { logGroup: groupName = `/aws/lambda/${definition.name}` } = definition.logs ?? provider.logs?.lambda ?? {};
+  const logGroup = arn('logs', ownRegion, ownAccount, `log-group:${groupName}:*`);
+  const present = (value: unknown): unknown[] => (value ? [value] : []);
+  const isTraced = definition.tracing ?? provider.tracing?.lambda;
+  return [
+    ...allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [logGroup]),
+    ...allow(['xray:PutTraceSegments', 'xray:PutTelemetryRecords'], present(isTraced && '*')),
+    ...allow(['kms:Decrypt'], present(definition.kmsKeyArn ?? provider.kmsKeyArn)),
+    ...allow(['sns:Publish'], present(definition.onError)),
+  ];
+}
+
+function roleOf(one: StackFunction, stack: Stack): Resources[string] {
+  const { provider } = stack.service;
+  const shared = isRecord(provider.iam?.role) ? provider.iam.role : {};
+  const statements = [
+    ...platformStatements(one, stack),
+    ...clusterStatements(
+      one,
+      stack.clusters.map(({ cluster }) => cluster),
+    ),
+    ...one.hooks
+      .flatMap(({ options }) => options.iam ?? [])
+      .flatMap(({ actions, resources }) => allow(actions, resources.map(hookResource))),
+    ...[shared.statements ?? []].flat(),
+  ];
+  const { vpc = provider.vpc } = one.definition;
+  const managed = [
+    ...[shared.managedPolicies ?? []].flat(),
+    ...(vpc ? [arn('iam', '', 'aws', 'policy/service-role/AWSLambdaVPCAccessExecutionRole')] : []),
+  ];
+  const unique = [...new Map(statements.map((statement) => [canonicalJson(statement), statement])).values()];
+  return {
+    Type: 'AWS::IAM::Role',
+    Properties: {
+      AssumeRolePolicyDocument: policy([
+        { Effect: 'Allow', Principal: { Service: 'lambda.amazonaws.com' }, Action: 'sts:AssumeRole' },
+      ]),
+      Policies: [{ PolicyName: 'podless', PolicyDocument: policy(unique) }],
+      ManagedPolicyArns: managed.length > 0 ? managed : undefined,
+      PermissionsBoundary: shared.permissionsBoundary,
+      Path: shared.path,
+      Tags: shared.tags && Object.entries(shared.tags).map(([Key, Value]) => ({ Key, Value })),
+    },
+  };
+}
+
+/** As Serverless takes it: the function's own `role`, if it has one. */
+export const roleReference = ({ name, definition }: StackFunction): unknown =>
+  definition.role ?? logicalId(name, 'Role');
+
+function roleArn(one: StackFunction): unknown {
+  const role = roleReference(one);
+  return typeof role === 'string' && !role.startsWith('arn:') ? { 'Fn::GetAtt': [role, 'Arn'] } : role;
+}
+
+function accessEntries(one: StackFunction, { clusters, service }: Stack): [string, Resources[string]][] {
+  return clusters.flatMap(({ name: project, cluster: { eks } }): [string, Resources[string]][] => {
+    if (!eks || !stackCanManage(eks, service.region)) return [];
+    const Properties = {
+      ClusterName: eks.name,
+      PrincipalArn: roleArn(one),
+      KubernetesGroups: [functionGroup(project, one.name)],
+      Type: 'STANDARD',
+    };
+    // Named after the EKS cluster: under another ID, CloudFormation would create a duplicate before deleting this.
+    return [[logicalId(one.name, 'Access', eks.name), { Type: 'AWS::EKS::AccessEntry', Properties }]];
+  });
+}
+
+export function roleResources(stack: Stack): Resources {
+  const { functions } = stack;
+  if (new Set(functions.map((one) => canonicalJson(roleArn(one)))).size < functions.length) {
+    throw new InputError(
+      "serverless.yml: two of podless's functions have the same role, and so could not have separate rights",
+    );
+  }
+  return Object.fromEntries(
+    functions.flatMap((one) => [
+      ...(one.definition.role ? [] : [[logicalId(one.name, 'Role'), roleOf(one, stack)]]),
+      ...accessEntries(one, stack),
+    ]),
+  );
+}

@@ -1,0 +1,52 @@
+/** The secrets behind the tokens in the URLs, and their rotation. */
+
+import { hookedCrds, readRegistration } from '../../admission/registration/index.ts';
+import type { JsonRecord } from '../../core/json.ts';
+import { webhookFunctions } from '../../core/names.ts';
+import { routeToken } from '../../core/route-token.ts';
+import type { Run } from '../../kube/run.ts';
+import { logicalId, type Resources, slot, sub } from './cloudformation.ts';
+
+/**
+ * The first is registered. The one before serves clusters until reconcile has had its turn, and the one after lets
+ * CloudFormation update reconcile and the webhooks in any order, or roll them back.
+ */
+export const generationsAround = (generation: number): number[] => [generation, generation - 1, generation + 1];
+
+const secretId = (generation: number): string => logicalId('TokenSecret', String(generation));
+
+export const secretResources = (generation: number): Resources =>
+  Object.fromEntries(
+    generationsAround(generation).map((one) => [
+      secretId(one),
+      {
+        Type: 'AWS::SecretsManager::Secret',
+        Properties: {
+          Description: `podless: generation ${one} of the tokens in the URLs`,
+          GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true },
+        },
+      },
+    ]),
+  );
+
+/** CloudFormation resolves this as it updates a function, so no value is ever in the template. */
+export const secretsReference = (generation: number): JsonRecord =>
+  sub(
+    generationsAround(generation)
+      .map((one) => `{{resolve:secretsmanager:${slot(secretId(one))}:SecretString}}`)
+      .join(','),
+  );
+
+/** Whether each URL that the cluster calls holds a token of one of `secrets`. */
+export async function usesOnly(run: Run, secrets: string[]): Promise<boolean> {
+  const { client, settings } = run;
+  const [{ mutate, validate }, crds] = await Promise.all([readRegistration(client, settings.name), hookedCrds(run)]);
+  const urls = [
+    ...[mutate, validate].flatMap((live) => live?.webhooks ?? []),
+    ...crds.flatMap(({ spec }) => spec.conversion?.webhook ?? []),
+  ].map(({ clientConfig }) => clientConfig?.url ?? '');
+  const tokens = secrets.flatMap((secret) =>
+    webhookFunctions.map((route) => routeToken(secret, route, settings.cluster.name)),
+  );
+  return urls.every((url) => tokens.some((token) => url.includes(token)));
+}

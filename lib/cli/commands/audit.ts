@@ -1,0 +1,103 @@
+import { type Command, Option } from 'commander';
+import { whyNotAudited } from '../../audit/permissions.ts';
+import { scanCluster } from '../../audit/scan.ts';
+import { type AuditFinding, auditStore, failuresOf, newSummary, type Summary } from '../../audit/summary.ts';
+import { openRun } from '../../aws/auth/user-client.ts';
+import { counted } from '../../core/counted.ts';
+import { InputError } from '../../core/errors.ts';
+import { suggestion } from '../../core/schema-check.ts';
+import { settingsFor } from '../../core/settings/load.ts';
+import { useWatchdogWhenBusy } from '../../core/time-limit.ts';
+import type { AdmissionHook } from '../../hooks/admission.ts';
+import { hooksOfType } from '../../hooks/index.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { Namespace } from '../../kube/kinds.ts';
+import { describeObject } from '../../kube/objects.ts';
+import type { Run } from '../../kube/run.ts';
+import { printFinding } from '../findings.ts';
+import { loadWithWarnings } from '../load.ts';
+import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
+import { printLine, printProblem, printValue, terminalLog } from '../output.ts';
+
+interface Flags extends ClusterFlags {
+  namespace?: string;
+  hook?: string;
+  last?: boolean;
+  strict?: boolean;
+}
+
+type Report = (finding: AuditFinding) => void;
+
+function narrowed(hooks: AdmissionHook[], name: string | undefined): AdmissionHook[] {
+  if (name === undefined) return hooks;
+  const known = hooks.filter(({ type }) => type === 'validate').map((hook) => hook.name);
+  if (!known.includes(name)) throw new InputError(`no validator is named "${name}"${suggestion(name, known)}`);
+  return hooks.filter((hook) => hook.type === 'mutate' || hook.name === name);
+}
+
+/** Someone who may not read a namespace may still read what is in it. */
+async function isAbsent({ client }: Run, name: string): Promise<boolean> {
+  const absent = client.get(Namespace, { name }).then((found) => !found);
+  return (await absent.catch(ignoring(403))) ?? false;
+}
+
+async function auditNow(run: Run, all: AdmissionHook[], flags: Flags, onFinding: Report): Promise<Summary> {
+  const hooks = narrowed(all, flags.hook);
+  for (const hook of hooks) {
+    const reason = hook.type === 'validate' && whyNotAudited(hook, run.settings);
+    if (reason && flags.hook) throw new InputError(`${hook.name} cannot be audited: ${reason}`);
+    if (reason) terminalLog.info(`${hook.name} is not audited: ${reason}`);
+  }
+  // A misspelt namespace holds nothing, which must not pass for a clean one.
+  const { namespace } = flags;
+  if (namespace && (await isAbsent(run, namespace))) throw new InputError(`there is no namespace ${namespace}`);
+  const progress = { summary: newSummary(), place: { subject: '' } };
+  await scanCluster(run, { hooks, namespace, progress, onFinding });
+  return progress.summary;
+}
+
+async function lastAudit(run: Run, onFinding: Report): Promise<Summary> {
+  const last = (await auditStore(run).load())?.last;
+  if (!last) throw new Error('the audit function has not finished an audit of this cluster yet');
+  for (const example of last.hooks.flatMap(({ examples }) => examples)) onFinding(example);
+  return last;
+}
+
+async function auditCluster(flags: Flags): Promise<void> {
+  useWatchdogWhenBusy();
+  const project = await loadWithWarnings(flags.project);
+  const run = await openRun(flags, settingsFor(project, flags.cluster));
+  const findings: AuditFinding[] = [];
+  const report: Report = (finding) => {
+    if (flags.json) findings.push(finding);
+    else printFinding(describeObject({ kind: finding.kind, metadata: finding }), finding);
+  };
+  const hooks = hooksOfType(project.hooks, 'validate', 'mutate');
+  const summary = await (flags.last ? lastAudit(run, report) : auditNow(run, hooks, flags, report));
+
+  const total = (figure: 'denials' | 'warnings'): number => summary.hooks.reduce((sum, each) => sum + each[figure], 0);
+  const failures = failuresOf(summary);
+  if (failures.length > 0 || total('denials') > 0 || (flags.strict && total('warnings') > 0)) process.exitCode = 1;
+  for (const failure of failures) printProblem('error', failure);
+  if (flags.json)
+    return printValue({ ...summary, hooks: summary.hooks.map(({ examples: _, ...rest }) => rest), findings });
+  const figures = `${counted(total('denials'), 'denial')}, ${counted(total('warnings'), 'warning')}`;
+  printLine(
+    `${counted(summary.objects, 'object')} audited${flags.last ? ` at ${summary.finishedAt}` : ''}: ${figures}`,
+  );
+}
+
+export function define(command: Command): void {
+  const last = new Option('--last', "show the summary of the audit function's last audit instead");
+  withExamples(
+    withClusterFlags(command),
+    'podless audit',
+    'podless audit --hook noPrivileged -n shop',
+    'podless audit --last --json',
+  )
+    .option('-n, --namespace <name>', 'only the objects in this namespace')
+    .option('--hook <name>', 'only this validator')
+    .option('--strict', 'exit with 1 on warnings too')
+    .addOption(last.conflicts(['namespace', 'hook']))
+    .action(auditCluster);
+}

@@ -1,0 +1,112 @@
+import { type Command, Option } from 'commander';
+import { ensureAccessEntries, parseRoles, type Roles } from '../../aws/auth/access-entries.ts';
+import { lastingKubeconfigs, storeKubeconfigs, writeKubeconfigs } from '../../aws/auth/kubeconfigs.ts';
+import { openRun } from '../../aws/auth/user-client.ts';
+import { InputError } from '../../core/errors.ts';
+import { type FunctionName, functionNames, stackAnnotation } from '../../core/names.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import { settingsFor } from '../../core/settings/load.ts';
+import { printYaml } from '../../core/yaml/index.ts';
+import { removeStaleFinalizers } from '../../events/finalizers.ts';
+import { devStack, readStateNamespace } from '../../kube/claim.ts';
+import type { Run } from '../../kube/run.ts';
+import type { Project } from '../../project/load.ts';
+import { readService } from '../../project/service-file.ts';
+import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
+import { identityObjects, stateNamespaceObject } from '../../rbac/objects.ts';
+import { escalationWarnings, permissionsOf, permissionsToInstall } from '../../rbac/permissions.ts';
+import { loadWithWarnings } from '../load.ts';
+import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
+import { plain, printLine, printProblem, printValue } from '../output.ts';
+
+interface InstallFlags extends ClusterFlags {
+  print?: boolean;
+  prune?: boolean;
+  region?: string;
+  kubeconfigs?: string;
+  roles?: Roles;
+}
+
+async function printPermissions(project: Project, settings: Settings, flags: InstallFlags): Promise<void> {
+  const rights = await permissionsOf(readService(project.directory).functions, { project, settings });
+  const items = [stateNamespaceObject(settings.name, flags.cluster), ...identityObjects(settings.name, rights)];
+  // They are not printed, since a GitOps tool would then own them, and delete them with the rights.
+  const needed = namespacesOf(settings.name, rights).filter((name) => name !== 'default');
+  if (needed.length > 0) printProblem('warning', `these namespaces must exist first: ${needed.join(', ')}`);
+  if (flags.json) printValue({ apiVersion: 'v1', kind: 'List', items });
+  else process.stdout.write(items.map((item) => printYaml(item)).join('---\n'));
+}
+
+function refuseUnusableFlags({ cluster }: Settings, { region, roles }: InstallFlags): void {
+  if (region && !cluster.kubeconfigPrefix) throw new InputError('--region needs a --cluster that has kubeconfigPrefix');
+  if (roles && !cluster.eks) throw new InputError('--roles needs a --cluster that has eks');
+}
+
+/** Lets the functions sign in, in the ways that the flags ask for. */
+async function installCredentials(run: Run, functions: FunctionName[], flags: InstallFlags): Promise<string[]> {
+  const { region, roles, kubeconfigs: folder } = flags;
+  const { eks, kubeconfigPrefix } = run.settings.cluster;
+  const { hostname } = run.client.connection.server;
+  if (region && /^(127\.[\d.]+|localhost|\[::1\])$/.test(hostname)) {
+    printProblem('warning', `the stored kubeconfigs name the server ${hostname}, which a Lambda function cannot reach`);
+  }
+  const kubeconfigs = await lastingKubeconfigs(run, region || folder ? functions : []);
+  return [
+    ...(folder ? writeKubeconfigs(kubeconfigs, folder) : []),
+    ...(region && kubeconfigPrefix ? await storeKubeconfigs(kubeconfigs, kubeconfigPrefix, region) : []),
+    ...(roles && eks ? await ensureAccessEntries(eks, run.settings.name, roles) : []),
+  ];
+}
+
+async function install(flags: InstallFlags): Promise<void> {
+  const project = await loadWithWarnings(flags.project);
+  const settings = settingsFor(project, flags.cluster);
+  for (const warning of escalationWarnings(project.hooks)) printProblem('warning', warning);
+  if (flags.print) return printPermissions(project, settings, flags);
+  refuseUnusableFlags(settings, flags);
+
+  const run = await openRun(flags, settings);
+  const { client } = run;
+  const { functions } = readService(project.directory);
+  const stack = (await readStateNamespace(client, settings.name))?.metadata.annotations?.[stackAnnotation];
+  // The code that is deployed now may still need what the new code does not.
+  const prune = flags.prune ?? (!stack || stack === devStack);
+  const rights = await permissionsToInstall(functions, { project, settings, client });
+  // The function could no longer do this once its rights are gone.
+  if (prune) await removeStaleFinalizers(run, project.hooks);
+  const installed = await installPermissions(client, settings.name, rights, { prune, cluster: flags.cluster });
+  const unused = functionNames.filter((name) => prune && !functions.includes(name));
+  const removed = await removeIdentities(client, settings.name, unused);
+  const changes = [...installed.changes, ...removed, ...(await installCredentials(run, functions, flags))];
+
+  for (const name of installed.skipped)
+    printProblem('error', `no rights were given in ${name}, which is being deleted`);
+  if (installed.skipped.length > 0) process.exitCode = 1;
+  const needsKubeconfigs = changes.some((change) => change.startsWith('created ServiceAccount'));
+  if (needsKubeconfigs && settings.cluster.kubeconfigPrefix && !flags.region && !flags.kubeconfigs) {
+    printProblem('warning', "the functions cannot sign in yet: run this again with --region and the stack's region");
+  }
+  const server = client.connection.server.origin;
+  if (flags.json) return printValue({ project: settings.name, server, ...installed, changes });
+  for (const change of changes) printLine(plain(change));
+  if (installed.surplus.length > 0) printLine('Kept for the code that is deployed now; use --prune after the deploy:');
+  for (const line of installed.surplus) printLine(plain(`  ${line}`));
+  printLine(`${settings.name} is installed at ${server}${changes.length > 0 ? '' : '; nothing had to change'}.`);
+}
+
+export function define(command: Command): void {
+  const print = new Option('--print', 'print the objects, and touch no cluster');
+  withClusterFlags(command)
+    .addOption(print.conflicts(['prune', 'region', 'kubeconfigs', 'roles']))
+    .option('--prune', 'also take away the rights that the project no longer needs')
+    .option('--region <region>', "store each function's kubeconfig in SSM, in the stack's region")
+    .option('--kubeconfigs <dir>', "write each function's kubeconfig to a file")
+    .option('--roles <list>', 'make EKS access entries for these roles, as "serverless deploy" prints them', parseRoles)
+    .action(install);
+  withExamples(
+    command,
+    'podless install --cluster prod',
+    'podless install --cluster lab --context lab --region eu-west-1',
+    'podless install --cluster prod --print > rbac.yaml',
+  );
+}

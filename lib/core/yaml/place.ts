@@ -1,0 +1,82 @@
+import { EVENT_ID, type Event, getScalarValue } from 'js-yaml';
+import { eventsOf } from './documents.ts';
+
+/** The index after the node that starts at `index`. */
+function after(events: Event[], index: number): number {
+  let depth = 0;
+  let next = index;
+  do {
+    const type = events[next++]?.type;
+    if (type === EVENT_ID.MAPPING || type === EVENT_ID.SEQUENCE) depth++;
+    else if (type === EVENT_ID.POP) depth--;
+  } while (depth > 0);
+  return next;
+}
+
+/** The indexes of the nodes directly inside a collection. In a map, keys and values alternate. */
+function childrenOf(events: Event[], parent: number): number[] {
+  const children: number[] = [];
+  const end = after(events, parent) - 1;
+  for (let index = parent + 1; index < end; index = after(events, index)) children.push(index);
+  return children;
+}
+
+/** The index of a key of a map. Its value comes next. */
+function keyOf(events: Event[], text: string, map: number, key: PropertyKey): number | undefined {
+  return childrenOf(events, map).findLast((index, place) => {
+    const event = events[index];
+    return place % 2 === 0 && event?.type === EVENT_ID.SCALAR && getScalarValue(text, event) === key;
+  });
+}
+
+function startOf(event: Event | undefined): number {
+  const { start, valueStart, anchorStart } = (event ?? {}) as Partial<Record<string, number>>;
+  return start ?? valueStart ?? anchorStart ?? 0;
+}
+
+/** The line at which a path stands in a file of one YAML document, or as much of the path as does. */
+function lineOfPath(written: string, path: PropertyKey[]): number | undefined {
+  const { events, text } = eventsOf(written);
+  let node = events.findIndex(({ type }) => type === EVENT_ID.MAPPING);
+  let found: Event | undefined;
+  for (const key of node < 0 ? [] : path) {
+    const isMap = events[node]?.type === EVENT_ID.MAPPING;
+    const child = isMap ? keyOf(events, text, node, key) : childrenOf(events, node)[Number(key)];
+    if (child === undefined) break;
+    found = events[child];
+    node = isMap ? child + 1 : child;
+  }
+  return found && text.slice(0, startOf(found)).split('\n').length;
+}
+
+/** `file:line`, or the file alone when it holds none of the path. */
+export const placeOfPath = (file: string, text: string, path: PropertyKey[]): string =>
+  [file, lineOfPath(text, path) ?? []].flat().join(':');
+
+export interface Lines {
+  /** Where its content starts, from 1. */
+  line: number;
+  /** The same for each of its `items`, as a Kubernetes `List` has them. */
+  items?: Lines[];
+}
+
+/** One entry for each document, in a single pass over the text. */
+export function linesOfDocuments(events: Event[], text: string, firstLine: number): Lines[] {
+  let line = firstLine;
+  let lineEnd = text.indexOf('\n');
+  const mayHaveItems = text.includes('items');
+
+  function linesOf(node: number): Lines {
+    const start = startOf(events[node]);
+    for (; lineEnd !== -1 && lineEnd < start; lineEnd = text.indexOf('\n', lineEnd + 1)) line++;
+    const key = mayHaveItems && events[node]?.type === EVENT_ID.MAPPING && keyOf(events, text, node, 'items');
+    if (!key || events[key + 1]?.type !== EVENT_ID.SEQUENCE) return { line };
+    return { line, items: childrenOf(events, key + 1).map(linesOf) };
+  }
+
+  const documents: Lines[] = [];
+  events.forEach(({ type }, index) => {
+    if (type === EVENT_ID.DOCUMENT) documents.push(linesOf(index + 1));
+  });
+  return documents;
+}

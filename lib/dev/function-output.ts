@@ -1,0 +1,30 @@
+import { isRecord } from '../core/json.ts';
+import type { LogRecord } from '../core/log.ts';
+import type { FunctionName } from '../core/names.ts';
+
+const quietMs = 60_000;
+
+function recordOf(line: string): LogRecord | undefined {
+  let value: unknown;
+  try {
+    value = JSON.parse(line);
+  } catch {
+    // A hook's own console.log.
+  }
+  if (isRecord(value) && '_aws' in value) return undefined;
+  const isOurs = isRecord(value) && typeof value.message === 'string' && typeof value.level === 'string';
+  return isOurs ? (value as LogRecord) : { level: 'info', message: line };
+}
+
+/** Turns functions' output into records. Metrics are dropped, and so is what podless says again on every run. */
+export function functionOutput(onRecord: (record: LogRecord) => void): (name: FunctionName, line: string) => void {
+  const saidAt = new Map<string, number>();
+  return (name, line) => {
+    const record = recordOf(line);
+    if (!record) return;
+    const isRoutine = record.function && !record.hook && (record.level !== 'info' || name !== 'reconcile');
+    if (isRoutine && Date.now() - (saidAt.get(line) ?? 0) < quietMs) return;
+    if (isRoutine) saidAt.set(line, Date.now());
+    onRecord({ ...record, function: name });
+  };
+}

@@ -1,0 +1,24 @@
+import { Deadline } from '../core/deadline.ts';
+import type { ScheduledFunction } from '../core/names.ts';
+
+/** The pause between runs. They are far shorter than deployed, as someone is watching; `events` listens. */
+const pausesMs: Record<ScheduledFunction, number> = { reconcile: 3000, events: 200, status: 2000, audit: 60_000 };
+
+/** Invokes each function over and over, until the returned function is called. */
+export function startSchedules(
+  names: ScheduledFunction[],
+  invoke: (name: ScheduledFunction) => Promise<unknown>,
+): () => void {
+  const stopping = new AbortController();
+  const running = new Deadline(Number.POSITIVE_INFINITY, stopping.signal);
+  async function repeat(name: ScheduledFunction): Promise<void> {
+    // It has just run.
+    if (name === 'reconcile') await running.sleep(pausesMs[name]);
+    while (!running.passed) {
+      await invoke(name);
+      await running.sleep(pausesMs[name]);
+    }
+  }
+  for (const name of names) void repeat(name);
+  return () => stopping.abort();
+}

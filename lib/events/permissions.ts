@@ -1,0 +1,53 @@
+import type { Access, KindAccess, RuleAccess } from '../hooks/access.ts';
+import type { Described } from '../hooks/definition.ts';
+import type { EventHook, WatchHook } from '../hooks/events.ts';
+import { Namespace } from '../kube/kinds.ts';
+import { type AnyKind, groupOf, pluralOf } from '../kube/objects.ts';
+import { namespacesOf, type WatchScope } from '../kube/watch-scope.ts';
+
+function within(of: AnyKind, reach: WatchScope): KindAccess[] {
+  const { apiVersion, kind, plural, namespaced } = of;
+  return namespacesOf(of, reach).flatMap((namespace) =>
+    (reach.names ?? [undefined]).map((name) => ({ apiVersion, kind, plural, namespaced, namespace, name })),
+  );
+}
+
+/** What `unlessNamespaceIsGone` needs. */
+export const namespaceReads = (kind: AnyKind, reach: WatchScope): RuleAccess[] =>
+  namespacesOf(kind, reach).flatMap((name) =>
+    name ? { apiGroups: [''], resources: ['namespaces'], verbs: ['get'], resourceNames: [name] } : [],
+  );
+
+/** An owner in a namespace can own only what is in that namespace. */
+export const ownedScope = (owner: AnyKind, { namespaces }: WatchScope): WatchScope =>
+  owner.namespaced === false ? {} : { namespaces };
+
+function writesOf({ kind, options }: Described<WatchHook>): Access[] {
+  // The Events of a cluster-scoped object go to `default`.
+  const events = (kind.namespaced === false ? ['default'] : namespacesOf(kind, options)).map(
+    (namespace): Access => ({ apiGroups: [''], resources: ['events'], verbs: ['get', 'create', 'patch'], namespace }),
+  );
+  const patching = namespacesOf(kind, options).map(
+    (namespace): Access => ({
+      apiGroups: [groupOf(kind.apiVersion)],
+      resources: [pluralOf(kind)],
+      verbs: ['patch'],
+      resourceNames: options.names,
+      namespace,
+    }),
+  );
+  return options.finalizer ? [...events, ...patching] : events;
+}
+
+/** What the engine needs for a binding, beyond the hook's own `reads` and `writes`. Reads are get, list and watch. */
+export function impliedAccess(hook: Described<EventHook>): { reads: Access[]; writes: Access[] } {
+  if (hook.type !== 'watch') return { reads: [], writes: [] };
+  const { kind, options } = hook;
+  const reads = [
+    ...within(kind, options),
+    ...(options.owns ?? []).flatMap((owned) => within(owned, ownedScope(kind, options))),
+    ...(options.namespaceSelector && kind.namespaced !== false ? [Namespace] : []),
+    ...namespaceReads(kind, options),
+  ];
+  return { reads, writes: writesOf(hook) };
+}

@@ -1,0 +1,131 @@
+import * as z from 'zod';
+import type { $ZodObject } from 'zod/v4/core';
+import { InputError } from '../../core/errors.ts';
+import { jsonEqual } from '../../core/json.ts';
+import { checked } from '../../core/schema-check.ts';
+import { compareText } from '../../core/sort.ts';
+import type { CustomResourceDefinition } from '../../kube/kinds.ts';
+import { groupOf, pluralOf, versionOf } from '../../kube/objects.ts';
+import { crdNameOf } from '../conversion-paths.ts';
+import type { KindDefinition, PrinterColumn } from './define-kind.ts';
+import { type Schema, structuralSchema } from './structural.ts';
+
+type Spec = CustomResourceDefinition['spec'];
+
+export interface DefinedVersion {
+  definition: KindDefinition;
+  file: string;
+}
+
+const name = z.string().regex(/^[a-z]([a-z\d-]{0,61}[a-z\d])?$/, 'expected lower-case letters, digits and hyphens');
+
+const definitionSchema = z.strictObject({
+  apiVersion: z
+    .string()
+    .regex(/^[a-z\d-]+(\.[a-z\d-]+)+\/[a-z][a-z\d-]*$/, 'expected a domain and a version, such as example.com/v1'),
+  kind: z.string().regex(/^[A-Z][A-Za-z\d]{0,58}$/, 'expected a name such as Backup'),
+  schema: z.custom((value) => (value as $ZodObject)?._zod?.def.type === 'object', 'expected a z.object() of zod 4'),
+  scope: z.enum(['Namespaced', 'Cluster']).optional(),
+  plural: name.optional(),
+  shortNames: z.array(name).optional(),
+  categories: z.array(name).optional(),
+  columns: z
+    .array(
+      z.strictObject({
+        name: z.string().min(1),
+        jsonPath: z.string().startsWith('.', 'expected a path such as .spec.size'),
+        type: z.enum(['string', 'integer', 'number', 'boolean', 'date']).optional(),
+        description: z.string().optional(),
+        priority: z.int().min(0).optional(),
+      }),
+    )
+    .optional(),
+  storage: z.boolean().optional(),
+  served: z.boolean().optional(),
+  deprecated: z.string().min(1).max(256).optional(),
+});
+
+const whereIs = ({ file, definition }: DefinedVersion): string =>
+  `${file}: ${definition.kind} ${definition.apiVersion}`;
+
+function typedColumn(column: PrinterColumn, schema: Schema, where: string): PrinterColumn & { type: string } {
+  if (column.type) return { ...column, type: column.type };
+  if (column.jsonPath === '.metadata.creationTimestamp') return { ...column, type: 'date' };
+  const steps = column.jsonPath.split('.').slice(1);
+  const field = steps.reduce<Schema | undefined>((parent, step) => parent?.properties?.[step], schema);
+  if (!field?.type || field.type === 'object' || field.type === 'array') {
+    const fault = `${column.jsonPath} is not a plain field of the schema; correct it, or give the column a type`;
+    throw new InputError(`${where}: the column ${column.name}: ${fault}`);
+  }
+  return { ...column, type: field.format === 'date-time' ? 'date' : (field.type as 'string') };
+}
+
+function versionEntry(version: DefinedVersion, storage: boolean): Spec['versions'][number] {
+  const { apiVersion, served = true, deprecated, columns } = version.definition;
+  const where = whereIs(version);
+  const schema = structuralSchema(version.definition.schema, where);
+  const reserved = ['apiVersion', 'kind', 'metadata'].find((field) => schema.properties?.[field]);
+  if (reserved) throw new InputError(`${where}: ${reserved}: Kubernetes defines this field; leave it out`);
+  if (schema.required?.includes('status')) {
+    throw new InputError(`${where}: status: must be optional, as an object is created without it`);
+  }
+  return {
+    name: versionOf(apiVersion),
+    served,
+    storage,
+    schema: { openAPIV3Schema: schema as object },
+    ...(schema.properties?.status && { subresources: { status: {} } }),
+    ...(columns && { additionalPrinterColumns: columns.map((column) => typedColumn(column, schema, where)) }),
+    ...(deprecated && { deprecated: true, deprecationWarning: deprecated }),
+  };
+}
+
+function storedAmong(versions: DefinedVersion[]): DefinedVersion {
+  const [stored, second] = versions.filter(({ definition }) => definition.storage ?? versions.length === 1);
+  if (stored && !second) return stored;
+  throw new InputError(
+    `${whereIs(second ?? (versions[0] as DefinedVersion))}: exactly one version needs storage: true`,
+  );
+}
+
+/** What belongs to the kind, and not to one of its versions. */
+function sharedBy(versions: DefinedVersion[]): Pick<Spec, 'scope' | 'names'> {
+  function agreed<T>(option: string, pick: (definition: KindDefinition) => T): T | undefined {
+    const [first, ...rest] = versions.filter(({ definition }) => pick(definition) !== undefined);
+    const value = first && pick(first.definition);
+    const differing = rest.find(({ definition }) => !jsonEqual(pick(definition), value));
+    if (!differing) return value;
+    throw new InputError(`${whereIs(differing)}: ${option}: differs from that of ${first?.definition.apiVersion}`);
+  }
+  const shortNames = agreed('shortNames', (definition) => definition.shortNames);
+  const categories = agreed('categories', (definition) => definition.categories);
+  return {
+    scope: agreed('scope', ({ scope = 'Namespaced' }) => scope) as string,
+    names: {
+      kind: versions[0]?.definition.kind as string,
+      plural: agreed('plural', pluralOf) as string,
+      ...(shortNames && { shortNames }),
+      ...(categories && { categories }),
+    },
+  };
+}
+
+/** The CRD for all the versions of one kind. */
+export function crdOf(given: DefinedVersion[]): CustomResourceDefinition {
+  for (const version of given) checked(definitionSchema, version.definition, whereIs(version));
+  const versions = given.toSorted((a, b) => compareText(a.definition.apiVersion, b.definition.apiVersion));
+  for (const [first, second] of Map.groupBy(versions, ({ definition }) => definition.apiVersion).values()) {
+    if (second) throw new InputError(`${whereIs(second)}: is already defined in ${first?.file}`);
+  }
+  const stored = storedAmong(versions);
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: crdNameOf(stored.definition) },
+    spec: {
+      group: groupOf(stored.definition.apiVersion),
+      ...sharedBy(versions),
+      versions: versions.map((version) => versionEntry(version, version === stored)),
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import type { SourcedCrd } from '../../kube/crd-files.ts';
+import type { CustomResourceDefinition } from '../../kube/kinds.ts';
+import { groupKind } from '../../kube/objects.ts';
+import type { Hook } from '../index.ts';
+import type { EvaluatedModule } from '../load/modules.ts';
+import { crdOf, type DefinedVersion } from './crd.ts';
+import { definitionOf, type KindDefinition } from './define-kind.ts';
+
+/** Among them, every kind that a hook names. */
+const valuesIn = (hook: Hook): unknown[] => [...Object.values(hook), ...Object.values(hook.options)].flat();
+
+function versionsByKind(modules: EvaluatedModule[], hooks: Hook[]): DefinedVersion[][] {
+  const sources = [
+    ...modules.map(({ file, exports }) => ({ file, values: Object.values(exports) })),
+    ...hooks.map((hook) => ({ file: hook.file, values: valuesIn(hook) })),
+  ];
+  const found = new Map<KindDefinition, DefinedVersion>();
+  for (const { file, values } of sources) {
+    for (const definition of values.map(definitionOf)) {
+      if (definition && !found.has(definition)) found.set(definition, { definition, file });
+    }
+  }
+  return [...Map.groupBy(found.values(), ({ definition }) => groupKind(definition)).values()];
+}
+
+/** The CRDs of the kinds that `defineKind` made, and that a module exports or a hook names. */
+export const definedCrds = (modules: EvaluatedModule[], hooks: Hook[]): SourcedCrd[] =>
+  versionsByKind(modules, hooks).map((versions) => ({
+    object: crdOf(versions),
+    file: versions[0]?.file ?? '',
+    line: 1,
+  }));
+
+/** For a test of a few hooks, which need not name a kind's stored version. Any will do in its place. */
+export const crdsOfNamedKinds = (hooks: Hook[]): CustomResourceDefinition[] =>
+  versionsByKind([], hooks).map((versions) =>
+    crdOf(
+      versions.map(({ definition, file }, index) => ({ file, definition: { ...definition, storage: index === 0 } })),
+    ),
+  );

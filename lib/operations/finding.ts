@@ -1,0 +1,24 @@
+import type { Run } from '../kube/run.ts';
+import type { Project } from '../project/load.ts';
+
+export interface Patient {
+  run: Run;
+  /** Absent when its hooks do not build. */
+  project?: Project;
+}
+
+export interface Finding {
+  status: 'ok' | 'warning' | 'problem';
+  message: string;
+  fix?: string;
+}
+
+export const ok = (message: string): Finding => ({ status: 'ok', message });
+
+export const warning = (message: string, fix: string): Finding => ({ status: 'warning', message, fix });
+
+export const problem = (message: string, fix: string): Finding => ({ status: 'problem', message, fix });
+
+/** A podless command line for the run's cluster. */
+export const commandFor = ({ settings: { cluster } }: Pick<Run, 'settings'>, command: string): string =>
+  `podless ${command}${cluster.name === 'default' ? '' : ` --cluster ${cluster.name}`}`;

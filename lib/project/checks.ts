@@ -1,0 +1,66 @@
+import { checkConversions } from '../conversion/checks.ts';
+import { InputError, messageOf } from '../core/errors.ts';
+import { suggestion } from '../core/schema-check.ts';
+import type { Settings } from '../core/settings/index.ts';
+import { type ProjectSettings, settingsFileName } from '../core/settings/load.ts';
+import { sortedUnique } from '../core/sort.ts';
+import { type Hook, hooksOfType } from '../hooks/index.ts';
+import { refuseRecursion } from '../hooks/load/recursion.ts';
+import { type AdmissionInfo, conditionsOf, exemptNamespaces } from '../hooks/match-rules.ts';
+import { refuseSharedFinalizers } from '../hooks/schemas/events.ts';
+import type { SourcedCrd } from '../kube/crd-files.ts';
+
+function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[]): string[] {
+  const names = hooks.map(({ name }) => name);
+  const named = { modes: Object.keys(admission.modes), exceptions: admission.exceptions.map(({ hook }) => hook) };
+  for (const [key, given] of Object.entries(named)) {
+    const unknown = given.find((name) => !names.includes(name));
+    if (unknown === undefined) continue;
+    const fault = `no validator or mutator is named "${unknown}"${suggestion(unknown, names)}`;
+    throw new InputError(`${settingsFileName}: admission.${key}: ${fault}`);
+  }
+  const today = new Date().toISOString().slice(0, 10);
+  return admission.exceptions
+    .filter(({ until }) => until < today)
+    .map(
+      ({ hook, namespace, until }) =>
+        `${settingsFileName}: the exception from ${hook} for ${namespace} ended on ${until}`,
+    );
+}
+
+const exemptTargets = (settings: Settings, hooks: AdmissionInfo[]): string[] =>
+  hooks.flatMap(({ file, name, options }) =>
+    (options.namespaces ?? [])
+      .filter((namespace) => exemptNamespaces(settings).includes(namespace))
+      .map((namespace) => `${file}: ${name} will not run in ${namespace}, which is exempt (admission.exempt)`),
+  );
+
+/** One expression that the API server refuses would keep every webhook from being registered. */
+async function checkConditions(hook: AdmissionInfo): Promise<void> {
+  const where = `${hook.file}: ${hook.name}: options.matchConditions`;
+  const conditions = conditionsOf(hook);
+  if (new Set(conditions.map(({ name }) => name)).size < conditions.length)
+    throw new InputError(`${where}: two have one name`);
+  for (const { name, expression } of conditions) {
+    const { compileCondition } = await import('../admission/cel.ts');
+    try {
+      compileCondition(expression);
+    } catch (error) {
+      throw new InputError(`${where}: ${name} is not valid CEL: ${messageOf(error).split('\n')[0]}`);
+    }
+  }
+}
+
+/** The checks that span hooks, settings and CRDs. Faults throw; warnings are returned. */
+export async function checkProject(
+  project: ProjectSettings & { hooks: Hook[]; crds: SourcedCrd[] },
+): Promise<string[]> {
+  const admission = hooksOfType(project.hooks, 'validate', 'mutate');
+  for (const hook of admission) await checkConditions(hook);
+  refuseSharedFinalizers(hooksOfType(project.hooks, 'watch'));
+  const warnings = [project.settings, ...project.clusters].flatMap((settings) => {
+    refuseRecursion(project.hooks, settings);
+    return [...checkAdmissionSettings(settings, admission), ...exemptTargets(settings, admission)];
+  });
+  return [...sortedUnique(warnings), ...checkConversions(hooksOfType(project.hooks, 'convert'), project.crds)];
+}

@@ -1,0 +1,160 @@
+/** What each function may do in a cluster: what its hooks declare, and what its own job takes. */
+
+import { registrationPermissions } from '../admission/registration/index.ts';
+import { applyPermissions } from '../apply/permissions.ts';
+import { auditPermissions } from '../audit/permissions.ts';
+import { type FunctionName, type ScheduledFunction, stateNamespace } from '../core/names.ts';
+import type { Settings } from '../core/settings/index.ts';
+import { impliedAccess } from '../events/permissions.ts';
+import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '../hooks/access.ts';
+import { type Hook, hooksOfType } from '../hooks/index.ts';
+import { withPlural } from '../hooks/load/plurals.ts';
+import { accessIn } from '../hooks/shell-hook.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { groupOf, pluralOf } from '../kube/objects.ts';
+import { pauseTarget } from '../kube/pause.ts';
+import { hooksOfFunction } from '../project/function-hooks.ts';
+import type { Project } from '../project/load.ts';
+import { definedGroups, pagePermissions, statusPermissions } from '../status/permissions.ts';
+import { type Grant, grantsOf } from './grants.ts';
+import type { Permissions } from './objects.ts';
+
+/** Without `client`, the resource name of a kind that is neither built in nor the project's is a guess. */
+export interface PermissionsSource {
+  project: Project;
+  settings: Settings;
+  client?: KubeClient;
+}
+
+const readVerbs = ['get', 'list', 'watch'];
+const writeVerbs = [...readVerbs, 'create', 'update', 'patch', 'delete'];
+
+async function kindRules(
+  access: KindAccess,
+  verbs: string[],
+  { project, client }: PermissionsSource,
+): Promise<RuleAccess[]> {
+  const known = withPlural(access, project.crds);
+  const resource = known.plural ?? (await client?.served(access))?.plural ?? pluralOf(access);
+  const { apiVersion, name, namespace, subresource } = access;
+  const scope = { apiGroups: [groupOf(apiVersion)], resourceNames: name ? [name] : undefined, namespace };
+  const only = (...possible: string[]): string[] => verbs.filter((verb) => possible.includes(verb));
+  if (subresource) {
+    return [{ ...scope, resources: [`${resource}/${subresource}`], verbs: only('get', 'create', 'update', 'patch') }];
+  }
+  return [
+    { ...scope, resources: [resource], verbs },
+    { ...scope, resources: [`${resource}/status`], verbs: only('get', 'update', 'patch') },
+  ];
+}
+
+async function declaredRules(hooks: Hook[], source: PermissionsSource): Promise<RuleAccess[]> {
+  const rulesFor = (list: Access[] | undefined, verbs: string[]): Promise<RuleAccess[]>[] =>
+    (list ?? []).map(async (access) => (isRule(access) ? [access] : kindRules(access, verbs, source)));
+  const declared = [
+    ...hooks.map((hook) => accessIn(hook, source.settings)),
+    ...hooksOfType(hooks, 'onStartup', 'schedule', 'watch').map((hook) => impliedAccess(hook)),
+  ];
+  const rules = declared.flatMap(({ reads, writes }) => [
+    ...rulesFor(reads, readVerbs),
+    ...rulesFor(writes, writeVerbs),
+  ]);
+  return (await Promise.all(rules)).flat();
+}
+
+/** Every scheduled run checks the claim and the pause, and takes its Lease. RBAC cannot limit a create by name. */
+function runRules(name: ScheduledFunction, project: string): RuleAccess[] {
+  const namespace = stateNamespace(project);
+  const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], namespace };
+  const claim = name === 'reconcile' ? ['get', 'update'] : ['get'];
+  return [
+    { apiGroups: [''], resources: ['namespaces'], resourceNames: [namespace], verbs: claim },
+    {
+      apiGroups: [''],
+      resources: ['configmaps'],
+      resourceNames: [pauseTarget(project).name],
+      verbs: ['get'],
+      namespace,
+    },
+    { ...leases, resourceNames: [name], verbs: ['get', 'update'] },
+    { ...leases, verbs: ['create'] },
+  ];
+}
+
+/** A StateStore names its shards after their content, so this cannot go by name either. */
+const storeRule = (project: string): RuleAccess => ({
+  apiGroups: [''],
+  resources: ['configmaps'],
+  verbs: ['get', 'list', 'create', 'update', 'delete'],
+  namespace: stateNamespace(project),
+});
+
+async function jobRules(name: FunctionName, { project, settings, client }: PermissionsSource): Promise<RuleAccess[]> {
+  switch (name) {
+    case 'reconcile':
+      return [
+        ...runRules(name, settings.name),
+        storeRule(settings.name),
+        ...registrationPermissions(settings.name, project.hooks),
+        ...(await applyPermissions(project, settings, client)),
+      ];
+    case 'events':
+      return [...runRules(name, settings.name), storeRule(settings.name)];
+    case 'audit':
+      return [...runRules(name, settings.name), storeRule(settings.name), ...auditPermissions(project.hooks, settings)];
+    case 'status':
+      return [
+        ...runRules(name, settings.name),
+        ...statusPermissions(
+          settings,
+          project.crds.map(({ object }) => object.spec.group),
+        ),
+      ];
+    case 'page':
+      return pagePermissions(settings);
+    default:
+      return [];
+  }
+}
+
+const readPartOf = (grant: Grant): Grant[] =>
+  readVerbs.filter((verb) => listed([grant.verb], verb)).map((verb) => ({ ...grant, verb }));
+
+/** What the functions cannot do without. */
+export async function permissionsOf(
+  functions: readonly FunctionName[],
+  source: PermissionsSource,
+): Promise<Permissions> {
+  const entries = functions.map(async (name) => {
+    const hooks = hooksOfFunction(name, source.project.hooks);
+    const [declared, own] = await Promise.all([declaredRules(hooks, source), jobRules(name, source)]);
+    // An audit runs validators, but never sends their writes.
+    const used = grantsOf(declared).flatMap((grant) => (name === 'audit' ? readPartOf(grant) : grant));
+    return [name, used.concat(grantsOf(own))] as const;
+  });
+  return new Map(await Promise.all(entries));
+}
+
+/** `permissionsOf`, and for `status` the API groups that the cluster has now, in which components may be found. */
+export async function permissionsToInstall(
+  functions: readonly FunctionName[],
+  source: Required<PermissionsSource>,
+): Promise<Permissions> {
+  const rights = await permissionsOf(functions, source);
+  rights.get('status')?.push(...grantsOf(statusPermissions(source.settings, await definedGroups(source.client))));
+  return rights;
+}
+
+const rbacGroup = 'rbac.authorization.k8s.io';
+
+/** `escalate` and `bind` let a hook make itself cluster admin, so they are granted only where it spells them out. */
+export function escalationWarnings(hooks: Hook[]): string[] {
+  return hooks.flatMap(({ file, name, options: { writes = [] } }) => {
+    const writesRbac = writes.some((access) => !isRule(access) && groupOf(access.apiVersion) === rbacGroup);
+    const isSpeltOut = writes.some((access) => isRule(access) && access.apiGroups.includes(rbacGroup));
+    return writesRbac && !isSpeltOut
+      ? `${file}: ${name} writes RBAC objects, and can grant only rights that its function holds; to grant others, add ` +
+          `{ apiGroups: ['${rbacGroup}'], resources: ['clusterroles'], resourceNames: ['view'], verbs: ['bind'] } or the like to its writes`
+      : [];
+  });
+}

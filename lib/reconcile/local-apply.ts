@@ -1,0 +1,86 @@
+/** The CRD and manifest passes of `reconcile`, from this machine. */
+
+import { hookedCrds, probe } from '../admission/registration/index.ts';
+import { type ApplyInput, type ApplyResult, applyPlan } from '../apply/apply.ts';
+import { plannedCrds } from '../apply/load/load.ts';
+import type { Plan } from '../apply/plan.ts';
+import { messageOf } from '../core/errors.ts';
+import { stateNamespace } from '../core/names.ts';
+import { hooksOfType } from '../hooks/index.ts';
+import { ensureStateNamespace } from '../kube/claim.ts';
+import { acquireLease, type HeldLease } from '../kube/lease.ts';
+import { readPause } from '../kube/pause.ts';
+import type { Run } from '../kube/run.ts';
+import type { Project } from '../project/load.ts';
+import { builtInCrds, convertedCrds } from './objects.ts';
+
+export interface LocalOptions extends Pick<ApplyInput, 'onChange'> {
+  dryRun?: boolean;
+  ignorePause?: boolean;
+}
+
+// Longer than one run of the function, and the life of a Lease whose holder was killed.
+const leaseWaitMs = 180_000;
+
+/** This machine knows no endpoint, so it calls the ones that the CRDs have. */
+async function converterAnswers(run: Run): Promise<boolean> {
+  const configs = (await hookedCrds(run)).map(({ spec }) => spec.conversion?.webhook?.clientConfig);
+  const bundles = new Map(configs.flatMap((config) => (config?.url ? [[config.url, config.caBundle]] : [])));
+  try {
+    await Promise.all([...bundles].map(([url, caBundle]) => probe(url, caBundle)));
+    return true;
+  } catch (error) {
+    run.log.warn(messageOf(error));
+    return false;
+  }
+}
+
+/** Not `underLease`, whose record of a good run would hide a dead function from `podless doctor`. */
+async function takeLease({ client, settings, log, deadline }: Run): Promise<HeldLease> {
+  const target = { name: 'reconcile', namespace: stateNamespace(settings.name) };
+  await ensureStateNamespace(client, settings.name);
+  const atOnce = await acquireLease(client, target);
+  if (atOnce) return atOnce;
+  log.info('waiting for another run to finish');
+  for (const patience = deadline.within(leaseWaitMs); !patience.passed; ) {
+    const lease = await acquireLease(client, { ...target, waitMs: 1000 });
+    if (lease) return lease;
+  }
+  throw new Error(`another run still holds the Lease ${target.namespace}/${target.name}`);
+}
+
+export async function applyLocally(
+  run: Run,
+  project: Project,
+  plan: Plan,
+  options: LocalOptions,
+): Promise<ApplyResult> {
+  const { dryRun, ignorePause, onChange } = options;
+  const crdNames = convertedCrds(project.hooks);
+  const [pause, answers] = await Promise.all([
+    readPause(run.client, run.settings.name),
+    crdNames.length === 0 || converterAnswers(run),
+  ]);
+  if ((pause.all || pause.apply) && !ignorePause) {
+    if (!dryRun) throw new Error('applying is paused in this cluster: run "podless resume", or pass --ignore-pause');
+    run.log.warn('applying is paused in this cluster');
+  }
+  const crds = plannedCrds(project);
+  const input = {
+    plan,
+    crds,
+    builtInCrds: builtInCrds(crds, plan, false),
+    converter: { crdNames, answers },
+    healthHooks: hooksOfType(project.hooks, 'health'),
+    retry: true,
+    onChange,
+  };
+  if (dryRun) return applyPlan({ ...run, client: run.client.with({ dryRun }) }, input);
+  const lease = await takeLease(run);
+  try {
+    const client = run.client.with({ deadline: run.client.api.deadline.until(lease.lost) });
+    return await applyPlan({ ...run, client, deadline: run.deadline.until(lease.lost) }, input);
+  } finally {
+    await lease.release();
+  }
+}

@@ -1,0 +1,65 @@
+import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { binFolder, downloadChecked } from '#launcher/programs.js';
+import { clusterPrograms } from '../../core/programs.ts';
+
+export type Program = 'jq' | 'kubectl';
+export type Platform = 'lambda' | 'local';
+
+/** As release files spell them. */
+interface Machine {
+  os: string;
+  arch: string;
+}
+
+const here: Machine = { os: process.platform, arch: process.arch.replace('x64', 'amd64') };
+/** Functions that hold shell hooks run on x86-64. */
+const lambda: Machine = { os: 'linux', arch: 'amd64' };
+
+const jqRelease = 'https://github.com/jqlang/jq/releases/download/jq-1.8.1';
+const kubectlRelease = 'https://dl.k8s.io/release/v1.34.1/bin';
+
+function releaseOf(program: Program, { os, arch }: Machine): { url: string; checksums: string } {
+  if (program === 'jq') {
+    return { url: `${jqRelease}/jq-${os.replace('darwin', 'macos')}-${arch}`, checksums: `${jqRelease}/sha256sum.txt` };
+  }
+  const url = `${kubectlRelease}/${os}/${arch}/kubectl`;
+  return { url, checksums: `${url}.sha256` };
+}
+
+const condaPlatformOf = ({ os, arch }: Machine): string =>
+  `${os}-${arch}`.replace('darwin', 'osx').replace('amd64', '64').replace('linux-arm64', 'linux-aarch64');
+
+/** The path of a program that runs on `platform`, fetched on first use. */
+export async function programPath(program: Program, platform: Platform): Promise<string> {
+  const machine = platform === 'lambda' ? lambda : here;
+  const isNative = machine.os === here.os && machine.arch === here.arch;
+  if (program === 'kubectl' && isNative) return join(await clusterPrograms(), program);
+  const folder = await binFolder({
+    name: `${program === 'jq' ? 'jq-1.8' : 'kubectl-1.34'}-${machine.os}-${machine.arch}`,
+    conda: ['--platform', condaPlatformOf(machine), program === 'jq' ? 'jq=1.8' : 'kubernetes-client=1.34'],
+    async download(into) {
+      const bytes = await downloadChecked({ ...releaseOf(program, machine), algorithm: 'sha256' });
+      writeFileSync(join(into, 'bin', program), bytes, { mode: 0o755 });
+    },
+  });
+  return join(folder, program);
+}
+
+/** conda-forge's jq finds these in `../lib`. The makers' own build needs none. */
+const jqLibraries = ['libjq.so.1', 'libonig.so.5', 'libjq.1.dylib', 'libonig.5.dylib'];
+
+function copyExecutable(from: string, to: string): void {
+  mkdirSync(dirname(to), { recursive: true });
+  copyFileSync(from, to, constants.COPYFILE_FICLONE);
+  chmodSync(to, 0o755);
+}
+
+/** Copies a program, with the libraries that it needs, into a `bin` folder. */
+export function copyProgram(path: string, bin: string): void {
+  copyExecutable(path, join(bin, basename(path)));
+  for (const name of basename(path) === 'jq' ? jqLibraries : []) {
+    const library = join(dirname(path), '../lib', name);
+    if (existsSync(library)) copyExecutable(library, join(bin, '../lib', name));
+  }
+}

@@ -1,0 +1,107 @@
+import { messageOf } from '../../core/errors.ts';
+import { isRecord } from '../../core/json.ts';
+import type { KubeClient, Target } from '../../kube/client.ts';
+import type { Resource } from '../../kube/discovery.ts';
+import { resolveLooseKind } from '../../kube/loose-kind.ts';
+import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import { applyFilter } from './jq.ts';
+import type { ObjectOperation } from './operation-file.ts';
+import { permissionHint } from './permission-hint.ts';
+
+export { readOperations } from './operation-file.ts';
+
+type Creation = Extract<ObjectOperation, { object: unknown }>;
+type Patch = Extract<ObjectOperation, { operation: `${string}Patch` }>;
+type Deletion = Exclude<ObjectOperation, Creation | Patch>;
+
+const deleteWaitMs = 20_000;
+const deletePollMs = 250;
+const propagations = { Delete: 'Foreground', DeleteInBackground: 'Background', DeleteNonCascading: 'Orphan' } as const;
+
+/** Not `hasCode`, because hooks and the CLI that runs them are bundled apart. */
+const codeOf = (error: unknown): unknown => (error as { code?: unknown }).code;
+
+async function resourceOf(client: KubeClient, apiVersion: string | null | undefined, kind: string): Promise<Resource> {
+  const resource = await resolveLooseKind(client, { apiVersion: apiVersion ?? '', kind });
+  if (!resource) throw new Error(`the cluster does not serve ${kind}${apiVersion ? ` in ${apiVersion}` : ''}`);
+  return resource;
+}
+
+async function create(client: KubeClient, { operation, object: given }: Creation): Promise<void> {
+  const resource = await resourceOf(client, given.apiVersion, given.kind);
+  // An object from a snapshot carries these, and the server refuses them on a create.
+  const metadata = { ...given.metadata, resourceVersion: undefined, uid: undefined, managedFields: undefined };
+  const object = { ...given, kind: resource.kind, metadata } as unknown as AnyObject;
+  const { name, namespace } = object.metadata;
+  if (resource.namespaced && !namespace) throw new Error('it needs metadata.namespace');
+  try {
+    await client.create(object);
+  } catch (error) {
+    // A full quota refuses a create before the server sees that the object exists.
+    const exists = operation !== 'Create' && name && (await client.get(resource, { name, namespace }).catch(() => {}));
+    if (!exists) throw error;
+    if (operation === 'CreateOrUpdate') await client.update(resource, { name, namespace }, () => object);
+  }
+}
+
+async function remove(client: KubeClient, resource: Resource, target: Target, { operation }: Deletion): Promise<void> {
+  const propagation = propagations[operation];
+  const found = await client.delete(resource, { ...target, propagation });
+  if (!found || propagation !== 'Foreground') return;
+  const patience = client.api.deadline.within(deleteWaitMs);
+  // One that is not being deleted is a new object of the same name.
+  while ((await client.get(resource, target))?.metadata.deletionTimestamp) {
+    await patience.sleep(deletePollMs);
+    if (patience.passed) throw new Error('it is still there, held by a finalizer or a dependent');
+  }
+}
+
+async function filtered(jqFilter: string, live: AnyObject): Promise<AnyObject> {
+  const [result] = await applyFilter(jqFilter, [live]);
+  if (result instanceof Error) throw result;
+  if (!isRecord(result)) throw new Error('jqFilter must give one object');
+  return result as AnyObject;
+}
+
+const subresourceOf = ({ subresource }: Patch): string | undefined => subresource?.replace(/^\//, '') || undefined;
+
+async function patch(client: KubeClient, resource: Resource, object: Target, operation: Patch): Promise<void> {
+  const target = { ...object, subresource: subresourceOf(operation) };
+  try {
+    if ('jqFilter' in operation) await client.update(resource, target, (live) => filtered(operation.jqFilter, live));
+    else await client.patch(resource, target, 'mergePatch' in operation ? operation.mergePatch : operation.jsonPatch);
+  } catch (error) {
+    if (!operation.ignoreMissingObject || codeOf(error) !== 404) throw error;
+  }
+}
+
+const isPatch = (operation: ObjectOperation): operation is Patch => operation.operation.endsWith('Patch');
+
+async function perform(client: KubeClient, operation: ObjectOperation): Promise<void> {
+  if ('object' in operation) return create(client, operation);
+  const resource = await resourceOf(client, operation.apiVersion, operation.kind);
+  const target = { name: operation.name, namespace: operation.namespace ?? undefined };
+  return isPatch(operation) ? patch(client, resource, target, operation) : remove(client, resource, target, operation);
+}
+
+function describe(operation: ObjectOperation): string {
+  const { kind } = 'object' in operation ? operation.object : operation;
+  const { name = '', namespace } = 'object' in operation ? operation.object.metadata : operation;
+  return `${operation.operation} ${describeObject({ kind, metadata: { name, namespace: namespace ?? undefined } })}`;
+}
+
+/** The status patches that a hook wants applied even when it fails. */
+export const survivesFailure = (operation: ObjectOperation): boolean =>
+  isPatch(operation) && Boolean(operation.ignoreHookError) && subresourceOf(operation) === 'status';
+
+/** Performs them in order, goes on past those that fail, and then throws for all of those. */
+export async function performOperations(client: KubeClient, operations: ObjectOperation[]): Promise<void> {
+  const failures: string[] = [];
+  for (const operation of operations) {
+    await perform(client, operation).catch((error) => {
+      const hint = permissionHint(messageOf(error));
+      failures.push(`${describe(operation)}: ${messageOf(error)}${hint ? ` (${hint})` : ''}`);
+    });
+  }
+  if (failures.length > 0) throw new Error(failures.join('; '));
+}

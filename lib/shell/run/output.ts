@@ -1,0 +1,86 @@
+import { isRecord, type JsonRecord } from '../../core/json.ts';
+import type { Level, Logger } from '../../core/log.ts';
+import { secretMasker } from '../../core/redact.ts';
+import { permissionHint } from './permission-hint.ts';
+import type { Stream } from './process.ts';
+
+const maxLineLength = 16_384;
+const maxLines = 10_000;
+/** A value that the cut split could not be masked, so more is held until then than any Secret's value takes. */
+const maxHeldLength = 2 * 1024 * 1024;
+
+function levelOf(given: unknown): Level {
+  const name = String(given).toLowerCase();
+  if (/^(debug|trace)$/.test(name)) return 'debug';
+  if (/^warn(ing)?$/.test(name)) return 'warn';
+  return /^(err|error|fatal|panic|critical)$/.test(name) ? 'error' : 'info';
+}
+
+function recordIn(line: string): JsonRecord | undefined {
+  try {
+    const value: unknown = line.startsWith('{') && JSON.parse(line);
+    return isRecord(value) && typeof (value.msg ?? value.message) === 'string' ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Logs what a hook prints, a record a line. It takes any amount, and keeps a bounded part. */
+export class OutputLog {
+  readonly #log: Logger;
+  readonly #secrets: unknown[];
+  #mask: ((text: string) => string) | undefined;
+  readonly #open: Record<Stream, { text: string; length: number }> = {
+    stdout: { text: '', length: 0 },
+    stderr: { text: '', length: 0 },
+  };
+  readonly #hints = new Set<string>();
+  #lines = 0;
+
+  /** The values of `secrets` are masked. */
+  constructor(log: Logger, secrets: unknown[]) {
+    this.#log = log;
+    this.#secrets = secrets;
+  }
+
+  readonly write = (stream: Stream, text: string): void => {
+    if (this.#lines > maxLines) return;
+    const line = this.#open[stream];
+    for (const [index, part] of text.split('\n').entries()) {
+      if (index > 0) this.#endLine(stream);
+      line.text += part.slice(0, maxHeldLength - line.text.length);
+      line.length += part.length;
+    }
+  };
+
+  close(): void {
+    this.#endLine('stdout');
+    this.#endLine('stderr');
+    for (const hint of this.#hints) this.#log.warn(hint);
+  }
+
+  #endLine(stream: Stream): void {
+    const { text, length } = this.#open[stream];
+    Object.assign(this.#open[stream], { text: '', length: 0 });
+    if (text.trim() === '') return;
+    this.#lines++;
+    if (this.#lines === maxLines + 1) this.#log.warn(`printed over ${maxLines} lines; the rest is not logged`);
+    if (this.#lines > maxLines) return;
+    this.#mask ??= secretMasker(this.#secrets);
+    const masked = this.#mask(text.trimEnd());
+    const more = masked.length - maxLineLength + length - text.length;
+    this.#record(more > 0 ? `${masked.slice(0, maxLineLength)}… (${more} more characters)` : masked, stream);
+  }
+
+  #record(line: string, stream: Stream): void {
+    const { level, msg, message = line, ...rest } = recordIn(line) ?? {};
+    // Nested, so that no field of a hook's can pass for one of ours, or for a metric.
+    const fields = Object.keys(rest).length > 0 ? rest : undefined;
+    this.#log[levelOf(level)](String(msg ?? message), {
+      ...(stream === 'stderr' && { stream }),
+      ...(fields && { fields }),
+    });
+    const hint = permissionHint(line);
+    if (hint) this.#hints.add(hint);
+  }
+}

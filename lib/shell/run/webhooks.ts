@@ -1,0 +1,65 @@
+import { messageOf } from '../../core/errors.ts';
+import { isSecret } from '../../core/redact.ts';
+import { type AdmissionContext, type AdmissionDefinition, deny, type Finding, warn } from '../../hooks/admission.ts';
+import type { ConvertDefinition } from '../../hooks/conversion.ts';
+import type { AnyObject } from '../../kube/objects.ts';
+import { contextFor } from './contexts.ts';
+import { occasionOf } from './occasion.ts';
+import { patched, readAdmission, readConversion } from './responses.ts';
+import { HookFailure, type Runner } from './runner.ts';
+import type { AdmissionBinding, ConversionBinding } from './script.ts';
+
+function replaceFields(object: AnyObject, replacement: AnyObject): void {
+  for (const key of Object.keys(object)) delete object[key];
+  Object.assign(object, replacement);
+}
+
+async function admit(runner: Runner, binding: AdmissionBinding, context: AdmissionContext): Promise<Finding[]> {
+  const { object, oldObject, request } = context;
+  const mutates = binding.definition.type === 'mutate';
+  const occasion = occasionOf(runner.script, binding, context);
+  occasion.secrets.push(...[object, oldObject].filter(isSecret));
+  const { allowed, message, warnings, edited } = await runner.run(occasion, {
+    context: () => contextFor(occasion, { type: mutates ? 'Mutating' : 'Validating', review: { request } }),
+    response: {
+      variable: 'ADMISSION_RESPONSE_PATH',
+      read(text) {
+        const { patch, ...verdict } = readAdmission(text);
+        return { ...verdict, edited: mutates && verdict.allowed && patch ? patched(object, patch) : undefined };
+      },
+    },
+  });
+  if (edited) replaceFields(object, edited);
+  return [...(allowed ? [] : [deny(message || 'denied')]), ...(warnings ?? []).map(warn)];
+}
+
+export function admissionHook(runner: Runner, binding: AdmissionBinding): AdmissionDefinition {
+  return {
+    ...binding.definition,
+    run: (context) =>
+      admit(runner, binding, context).catch((error) => {
+        if (!(error instanceof HookFailure)) throw error;
+        // By the protocol this is a denial, which `failurePolicy: Ignore` does not lift.
+        context.log.metrics({ name: 'HookFailures', value: 1 });
+        return deny(`Hook failed: ${messageOf(error)}`);
+      }),
+  };
+}
+
+export function conversionHook(runner: Runner, binding: ConversionBinding): ConvertDefinition {
+  const { fromVersion, toVersion } = binding;
+  return {
+    ...binding.definition,
+    async up(objects, context) {
+      const { uid, desiredAPIVersion } = context;
+      const review = { request: { uid, desiredAPIVersion, objects } };
+      const occasion = occasionOf(runner.script, binding, context);
+      const { failedMessage, convertedObjects } = await runner.run(occasion, {
+        context: () => contextFor(occasion, { type: 'Conversion', fromVersion, toVersion, review }),
+        response: { variable: 'CONVERSION_RESPONSE_PATH', read: readConversion },
+      });
+      if (failedMessage) throw new Error(failedMessage);
+      return convertedObjects ?? [];
+    },
+  };
+}

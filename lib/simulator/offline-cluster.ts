@@ -1,0 +1,93 @@
+import { groupHooks } from '../admission/registration/groups.ts';
+import { convertObjects } from '../conversion/convert.ts';
+import { Deadline } from '../core/deadline.ts';
+import { cloneJson, parseJson, printJson } from '../core/json.ts';
+import type { Logger } from '../core/log.ts';
+import type { Settings } from '../core/settings/index.ts';
+import type { AdmissionHook } from '../hooks/admission.ts';
+import type { HookEnvironment } from '../hooks/context.ts';
+import { convertersOf } from '../hooks/conversion-paths.ts';
+import { type Hook, hooksOfType } from '../hooks/index.ts';
+import { matchRulesOf } from '../hooks/match-rules.ts';
+import type { CustomResourceDefinition } from '../kube/kinds.ts';
+import type { AnyKind, AnyObject } from '../kube/objects.ts';
+import { Catalogue } from '../kube/rest-mapper.ts';
+import { applyDefaults, asReceived } from './as-received.ts';
+import { ObjectStore } from './object-store.ts';
+import { hooksOwnLog } from './review.ts';
+import { type Write, withUnsentWrites } from './unsent-writes.ts';
+
+export interface OfflineOptions {
+  hooks: Hook[];
+  crds: CustomResourceDefinition[];
+  settings: Settings;
+  log: Logger;
+  /** For objects that name none. Default: default. */
+  namespace?: string;
+}
+
+const conversionMs = 30_000;
+
+function kindsNamedBy(hook: Hook): AnyKind[] {
+  const { reads = [], writes = [] } = hook.options;
+  const named = [
+    ...reads,
+    ...writes,
+    ...('targets' in hook ? hook.targets : []),
+    ...('kind' in hook ? [hook.kind] : []),
+  ];
+  return named.filter((each) => 'kind' in each);
+}
+
+/** The mutators of each webhook that would be registered, each narrowed to what that webhook is for. */
+function mutatingWebhooksOf({ hooks, settings }: OfflineOptions): AdmissionHook[][] {
+  const reached = hooksOfType(hooks, 'mutate').map((hook) => ({ hook, reaches: matchRulesOf(hook) }));
+  return groupHooks(reached, settings).map(({ hooks: members, reaches }) => {
+    const kind = reaches[0]?.kind;
+    return (members as AdmissionHook[]).map((hook) => (kind ? { ...hook, targets: [kind] } : hook));
+  });
+}
+
+/** What stands in for a cluster when hooks run over files or in a test. */
+export class OfflineCluster {
+  readonly hooks: Hook[];
+  readonly mutatingWebhooks: AdmissionHook[][];
+  readonly catalogue: Catalogue;
+  readonly store: ObjectStore;
+  readonly #options: OfflineOptions;
+
+  constructor(options: OfflineOptions) {
+    this.#options = { ...options, log: hooksOwnLog(options.log) };
+    this.hooks = options.hooks;
+    this.mutatingWebhooks = mutatingWebhooksOf(options);
+    this.catalogue = new Catalogue(options.crds, options.hooks.flatMap(kindsNamedBy));
+    this.store = new ObjectStore(this.catalogue, (object, apiVersion) => this.atVersion(object, apiVersion));
+  }
+
+  receive(written: AnyObject): AnyObject {
+    return asReceived(written, this.catalogue, this.#options.namespace || 'default');
+  }
+
+  /** Reads leave out `unborn`. Writes go to `onWrite`, and nowhere else. */
+  environment(unborn?: AnyObject, onWrite?: (write: Write) => void): HookEnvironment {
+    const { settings, log } = this.#options;
+    return { settings, log, backend: () => withUnsentWrites(this.store.reader(unborn), onWrite) };
+  }
+
+  /** The object as the API server would serve it at another version of its kind. */
+  async atVersion(object: AnyObject, apiVersion: string): Promise<AnyObject> {
+    if (object.apiVersion === apiVersion) return object;
+    const converters = convertersOf(hooksOfType(this.hooks, 'convert'), this.catalogue.resource(object));
+    const crd = this.catalogue.crd(object);
+    if (converters.length === 0 && (!crd || crd.spec.conversion?.strategy === 'Webhook')) {
+      throw new Error(`only a cluster can convert ${object.kind} from ${object.apiVersion} to ${apiVersion}`);
+    }
+    const conversion = { environment: this.environment(), deadline: new Deadline(conversionMs) };
+    const copy = cloneJson(object);
+    const [converted] =
+      converters.length > 0
+        ? await convertObjects(converters, [copy], apiVersion, conversion)
+        : [{ ...copy, apiVersion }];
+    return applyDefaults(parseJson(printJson(converted)), this.catalogue);
+  }
+}

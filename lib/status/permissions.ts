@@ -1,0 +1,96 @@
+import { stateNamespace } from '../core/names.ts';
+import type { Settings } from '../core/settings/index.ts';
+import { sortedUnique } from '../core/sort.ts';
+import { builtInGroups } from '../health/built-in/index.ts';
+import type { RuleAccess } from '../hooks/access.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { type AnyKind, groupKind, groupOf } from '../kube/objects.ts';
+import { applicationGroup } from './application.ts';
+import { unannotatedGroups } from './component-stamps.ts';
+import { configName } from './config.ts';
+
+/** RBAC cannot say "all but Secrets", so the core group is spelled out. */
+const coreResources = [
+  'configmaps',
+  'endpoints',
+  'events',
+  'limitranges',
+  'namespaces',
+  'nodes',
+  'persistentvolumeclaims',
+  'persistentvolumes',
+  'pods',
+  'podtemplates',
+  'replicationcontrollers',
+  'resourcequotas',
+  'serviceaccounts',
+  'services',
+];
+
+const rule = (apiGroups: string[], resources: string[], ...verbs: string[]): RuleAccess => ({
+  apiGroups,
+  resources,
+  verbs,
+});
+
+function secretPermissions({ status }: Settings): RuleAccess[] {
+  const secrets = rule([''], ['secrets'], 'list');
+  if (!status.secrets) return [];
+  return status.namespaces?.length ? status.namespaces.map((namespace) => ({ ...secrets, namespace })) : [secrets];
+}
+
+function annotationPermissions({ name, status }: Settings, groups: string[]): RuleAccess[] {
+  if (!status.annotateComponents) return [];
+  return [
+    rule([''], coreResources, 'patch'),
+    rule(
+      groups.filter((group) => !unannotatedGroups.includes(group)),
+      ['*'],
+      'patch',
+    ),
+    { ...rule([''], ['configmaps'], 'get', 'list', 'create', 'update', 'delete'), namespace: stateNamespace(name) },
+  ];
+}
+
+/** The API groups of the cluster's CRDs. Aggregated APIs are left out: some of them serve credentials. */
+export async function definedGroups(client: KubeClient): Promise<string[]> {
+  const crds = await client.list(CustomResourceDefinition, { metadataOnly: true });
+  return sortedUnique(crds.map(({ metadata: { name } }) => name.slice(name.indexOf('.') + 1)));
+}
+
+/**
+ * What the status function needs beside its Lease. `knownGroups` are the custom API groups that the project or the
+ * cluster defines: no wildcard can cover those without covering Secrets too.
+ */
+export function statusPermissions(settings: Settings, knownGroups: string[] = []): RuleAccess[] {
+  const groups = sortedUnique([...builtInGroups, ...knownGroups, ...settings.status.groups]).filter(Boolean);
+  return [
+    rule([applicationGroup], ['applications'], 'get', 'list', 'create', 'patch', 'delete'),
+    rule([applicationGroup], ['applications/status'], 'patch'),
+    rule([''], coreResources, 'list'),
+    rule(groups, ['*'], 'list'),
+    rule(['apiextensions.k8s.io'], ['customresourcedefinitions'], 'get'),
+    rule(['storage.k8s.io'], ['storageclasses'], 'get'),
+    { ...rule([''], ['configmaps'], 'get'), resourceNames: [configName] },
+    rule([''], ['events'], 'get', 'create', 'patch'),
+    ...secretPermissions(settings),
+    ...annotationPermissions(settings, groups),
+  ];
+}
+
+/** The page reads what `status` stored, and from its Lease when that was. */
+export const pagePermissions = ({ name }: Settings): RuleAccess[] => [
+  rule([applicationGroup], ['applications'], 'list'),
+  { ...rule(['coordination.k8s.io'], ['leases'], 'get'), resourceNames: ['status'], namespace: stateNamespace(name) },
+];
+
+/** How to let the function list a kind. */
+export function missingRight(kind: AnyKind): string {
+  const install = 'run "podless install"';
+  if (groupKind(kind) === 'Secret') return `set status.secrets to true in podless.yaml, and ${install}`;
+  const group = groupOf(kind.apiVersion);
+  return builtInGroups.includes(group)
+    ? install
+    : `${install}, which covers the CRDs that exist by then; or first add ${group} to status.groups in podless.yaml`;
+}
