@@ -4,10 +4,10 @@ import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFileName } from '../../core/settings/load.ts';
+import type { SourcedCrd } from '../../kube/crd-files.ts';
 import * as builtIn from '../../kube/kinds.ts';
 import { placeOf } from '../../kube/object-files.ts';
 import { type AnyKind, describeObject, groupOf, type KubeObject } from '../../kube/objects.ts';
-import type { Project } from '../../project/load.ts';
 import { hasFlag } from '../crds/marks.ts';
 import { isWithin, passesFilters } from '../filters.ts';
 import { type Item, idOf, objectsOf, type Plan, type Planned, type Reference } from '../plan.ts';
@@ -22,7 +22,11 @@ export interface Manifests {
   warnings: string[];
 }
 
-type Source = Pick<Project, 'directory' | 'crds'>;
+/** What loading manifests needs to know of a project. */
+export interface ManifestSource {
+  directory: string;
+  crds: SourcedCrd[];
+}
 
 async function writtenItems(directory: string, { manifests }: Settings): Promise<WrittenItem[]> {
   const folder = resolve(directory, manifests);
@@ -90,11 +94,11 @@ function refuseDuplicates(objects: Planned[]): void {
 }
 
 /** The project's own CRDs, as the applier takes them. */
-export const plannedCrds = ({ crds }: Source): Planned[] =>
+export const plannedCrds = ({ crds }: ManifestSource): Planned[] =>
   crds.map((source) => ({ object: source.object, place: placeOf(source), digest: '' }));
 
 /** Reads and checks one cluster's manifests. Any fault throws, so that a part never passes for the whole. */
-export async function loadManifests(project: Source, settings: Settings): Promise<Manifests> {
+export async function loadManifests(project: ManifestSource, settings: Settings): Promise<Manifests> {
   const written = await writtenItems(project.directory, settings);
   refuseIdleFilters(written, settings);
   const manifests: Manifests = { plan: { items: [], leftOut: [] }, warnings: [] };
