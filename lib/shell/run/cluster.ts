@@ -7,7 +7,7 @@ import type { Invocation } from '../../hooks/context.ts';
 import type { Backend } from '../../hooks/kube.ts';
 import { accessIn } from '../../hooks/shell-hook.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { isWebhook, type Occasion } from './occasion.ts';
+import { type HookRun, isWebhook } from './hook-run.ts';
 import { withoutCluster } from './workspace.ts';
 
 /** Not `instanceof`, because hooks and the CLI that runs them are bundled apart. */
@@ -50,7 +50,7 @@ async function connect(invocation: Invocation, folder: string): Promise<KubectlA
 }
 
 /** Never rejects: without a cluster it is kubectl that fails, with the reason. `folder` is the run's own. */
-export async function kubectlAccess({ binding, invocation }: Occasion, folder: string): Promise<KubectlAccess> {
+export async function kubectlAccess({ binding, invocation }: HookRun, folder: string): Promise<KubectlAccess> {
   const { reads = [], writes = [] } = accessIn(binding.definition, invocation.environment.settings);
   // Such a webhook need not wait for the client to load.
   if (isWebhook(binding) && reads.length + writes.length === 0) {

@@ -2,13 +2,15 @@ import type { JsonRecord } from '../../core/json.ts';
 import { isSecret } from '../../core/redact.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { openBackend } from './cluster.ts';
-import { isWebhook, type Occasion } from './occasion.ts';
+import { type HookRun, isWebhook } from './hook-run.ts';
 import type { Selection } from './script.ts';
 import { type Item, itemsOf, listSelected } from './snapshots.ts';
 
+export type { Item };
+
 /** Objects as one of the script's `kubernetes` bindings shows them. */
-export function itemsFor(occasion: Occasion, selection: number, objects: AnyObject[]): Promise<Item[]> {
-  const { script, binding, log, secrets } = occasion;
+export function itemsFor(hookRun: HookRun, selection: number, objects: AnyObject[]): Promise<Item[]> {
+  const { script, binding, log, secrets } = hookRun;
   for (const object of objects) if (isSecret(object)) secrets.push(object);
   return itemsOf(script.selections[selection] as Selection, objects, (error) => {
     // A verdict must not rest on a snapshot with a hole in it.
@@ -17,13 +19,13 @@ export function itemsFor(occasion: Occasion, selection: number, objects: AnyObje
   });
 }
 
-async function snapshotsFor(occasion: Occasion, known: Map<number, Item[]>): Promise<Record<string, Item[]>> {
-  const { script, binding, invocation } = occasion;
+async function snapshotsFor(hookRun: HookRun, known: Map<number, Item[]>): Promise<Record<string, Item[]>> {
+  const { script, binding, invocation } = hookRun;
   const backend = await openBackend(invocation);
   const taken = await Promise.all(
     binding.snapshots.map(async (place) => {
       const selection = script.selections[place] as Selection;
-      const items = known.get(place) ?? (await itemsFor(occasion, place, await listSelected(backend, selection)));
+      const items = known.get(place) ?? (await itemsFor(hookRun, place, await listSelected(backend, selection)));
       return { name: selection.name, items };
     }),
   );
@@ -34,15 +36,15 @@ async function snapshotsFor(occasion: Occasion, known: Map<number, Item[]>): Pro
 
 /** The binding context for a run. `known` holds snapshots that must agree with `particulars`. */
 export async function contextFor(
-  occasion: Occasion,
+  hookRun: HookRun,
   particulars: JsonRecord,
   known = new Map<number, Item[]>(),
 ): Promise<JsonRecord> {
-  const { binding } = occasion;
+  const { binding } = hookRun;
   const isGroup = binding.group !== undefined && !isWebhook(binding);
   return {
     binding: binding.name,
     ...(isGroup ? { type: 'Group', groupName: binding.group } : particulars),
-    snapshots: binding.snapshots.length > 0 ? await snapshotsFor(occasion, known) : undefined,
+    snapshots: binding.snapshots.length > 0 ? await snapshotsFor(hookRun, known) : undefined,
   };
 }

@@ -2,19 +2,18 @@ import { canonicalJson, type JsonRecord, parseJson } from '../../core/json.ts';
 import type { HookContext } from '../../hooks/context.ts';
 import type { ScheduleDefinition, StartupDefinition, WatchContext, WatchDefinition } from '../../hooks/events.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
-import { contextFor, itemsFor } from './contexts.ts';
+import { contextFor, type Item, itemsFor } from './contexts.ts';
+import { type HookRun, hookRunOf } from './hook-run.ts';
 import { applyFilter } from './jq.ts';
-import { type Occasion, occasionOf } from './occasion.ts';
 import type { Runner } from './runner.ts';
 import type { ScheduleBinding, Selection, StartupBinding, WatchBinding } from './script.ts';
-import type { Item } from './snapshots.ts';
 
-/** `reason` is for the log, so that no run is a mystery. */
-function runFor(runner: Runner, occasion: Occasion, reason: string, context: () => Promise<JsonRecord>): Promise<void> {
-  const { group } = occasion.binding;
-  return runner.run(occasion, {
+/** Runs the hook, and logs `reason` as the cause of the run. */
+function runFor(runner: Runner, hookRun: HookRun, reason: string, context: () => Promise<JsonRecord>): Promise<void> {
+  const { group } = hookRun.binding;
+  return runner.run(hookRun, {
     context() {
-      occasion.log.info(`running for ${reason}${group === undefined ? '' : `, as Group ${group}`}`);
+      hookRun.log.info(`running for ${reason}${group === undefined ? '' : `, as Group ${group}`}`);
       return context();
     },
   });
@@ -28,8 +27,8 @@ export function timedHook(
   return {
     ...binding.definition,
     run(context: HookContext) {
-      const occasion = occasionOf(runner.script, binding, context);
-      return runFor(runner, occasion, type ?? 'onStartup', () => contextFor(occasion, { type }));
+      const hookRun = hookRunOf(runner.script, binding, context);
+      return runFor(runner, hookRun, type ?? 'onStartup', () => contextFor(hookRun, { type }));
     },
   };
 }
@@ -45,8 +44,8 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
   const { selection } = binding;
   const { jqFilter, keepObjects } = script.selections[selection] as Selection;
 
-  async function eventItem(occasion: Occasion, { object, lastFingerprint }: WatchContext): Promise<Item | undefined> {
-    if (lastFingerprint === undefined) return (await itemsFor(occasion, selection, [object]))[0];
+  async function eventItem(hookRun: HookRun, { object, lastFingerprint }: WatchContext): Promise<Item | undefined> {
+    if (lastFingerprint === undefined) return (await itemsFor(hookRun, selection, [object]))[0];
     return { object: keepObjects ? object : undefined, filterResult: parseJson(lastFingerprint) };
   }
 
@@ -56,17 +55,17 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
     // Present even when it does nothing, as what exists at the start must not arrive as Added.
     async synchronize(context) {
       if (!binding.onSynchronization) return;
-      const occasion = occasionOf(script, binding, context);
-      await runFor(runner, occasion, `Synchronization, with ${context.objects.length} objects`, async () => {
-        const objects = await itemsFor(occasion, selection, context.objects);
-        return contextFor(occasion, { type: 'Synchronization', objects }, new Map([[selection, objects]]));
+      const hookRun = hookRunOf(script, binding, context);
+      await runFor(runner, hookRun, `Synchronization, with ${context.objects.length} objects`, async () => {
+        const objects = await itemsFor(hookRun, selection, context.objects);
+        return contextFor(hookRun, { type: 'Synchronization', objects }, new Map([[selection, objects]]));
       });
     },
     run(context) {
-      const occasion = occasionOf(script, binding, context);
+      const hookRun = hookRunOf(script, binding, context);
       const { type: watchEvent, object } = context;
-      return runFor(runner, occasion, `${watchEvent} ${describeObject(object)}`, async () =>
-        contextFor(occasion, { type: 'Event', watchEvent, ...(await eventItem(occasion, context)) }),
+      return runFor(runner, hookRun, `${watchEvent} ${describeObject(object)}`, async () =>
+        contextFor(hookRun, { type: 'Event', watchEvent, ...(await eventItem(hookRun, context)) }),
       );
     },
   };

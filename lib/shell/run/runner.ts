@@ -4,8 +4,8 @@ import { messageOf } from '../../core/errors.ts';
 import { type JsonRecord, printJson } from '../../core/json.ts';
 import { readText } from '../../core/text-file.ts';
 import { kubectlAccess, writableCluster } from './cluster.ts';
+import type { HookRun } from './hook-run.ts';
 import { describeMetrics, publishMetrics, readMetrics } from './metrics.ts';
-import type { Occasion } from './occasion.ts';
 import { OutputLog } from './output.ts';
 import { runCommand } from './process.ts';
 import { RateLimit } from './rate-limit.ts';
@@ -47,7 +47,7 @@ function readOutput<T>(folder: string, variable: FileVariable, read: (text: stri
   }
 }
 
-async function applyOperations({ invocation, log }: Occasion, folder: string, failed: boolean): Promise<void> {
+async function applyOperations({ invocation, log }: HookRun, folder: string, failed: boolean): Promise<void> {
   const text = readOutput(folder, 'KUBERNETES_PATCH_PATH', (written) => written);
   if (text.trim() === '') return;
   const { readOperations, performOperations, survivesFailure } = await import('./operations.ts');
@@ -59,14 +59,14 @@ async function applyOperations({ invocation, log }: Occasion, folder: string, fa
   });
 }
 
-async function execute(occasion: Occasion, context: JsonRecord, folder: string): Promise<string | undefined> {
-  const { script, invocation, log, secrets } = occasion;
+async function execute(hookRun: HookRun, context: JsonRecord, folder: string): Promise<string | undefined> {
+  const { script, invocation, log, secrets } = hookRun;
   const workspace = workspaceFor(script.filesId);
   const files = Object.fromEntries(Object.entries(fileNames).map(([name, file]) => [name, join(folder, file)]));
   for (const file of new Set(Object.values(fileNames))) {
     writeFileSync(join(folder, file), file === fileNames.BINDING_CONTEXT_PATH ? printJson([context]) : '');
   }
-  const access = await kubectlAccess(occasion, folder);
+  const access = await kubectlAccess(hookRun, folder);
   const path = join(workspace.hooks, script.name);
   const env = { ...workspace.environment, ...access.env, ...files };
   const output = new OutputLog(log, secrets);
@@ -88,20 +88,20 @@ export class Runner {
     this.#limit = script.rate && new RateLimit(script.rate);
   }
 
-  async run<Response = undefined>(occasion: Occasion, request: RunRequest<Response>): Promise<Response> {
-    const { invocation, log } = occasion;
+  async run<Response = undefined>(hookRun: HookRun, request: RunRequest<Response>): Promise<Response> {
+    const { invocation, log } = hookRun;
     const { response } = request;
-    const context = await this.#awaitTurn(occasion, request);
+    const context = await this.#awaitTurn(hookRun, request);
     const folder = mkdtempSync(join(workspaceFor(this.script.filesId).root, 'run-'));
     try {
-      const failure = await execute(occasion, context, folder);
+      const failure = await execute(hookRun, context, folder);
       if (failure) {
-        await applyOperations(occasion, folder, true).catch((error) => log.warn(messageOf(error)));
+        await applyOperations(hookRun, folder, true).catch((error) => log.warn(messageOf(error)));
         throw new HookFailure(`${this.script.name} ${failure}`);
       }
       const samples = readOutput(folder, 'METRICS_PATH', (text) => readMetrics(text, log));
       const answer = response && readOutput(folder, response.variable, response.read);
-      await applyOperations(occasion, folder, false);
+      await applyOperations(hookRun, folder, false);
       publishMetrics(samples, invocation.environment.log.child({ hook: this.script.name }));
       if (samples.length > 0) log.info(describeMetrics(samples));
       return answer as Response;
@@ -110,7 +110,7 @@ export class Runner {
     }
   }
 
-  async #awaitTurn({ invocation }: Occasion, request: RunRequest<unknown>): Promise<JsonRecord> {
+  async #awaitTurn({ invocation }: HookRun, request: RunRequest<unknown>): Promise<JsonRecord> {
     try {
       await this.#limit?.turn(invocation.deadline);
       return await request.context();

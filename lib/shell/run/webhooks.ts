@@ -4,7 +4,7 @@ import { type AdmissionContext, type AdmissionDefinition, deny, type Finding, wa
 import type { ConvertDefinition } from '../../hooks/conversion.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { contextFor } from './contexts.ts';
-import { occasionOf } from './occasion.ts';
+import { hookRunOf } from './hook-run.ts';
 import { patched, readAdmission, readConversion } from './responses.ts';
 import { HookFailure, type Runner } from './runner.ts';
 import type { AdmissionBinding, ConversionBinding } from './script.ts';
@@ -17,10 +17,10 @@ function replaceFields(object: AnyObject, replacement: AnyObject): void {
 async function admit(runner: Runner, binding: AdmissionBinding, context: AdmissionContext): Promise<Finding[]> {
   const { object, oldObject, request } = context;
   const mutates = binding.definition.type === 'mutate';
-  const occasion = occasionOf(runner.script, binding, context);
-  occasion.secrets.push(...[object, oldObject].filter(isSecret));
-  const { allowed, message, warnings, edited } = await runner.run(occasion, {
-    context: () => contextFor(occasion, { type: mutates ? 'Mutating' : 'Validating', review: { request } }),
+  const hookRun = hookRunOf(runner.script, binding, context);
+  hookRun.secrets.push(...[object, oldObject].filter(isSecret));
+  const { allowed, message, warnings, edited } = await runner.run(hookRun, {
+    context: () => contextFor(hookRun, { type: mutates ? 'Mutating' : 'Validating', review: { request } }),
     response: {
       variable: 'ADMISSION_RESPONSE_PATH',
       read(text) {
@@ -53,9 +53,9 @@ export function conversionHook(runner: Runner, binding: ConversionBinding): Conv
     async up(objects, context) {
       const { uid, desiredAPIVersion } = context;
       const review = { request: { uid, desiredAPIVersion, objects } };
-      const occasion = occasionOf(runner.script, binding, context);
-      const { failedMessage, convertedObjects } = await runner.run(occasion, {
-        context: () => contextFor(occasion, { type: 'Conversion', fromVersion, toVersion, review }),
+      const hookRun = hookRunOf(runner.script, binding, context);
+      const { failedMessage, convertedObjects } = await runner.run(hookRun, {
+        context: () => contextFor(hookRun, { type: 'Conversion', fromVersion, toVersion, review }),
         response: { variable: 'CONVERSION_RESPONSE_PATH', read: readConversion },
       });
       if (failedMessage) throw new Error(failedMessage);

@@ -3,7 +3,7 @@ import { type HookContext, type Invocation, invocationOf } from '../../hooks/con
 import type { Binding, Script } from './script.ts';
 
 /** One run of one binding. */
-export interface Occasion {
+export interface HookRun {
   script: Script;
   binding: Binding;
   invocation: Invocation;
@@ -16,7 +16,7 @@ export interface Occasion {
 /** We must give up before the caller does: Lambda freezes a function that has answered, and only we can say why. */
 const marginMs = 100;
 
-export function occasionOf(script: Script, binding: Binding, context: HookContext): Occasion {
+export function hookRunOf(script: Script, binding: Binding, context: HookContext): HookRun {
   const { deadline, ...rest } = invocationOf(context);
   const invocation = { ...rest, deadline: deadline.within(deadline.remainingMs - marginMs) };
   const log = invocation.environment.log.child({ hook: script.name, binding: binding.name });
