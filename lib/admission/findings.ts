@@ -4,7 +4,7 @@ import { isSecret, secretMasker, withoutTokens } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest, Finding } from '../hooks/admission.ts';
 import { type AdmissionInfo, modeOf } from '../hooks/match-rules.ts';
-import { namespaceOf, subjectOf } from './matching.ts';
+import { namespaceOf, requestObject } from './matching.ts';
 
 export interface HookFinding extends Finding {
   hook: string;
@@ -43,7 +43,7 @@ export function exceptionFor(
     (exception) =>
       exception.hook === name &&
       exception.namespace === namespaceOf(request) &&
-      (exception.name === undefined || exception.name === subjectOf(request).metadata?.name) &&
+      (exception.name === undefined || exception.name === requestObject(request).metadata?.name) &&
       new Date().toISOString().slice(0, 10) <= exception.until,
   );
 }
@@ -58,7 +58,7 @@ export function withoutSecrets(message: string, request: AdmissionRequest): stri
 }
 
 /** What a hook's finding amounts to, under its mode, its failure policy and the exceptions. */
-export function judged(
+export function applyEnforcement(
   finding: HookFinding,
   hook: AdmissionInfo,
   request: AdmissionRequest,

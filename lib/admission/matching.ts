@@ -14,11 +14,11 @@ import type { AnyObject } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 
 /** The object that a request is about. */
-export const subjectOf = ({ object, oldObject }: AdmissionRequest): AnyObject => (object ?? oldObject) as AnyObject;
+export const requestObject = ({ object, oldObject }: AdmissionRequest): AnyObject => (object ?? oldObject) as AnyObject;
 
 /** The namespace that filters apply to: a Namespace's own name, and nothing for other cluster-scoped objects. */
 export const namespaceOf = (request: AdmissionRequest): string | undefined =>
-  isNamespaceRequest(request) ? subjectOf(request).metadata?.name : request.namespace;
+  isNamespaceRequest(request) ? requestObject(request).metadata?.name : request.namespace;
 
 export const isExempt = (request: AdmissionRequest, settings: Settings): boolean =>
   exemptNamespaces(settings).includes(namespaceOf(request) ?? '');
@@ -33,7 +33,7 @@ function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
 }
 
 /** How a request reaches a hook by its kind, operation and subresource, if it does. */
-export function routeTo(hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined {
+export function matchedVia(hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined {
   let known = reachCache.get(hook);
   if (!known) {
     known = matchRulesOf(hook);
@@ -72,7 +72,7 @@ const withoutHolds = (object: AnyObject): object => ({
 });
 
 /** An update that removes finalizers or owner references and does nothing else. Deletion depends on these. */
-export function onlyReleases({ operation, object, oldObject }: AdmissionRequest): boolean {
+export function onlyUnblocksDeletion({ operation, object, oldObject }: AdmissionRequest): boolean {
   if (operation !== 'UPDATE' || !object || !oldObject || holds(object) >= holds(oldObject)) return false;
   return (
     isSubset(object.metadata?.finalizers, oldObject.metadata.finalizers) &&

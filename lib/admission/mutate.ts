@@ -4,7 +4,7 @@ import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { modeOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { exceptionFor, type HookFinding } from './findings.ts';
-import { isExempt, onlyReleases, passesFilters, routeTo, subjectOf } from './matching.ts';
+import { isExempt, matchedVia, onlyUnblocksDeletion, passesFilters, requestObject } from './matching.ts';
 import { patchBetween } from './patch.ts';
 import { type Review, runHooks } from './run-hooks.ts';
 
@@ -21,7 +21,7 @@ function wouldChange(hook: AdmissionHook, before: AnyObject, after: AnyObject): 
 
 const appliesTo = (hook: AdmissionHook, request: AdmissionRequest, settings: Settings): boolean =>
   hook.type === 'mutate' &&
-  Boolean(routeTo(hook, request)) &&
+  Boolean(matchedVia(hook, request)) &&
   passesFilters(hook, request, settings) &&
   !exceptionFor(hook, request, settings);
 
@@ -32,10 +32,10 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
   const findings: HookFinding[] = [];
   let { request } = review;
   // An edit would turn an update that only releases an object into one that validators can deny.
-  const skipped = isExempt(request, settings) || onlyReleases(request);
+  const skipped = isExempt(request, settings) || onlyUnblocksDeletion(request);
   for (const hook of skipped ? [] : hooks) {
     if (!appliesTo(hook, request, settings)) continue;
-    const before = subjectOf(request);
+    const before = requestObject(request);
     const object = cloneJson(before);
     const own = await runHooks([{ hook, object, oldObject: cloneJson(oldObject ?? undefined) }], {
       ...review,
@@ -47,5 +47,5 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
     if (modeOf(hook, settings) === 'warn') findings.push(...wouldChange(hook, before, object));
     else request = { ...request, object };
   }
-  return { object: subjectOf(request), findings };
+  return { object: requestObject(request), findings };
 }

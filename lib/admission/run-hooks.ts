@@ -6,8 +6,8 @@ import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
 import { defaultTimeoutSeconds, isNamespaceRequest } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { failureOf, type HookFinding, judged, returnedFindings, withoutSecrets } from './findings.ts';
-import { subjectOf } from './matching.ts';
+import { applyEnforcement, failureOf, type HookFinding, returnedFindings, withoutSecrets } from './findings.ts';
+import { requestObject } from './matching.ts';
 
 export interface Review {
   request: AdmissionRequest;
@@ -99,7 +99,7 @@ function record({ log, startedAt, outcome }: Started, findings: HookFinding[], r
   log.metrics(...metrics);
   if (findings.length === 0) return;
   const { uid, operation, kind, namespace, userInfo } = request;
-  const { name, generateName } = subjectOf(request).metadata ?? {};
+  const { name, generateName } = requestObject(request).metadata ?? {};
   const about = { uid, operation, kind: kind.kind, namespace, name: name ?? generateName, user: userInfo.username };
   for (const { verdict, message, failed } of findings) log[failed ? 'error' : 'info'](message, { verdict, ...about });
 }
@@ -113,7 +113,7 @@ export async function runHooks(calls: HookCall[], review: Review): Promise<HookF
   const found = await Promise.all(started.map(findingsOf));
   return started.flatMap((each, index) => {
     const findings = (found[index] ?? []).map((finding) =>
-      judged(finding, each.call.hook, request, environment.settings),
+      applyEnforcement(finding, each.call.hook, request, environment.settings),
     );
     record(each, findings, request);
     return findings;

@@ -1,7 +1,7 @@
 import { cloneJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import type { HookFinding } from './findings.ts';
-import { isExempt, onlyReleases, passesFilters, routeTo, subjectOf } from './matching.ts';
+import { isExempt, matchedVia, onlyUnblocksDeletion, passesFilters, requestObject } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
 import { type Review, runHooks } from './run-hooks.ts';
 import { serverWouldCall } from './server-filters.ts';
@@ -19,7 +19,7 @@ function runValidators(validators: AdmissionHook[], review: Review): Promise<Hoo
     // Copies, as a validator that sorts a list in place must not change what another sees.
     .map((hook) => ({
       hook,
-      object: cloneJson(subjectOf(request)),
+      object: cloneJson(requestObject(request)),
       oldObject: cloneJson(request.oldObject ?? undefined),
     }));
   return runHooks(calls, review);
@@ -56,11 +56,11 @@ async function validateTemplate(
 /** Runs the validators among `hooks` concurrently, and gives all their findings. */
 export async function validateRequest(hooks: AdmissionHook[], review: ValidationReview): Promise<HookFinding[]> {
   const { request, environment, podMutators = hooks } = review;
-  if (isExempt(request, environment.settings) || onlyReleases(request)) return [];
+  if (isExempt(request, environment.settings) || onlyUnblocksDeletion(request)) return [];
   const direct: AdmissionHook[] = [];
   const ofTemplate: AdmissionHook[] = [];
   for (const hook of hooks) {
-    const via = hook.type === 'validate' && routeTo(hook, request);
+    const via = hook.type === 'validate' && matchedVia(hook, request);
     if (via) (via === 'template' ? ofTemplate : direct).push(hook);
   }
   if (ofTemplate.length === 0) return runValidators(direct, review);

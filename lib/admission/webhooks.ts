@@ -1,7 +1,7 @@
 import type { AdmissionHook } from '../hooks/admission.ts';
 import type { WebhookCall } from '../hooks/context.ts';
-import { pausedMark } from '../hooks/match-rules.ts';
-import { subjectOf } from './matching.ts';
+import { pausedPrefix } from '../hooks/match-rules.ts';
+import { requestObject } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
 import { patchBetween } from './patch.ts';
 import { requestOf, responseTo } from './review.ts';
@@ -20,11 +20,11 @@ function hookChooser(hooks: AdmissionHook[]): (list: string) => AdmissionHook[] 
     const entries = list.replaceAll(/%24/g, '$').split(/,|%2C/i);
     const named = new Set(entries);
     // Between a deploy and the next reconcile, a name that we lack may be a hook that was renamed.
-    const stale = entries.some((name) => !name.startsWith(pausedMark) && !known.has(name));
+    const stale = entries.some((name) => !name.startsWith(pausedPrefix) && !known.has(name));
     const needsNoServer = ({ options }: AdmissionHook): boolean =>
       !options.matchConditions && !options.namespaceSelector;
     return hooks.filter(
-      (hook) => named.has(hook.name) || (stale && needsNoServer(hook) && !named.has(pausedMark + hook.name)),
+      (hook) => named.has(hook.name) || (stale && needsNoServer(hook) && !named.has(pausedPrefix + hook.name)),
     );
   }
 
@@ -51,6 +51,6 @@ export function mutatingWebhook(hooks: AdmissionHook[]): Answer {
   return async ({ body, rest, environment, deadline }) => {
     const request = requestOf(body);
     const { object, findings } = await mutateRequest(hooksFor(rest), { request, environment, deadline });
-    return responseTo(request, findings, patchBetween(subjectOf(request), object));
+    return responseTo(request, findings, patchBetween(requestObject(request), object));
   };
 }

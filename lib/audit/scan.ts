@@ -1,4 +1,4 @@
-import { routeTo } from '../admission/matching.ts';
+import { matchedVia } from '../admission/matching.ts';
 import { messageOf } from '../core/errors.ts';
 import { beforeDeadline, TimeoutError } from '../core/time-limit.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
@@ -40,7 +40,7 @@ const keyOf = ({ metadata }: AnyObject): string => `${metadata.namespace ?? ''}/
 function validatorsFor(request: AdmissionRequest, { validators }: Subject): AdmissionHook[] {
   const owner = request.object?.metadata.ownerReferences?.find(({ controller }) => controller);
   const copiesOwner = owner?.kind === 'Deployment' || owner?.kind === 'CronJob';
-  return copiesOwner ? validators.filter((hook) => routeTo(hook, request) !== 'template') : validators;
+  return copiesOwner ? validators.filter((hook) => matchedVia(hook, request) !== 'template') : validators;
 }
 
 type Judge = (object: AnyObject) => Promise<AuditFinding[]>;

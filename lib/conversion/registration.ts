@@ -54,7 +54,7 @@ export async function pointAtConverter(
 }
 
 /** The CRDs that call the project's converter. */
-export const hookedCrds = ({ client, settings }: Run): Promise<CustomResourceDefinition[]> =>
+export const crdsUsingConverter = ({ client, settings }: Run): Promise<CustomResourceDefinition[]> =>
   client.list(CustomResourceDefinition, { labels: { [convertedByLabel]: settings.name } });
 
 /** Why a CRD cannot do without its converter, if it cannot. */
@@ -80,12 +80,12 @@ async function blockerOf(
 
 /** One line for each CRD whose stored objects still need conversion. */
 export async function conversionBlockers(run: Run): Promise<string[]> {
-  const blockers = await Promise.all((await hookedCrds(run)).map((crd) => blockerOf(run.client, crd)));
+  const blockers = await Promise.all((await crdsUsingConverter(run)).map((crd) => blockerOf(run.client, crd)));
   return blockers.filter((blocker) => blocker !== undefined);
 }
 
 /** Throws, and changes nothing, while stored objects need the converter. */
-export async function unhookCrd(
+export async function unregisterCrd(
   { client, log }: Run,
   crd: CustomResourceDefinition,
   stopServing: boolean,
@@ -102,6 +102,6 @@ export async function unhookCrd(
 }
 
 /** Takes every CRD off the converter, leaving each to serve only its storage version. Check for blockers first. */
-export async function unhookConversion(run: Run): Promise<void> {
-  for (const crd of await hookedCrds(run)) await unhookCrd(run, crd, true);
+export async function unregisterConversion(run: Run): Promise<void> {
+  for (const crd of await crdsUsingConverter(run)) await unregisterCrd(run, crd, true);
 }

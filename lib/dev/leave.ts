@@ -1,4 +1,5 @@
-import { conversionBlockers, unhookConversion, unregister } from '../admission/registration/index.ts';
+import { unregister } from '../admission/registration/index.ts';
+import { conversionBlockers, unregisterConversion } from '../conversion/registration.ts';
 import { stackAnnotation, stateNamespace } from '../core/names.ts';
 import { removeFinalizers } from '../events/finalizers.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -13,7 +14,7 @@ export async function leaveCluster(run: Run, { hooks }: Project): Promise<void> 
   await removeFinalizers(run, hooks);
   const blockers = await conversionBlockers(run);
   for (const blocker of blockers) run.log.warn(`conversion stays pointed at this machine, as ${blocker}`);
-  if (blockers.length === 0) await unhookConversion(run);
+  if (blockers.length === 0) await unregisterConversion(run);
   await removeIdentities(run.client, run.settings.name);
   const unclaimed = { metadata: { annotations: { [stackAnnotation]: null } } };
   await run.client.patch(Namespace, { name: stateNamespace(run.settings.name) }, unclaimed).catch(ignoring(404));

@@ -1,6 +1,9 @@
-import { callThroughApiServer } from '../admission/registration/canary.ts';
-import { readRegistration, unregister } from '../admission/registration/index.ts';
-import { admissionRoutes } from '../admission/registration/names.ts';
+import {
+  admissionRoutes,
+  callThroughApiServer,
+  readRegistration,
+  unregister,
+} from '../admission/registration/index.ts';
 import type { BuiltFunction } from '../build/functions.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Logger, LogRecord } from '../core/log.ts';

@@ -116,4 +116,4 @@ export const conditionsOf = ({ options }: AdmissionInfo): MatchCondition[] =>
   );
 
 /** Starts the name of a paused hook in a webhook's URL, which lists the hooks to run. */
-export const pausedMark = '~';
+export const pausedPrefix = '~';

@@ -1,6 +1,11 @@
-import { hookedCrds, probe, readRegistration } from '../admission/registration/index.ts';
-import { type AdmissionRoute, admissionRoutes, type Configuration } from '../admission/registration/names.ts';
-import { convertedCrdNames } from '../conversion/registration.ts';
+import {
+  type AdmissionRoute,
+  admissionRoutes,
+  type Configuration,
+  probe,
+  readRegistration,
+} from '../admission/registration/index.ts';
+import { convertedCrdNames, crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { tokenPrefix } from '../core/redact.ts';
 import { hooksOfType } from '../hooks/index.ts';
@@ -40,7 +45,10 @@ export async function checkWebhooks(patient: Patient): Promise<Finding[]> {
 }
 
 export async function checkConversion({ run, project }: Patient): Promise<Finding[]> {
-  const [wanted, hooked] = await Promise.all([convertedCrdNames(run.client, project?.hooks ?? []), hookedCrds(run)]);
+  const [wanted, hooked] = await Promise.all([
+    convertedCrdNames(run.client, project?.hooks ?? []),
+    crdsUsingConverter(run),
+  ]);
   const pointed = hooked.filter(({ spec }) => spec.conversion?.webhook?.clientConfig?.url);
   const silences = await silencesOf(pointed.map(({ spec }) => spec.conversion?.webhook?.clientConfig ?? {}));
   const findings = [

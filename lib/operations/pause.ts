@@ -1,8 +1,8 @@
+import type { Configuration } from '../admission/registration/index.ts';
 import { applyPause, readRegistration } from '../admission/registration/index.ts';
-import type { Configuration } from '../admission/registration/names.ts';
 import { messageOf } from '../core/errors.ts';
 import { projectLabel } from '../core/names.ts';
-import { pausedMark } from '../hooks/match-rules.ts';
+import { pausedPrefix } from '../hooks/match-rules.ts';
 import { ensureStateNamespace, readStateNamespace } from '../kube/claim.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMap } from '../kube/kinds.ts';
@@ -14,7 +14,7 @@ export type PauseEdit = (pause: Pause) => Pause;
 /** The hooks that a configuration's URLs name, paused or not. */
 export const registeredHooks = (configuration?: Configuration): string[] =>
   (configuration?.webhooks ?? []).flatMap(
-    ({ clientConfig }) => clientConfig.url?.split('/').at(-1)?.replaceAll(pausedMark, '').split(',') ?? [],
+    ({ clientConfig }) => clientConfig.url?.split('/').at(-1)?.replaceAll(pausedPrefix, '').split(',') ?? [],
   );
 
 /** Such as `the webhooks, the hook noPrivileged`; empty when nothing is paused. */

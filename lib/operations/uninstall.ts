@@ -1,4 +1,5 @@
-import { conversionBlockers, readRegistration, unhookConversion, unregister } from '../admission/registration/index.ts';
+import { readRegistration, unregister } from '../admission/registration/index.ts';
+import { conversionBlockers, unregisterConversion } from '../conversion/registration.ts';
 import { scheduledFunctions, stackAnnotation, stateNamespace } from '../core/names.ts';
 import { removeFinalizers } from '../events/finalizers.ts';
 import type { Hook } from '../hooks/index.ts';
@@ -61,7 +62,7 @@ export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
   await unregister(run);
   // Before conversion goes, as a hook may watch a version that is then no longer served.
   const finalizers = await removeFinalizers(run, hooks);
-  await unhookConversion(run);
+  await unregisterConversion(run);
   const others = await removeIdentities(run.client, run.settings.name);
   await releaseNamespace(run);
   return [

@@ -1,9 +1,10 @@
 /** The CRD and manifest passes of `reconcile`, from this machine. */
 
-import { hookedCrds, probe } from '../admission/registration/index.ts';
+import { probe } from '../admission/registration/index.ts';
 import { type ApplyInput, type ApplyResult, applyPlan } from '../apply/apply.ts';
 import { plannedCrds } from '../apply/load/load.ts';
 import type { Plan } from '../apply/plan.ts';
+import { crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { stateNamespace } from '../core/names.ts';
 import { hooksOfType } from '../hooks/index.ts';
@@ -24,7 +25,7 @@ const leaseWaitMs = 180_000;
 
 /** This machine knows no endpoint, so it calls the ones that the CRDs have. */
 async function converterAnswers(run: Run): Promise<boolean> {
-  const configs = (await hookedCrds(run)).map(({ spec }) => spec.conversion?.webhook?.clientConfig);
+  const configs = (await crdsUsingConverter(run)).map(({ spec }) => spec.conversion?.webhook?.clientConfig);
   const bundles = new Map(configs.flatMap((config) => (config?.url ? [[config.url, config.caBundle]] : [])));
   try {
     await Promise.all([...bundles].map(([url, caBundle]) => probe(url, caBundle)));

@@ -1,4 +1,4 @@
-import { type Registrant, readRegistration } from '../admission/registration/configurations.ts';
+import { type DesiredRegistration, readRegistration } from '../admission/registration/index.ts';
 import { conversionOf } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Endpoint } from '../core/route-token.ts';
@@ -8,7 +8,7 @@ import { readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
 import type { DesiredState } from './desired-state.ts';
 import { reconcileObjects } from './objects.ts';
-import { probeRoutes, registerConverters, registerWebhooks, type Silences } from './registration.ts';
+import { type ProbeFailures, probeRoutes, registerConverters, registerWebhooks } from './registration.ts';
 
 export interface ReconcileInput {
   stack: string;
@@ -34,16 +34,21 @@ export async function refuseForeignCluster({ client, settings }: Run, stack: str
 const failuresOf = (step: Promise<string[]>): Promise<string[]> => step.catch((error) => [messageOf(error)]);
 
 /** Webhooks first and conversion next, since a dead one of either blocks the writes that follow. */
-async function passes(run: Run, input: ReconcileInput, registrant: Registrant, silences: Silences): Promise<Outcome> {
+async function passes(
+  run: Run,
+  input: ReconcileInput,
+  registration: DesiredRegistration,
+  probeFailures: ProbeFailures,
+): Promise<Outcome> {
   const { endpoint, desired, directory, healthHooks } = input;
-  const webhooks = await registerWebhooks(run, registrant, silences);
-  const converters = await failuresOf(registerConverters(run, registrant, silences));
+  const webhooks = await registerWebhooks(run, registration, probeFailures);
+  const converters = await failuresOf(registerConverters(run, registration, probeFailures));
   const objects = await reconcileObjects(run, {
     directory,
     desired,
     healthHooks,
     conversion: conversionOf(endpoint, run.settings),
-    conversionAnswers: !silences.convert,
+    conversionAnswers: !probeFailures.convert,
     pause: await readPause(run.client, run.settings.name),
   }).catch((error) => ({ failures: [messageOf(error)] }));
   return { ...objects, failures: [...webhooks, ...converters, ...objects.failures] };
@@ -52,15 +57,15 @@ async function passes(run: Run, input: ReconcileInput, registrant: Registrant, s
 /** One pass over one cluster. Undefined when another run holds the Lease. */
 export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcome | undefined> {
   const { stack, endpoint, desired } = input;
-  const registrant = { stack, endpoint, hooks: desired.hooks };
-  const [silences] = await Promise.all([probeRoutes(run, registrant), refuseForeignCluster(run, stack)]);
+  const registration = { stack, endpoint, hooks: desired.hooks };
+  const [probeFailures] = await Promise.all([probeRoutes(run, registration), refuseForeignCluster(run, stack)]);
   let leased = false;
 
   async function leasedPasses(): Promise<Outcome | undefined> {
     await ensureStateNamespace(run.client, run.settings.name, stack);
     return underLease(run, { name: 'reconcile' }, (inner) => {
       leased = true;
-      return passes(inner, input, registrant, silences);
+      return passes(inner, input, registration, probeFailures);
     });
   }
 
@@ -70,7 +75,7 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
     if (leased || error instanceof ForeignStackError) throw error;
     // Our own registration, edited and dead, may be what refuses the Lease. Admission never guards registrations.
     run.log.warn(`repairing the webhooks without the Lease: ${messageOf(error)}`);
-    await registerWebhooks(run, registrant, silences);
+    await registerWebhooks(run, registration, probeFailures);
     await run.deadline.sleep(settleMs);
     return leasedPasses();
   }

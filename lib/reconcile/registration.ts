@@ -1,13 +1,19 @@
-import { callThroughApiServer } from '../admission/registration/canary.ts';
-import { applyPause, type Registrant, register } from '../admission/registration/configurations.ts';
-import { admissionRoutes, configurationKinds, configurationName } from '../admission/registration/names.ts';
-import { probe } from '../admission/registration/probe.ts';
+import {
+  admissionRoutes,
+  applyPause,
+  callThroughApiServer,
+  configurationKinds,
+  configurationName,
+  type DesiredRegistration,
+  probe,
+  register,
+} from '../admission/registration/index.ts';
 import {
   conversionOf,
   convertedCrdNames,
-  hookedCrds,
+  crdsUsingConverter,
   pointAtConverter,
-  unhookCrd,
+  unregisterCrd,
 } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { type WebhookFunction, webhookFunctions } from '../core/names.ts';
@@ -20,21 +26,24 @@ import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
 
 /** Why each route that has hooks does not answer, if it does not. */
-export type Silences = Partial<Record<WebhookFunction, string>>;
+export type ProbeFailures = Partial<Record<WebhookFunction, string>>;
 
 /** Sends each route that has hooks a dry-run review. */
-export async function probeRoutes({ settings, log }: Run, { endpoint, hooks }: Registrant): Promise<Silences> {
-  const silences: Silences = {};
+export async function probeRoutes(
+  { settings, log }: Run,
+  { endpoint, hooks }: DesiredRegistration,
+): Promise<ProbeFailures> {
+  const probeFailures: ProbeFailures = {};
   const routes = webhookFunctions.filter((route) => hooksOfType(hooks, route).length > 0);
   await Promise.all(
     routes.map((route) =>
       probe(routeUrl(endpoint, route, settings.cluster.name), endpoint.caBundle).catch((error) => {
-        silences[route] = messageOf(error);
+        probeFailures[route] = messageOf(error);
       }),
     ),
   );
-  if (routes.length > 0) log.metrics({ name: 'CanaryFailures', value: Object.keys(silences).length });
-  return silences;
+  if (routes.length > 0) log.metrics({ name: 'CanaryFailures', value: Object.keys(probeFailures).length });
+  return probeFailures;
 }
 
 /** Runs one step. Its failure becomes a Kubernetes Event and a line of the outcome, and blocks no other step. */
@@ -51,13 +60,17 @@ async function attempt(run: Run, kind: AnyKind, name: string, step: () => Promis
 }
 
 /** Gives the failures. A URL that does not answer is not registered, and what is there stays. */
-export async function registerWebhooks(run: Run, registrant: Registrant, silences: Silences): Promise<string[]> {
+export async function registerWebhooks(
+  run: Run,
+  registration: DesiredRegistration,
+  probeFailures: ProbeFailures,
+): Promise<string[]> {
   const { client, settings } = run;
   const failures = admissionRoutes.map((route) =>
     attempt(run, configurationKinds[route], configurationName(settings.name), async () => {
-      if (!silences[route]) return register(run, route, registrant);
+      if (!probeFailures[route]) return register(run, route, registration);
       await applyPause(client, settings.name, await readPause(client, settings.name));
-      throw new Error(silences[route]);
+      throw new Error(probeFailures[route]);
     }),
   );
   return (await Promise.all(failures)).flat();
@@ -66,10 +79,10 @@ export async function registerWebhooks(run: Run, registrant: Registrant, silence
 /** Gives the failures. */
 export async function registerConverters(
   run: Run,
-  { endpoint, hooks }: Registrant,
-  silences: Silences,
+  { endpoint, hooks }: DesiredRegistration,
+  probeFailures: ProbeFailures,
 ): Promise<string[]> {
-  const [names, hooked] = await Promise.all([convertedCrdNames(run.client, hooks), hookedCrds(run)]);
+  const [names, hooked] = await Promise.all([convertedCrdNames(run.client, hooks), crdsUsingConverter(run)]);
   const conversion = conversionOf(endpoint, run.settings);
   let called: Promise<void> | undefined;
   const callOnce = (): Promise<void> => {
@@ -83,12 +96,12 @@ export async function registerConverters(
   };
   const pointing = names.map((name) =>
     attempt(run, CustomResourceDefinition, name, async () => {
-      if (silences.convert) throw new Error(silences.convert);
+      if (probeFailures.convert) throw new Error(probeFailures.convert);
       await pointAtConverter(run, name, conversion, callOnce);
     }),
   );
   const unhooking = hooked
     .filter(({ metadata }) => !names.includes(metadata.name))
-    .map((crd) => attempt(run, CustomResourceDefinition, crd.metadata.name, () => unhookCrd(run, crd, false)));
+    .map((crd) => attempt(run, CustomResourceDefinition, crd.metadata.name, () => unregisterCrd(run, crd, false)));
   return (await Promise.all([...pointing, ...unhooking])).flat();
 }

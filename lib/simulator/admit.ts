@@ -1,6 +1,6 @@
 /** The API server's part in admission: which hooks it calls, in what order, and at which version. */
 import { failureOf, type HookFinding } from '../admission/findings.ts';
-import { isExempt, passesFilters, routeTo } from '../admission/matching.ts';
+import { isExempt, matchedVia, passesFilters } from '../admission/matching.ts';
 import { mutateRequest } from '../admission/mutate.ts';
 import type { Review } from '../admission/run-hooks.ts';
 import { jsonEqual, parseJson, printJson } from '../core/json.ts';
@@ -45,12 +45,12 @@ function requestOf({ cluster, object, oldObject, operation, userInfo, dryRun }: 
 /** The versions at which a hook is sent the object: each that it names, as the API server converts for it. */
 function versionsFor(hook: AdmissionHook, admission: Admission, request: AdmissionRequest): string[] {
   const { object, environment } = admission;
-  const versions = routeTo(hook, request) ? [object.apiVersion] : [];
+  const versions = matchedVia(hook, request) ? [object.apiVersion] : [];
   for (const target of hook.targets) {
     if (isWebhookRule(target) || target.kind !== object.kind || target.apiVersion === object.apiVersion) continue;
     if (groupKind(target) !== groupKind(object) || !passesFilters(hook, request, environment.settings)) continue;
     const { apiVersion } = target;
-    if (routeTo(hook, requestOf({ ...admission, object: { ...object, apiVersion } }))) versions.push(apiVersion);
+    if (matchedVia(hook, requestOf({ ...admission, object: { ...object, apiVersion } }))) versions.push(apiVersion);
   }
   return versions;
 }

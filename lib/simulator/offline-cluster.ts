@@ -41,9 +41,9 @@ function kindsNamedBy(hook: Hook): AnyKind[] {
 
 /** The mutators of each webhook that would be registered, each narrowed to what that webhook is for. */
 function mutatingWebhooksOf({ hooks, settings }: OfflineOptions): AdmissionHook[][] {
-  const reached = hooksOfType(hooks, 'mutate').map((hook) => ({ hook, reaches: matchRulesOf(hook) }));
-  return groupHooks(reached, settings).map(({ hooks: members, reaches }) => {
-    const kind = reaches[0]?.kind;
+  const reached = hooksOfType(hooks, 'mutate').map((hook) => ({ hook, matchRules: matchRulesOf(hook) }));
+  return groupHooks(reached, settings).map(({ hooks: members, matchRules }) => {
+    const kind = matchRules[0]?.kind;
     return (members as AdmissionHook[]).map((hook) => (kind ? { ...hook, targets: [kind] } : hook));
   });
 }

@@ -1,6 +1,6 @@
 /** Reviews that no API server sent: of files, of a test's objects, and of what already exists. */
-import { failureOf, type HookFinding, judged } from '../admission/findings.ts';
-import { isExempt, namespaceOf, passesFilters, routeTo, subjectOf } from '../admission/matching.ts';
+import { applyEnforcement, failureOf, type HookFinding } from '../admission/findings.ts';
+import { isExempt, matchedVia, namespaceOf, passesFilters, requestObject } from '../admission/matching.ts';
 import type { Review } from '../admission/run-hooks.ts';
 import { serverWouldCall } from '../admission/server-filters.ts';
 import { podCreation } from '../admission/templates.ts';
@@ -53,7 +53,7 @@ export const hooksOwnLog = (log: Logger): Logger =>
   });
 
 async function namespaceLabels({ request, environment }: Review): Promise<Record<string, string> | undefined> {
-  if (isNamespaceRequest(request)) return subjectOf(request).metadata.labels ?? {};
+  if (isNamespaceRequest(request)) return requestObject(request).metadata.labels ?? {};
   const name = namespaceOf(request);
   if (!name) return undefined;
   const backend = await environment.backend({});
@@ -76,14 +76,14 @@ export async function chooseHooks(
   const called: AdmissionHook[] = [];
   const failures: HookFinding[] = [];
   for (const hook of isExempt(request, settings) ? [] : hooks) {
-    const via = routeTo(hook, request);
+    const via = matchedVia(hook, request);
     // A template's labels and conditions are those of its Pod, and are applied once that has been made.
     if (!via || (via !== 'template' && !passesFilters(hook, request, settings))) continue;
     try {
       const selected = await selectsNamespace(hook, review);
       if (selected && (via === 'template' || (await serverWouldCall(hook, request)))) called.push(hook);
     } catch (error) {
-      failures.push(judged(failureOf(hook, error), hook, request, settings));
+      failures.push(applyEnforcement(failureOf(hook, error), hook, request, settings));
     }
   }
   return { called, failures };
@@ -102,8 +102,8 @@ export async function simulateValidation(
   const { called, failures } = await chooseHooks(validators, review);
   if (called.length === 0) return failures;
   const podMutators: AdmissionHook[] = [];
-  for (const hook of called.some((each) => routeTo(each, review.request) === 'template') ? mutators : []) {
-    if (routeTo(hook, podCreation) && (await selectsNamespace(hook, review))) podMutators.push(hook);
+  for (const hook of called.some((each) => matchedVia(each, review.request) === 'template') ? mutators : []) {
+    if (matchedVia(hook, podCreation) && (await selectsNamespace(hook, review))) podMutators.push(hook);
   }
   return [...failures, ...(await validateRequest(called, { ...review, podMutators })).map(withPodsDenied)];
 }

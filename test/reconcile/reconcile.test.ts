@@ -1,11 +1,6 @@
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
-import {
-  applyPause,
-  conversionBlockers,
-  readRegistration,
-  unhookConversion,
-  unregister,
-} from '../../lib/admission/registration/index.ts';
+import { applyPause, readRegistration, unregister } from '../../lib/admission/registration/index.ts';
+import { conversionBlockers, unregisterConversion } from '../../lib/conversion/registration.ts';
 import { CustomResourceDefinition, Event, Namespace, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
 import { notPaused, pauseData } from '../../lib/kube/pause.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -254,9 +249,9 @@ describe('conversion', () => {
       );
     await storeOnly(['v2', 'v1']);
     expect(await conversionBlockers(app.run)).toEqual([expect.stringContaining('may hold objects stored as v2')]);
-    await expect(unhookConversion(app.run)).rejects.toThrow('need the converter');
+    await expect(unregisterConversion(app.run)).rejects.toThrow('need the converter');
     await storeOnly(['v1']);
-    await unhookConversion(app.run);
+    await unregisterConversion(app.run);
     const { spec } = await cluster.client.get(CustomResourceDefinition, target);
     expect(spec.conversion).toEqual({ strategy: 'None' });
     expect(spec.versions.map(({ served }) => served)).toEqual([true, false, false]);

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/errors.ts';
 import { stateNamespace } from '../../core/names.ts';
 import type { Run } from '../../kube/run.ts';
-import { canaryMark } from './canary-answer.ts';
+import { canaryPrefix } from '../canary.ts';
 import { type AdmissionRoute, type Configuration, canaryName, configurationKinds } from './names.ts';
 
 const webhookName = 'canary.podless.dev';
@@ -25,7 +25,7 @@ export async function callThroughApiServer(
   const [name, id] = [canaryName(settings.name), randomUUID()];
   const webhook = {
     name: webhookName,
-    clientConfig: { url: `${url}/${canaryMark}${id}`, caBundle },
+    clientConfig: { url: `${url}/${canaryPrefix}${id}`, caBundle },
     rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
     objectSelector: { matchLabels: { [label]: id } },
     sideEffects: 'None',

@@ -23,7 +23,7 @@ import { withPause } from './pause.ts';
 import { servedRules } from './served-rules.ts';
 import { type Webhook, webhooksOf } from './webhooks.ts';
 
-export interface Registrant {
+export interface DesiredRegistration {
   stack: string;
   endpoint: Endpoint;
   hooks: HookInfo[];
@@ -64,7 +64,7 @@ function configurationOf(
 }
 
 /** Makes one configuration hold exactly the webhooks that the hooks need. Writes nothing if it does. */
-export async function register(run: Run, route: AdmissionRoute, registrant: Registrant): Promise<void> {
+export async function register(run: Run, route: AdmissionRoute, registrant: DesiredRegistration): Promise<void> {
   const { client, settings, log } = run;
   const { stack, endpoint, hooks } = registrant;
   const kind = configurationKinds[route];

@@ -7,9 +7,9 @@ import { type AdmissionInfo, conditionsOf, type MatchRule, modeOf } from '../../
 import { groupKind } from '../../kube/objects.ts';
 import { type LabelSelector, toSelector } from '../../kube/selectors.ts';
 
-export interface ReachedHook {
+export interface HookRules {
   hook: AdmissionInfo;
-  reaches: MatchRule[];
+  matchRules: MatchRule[];
 }
 
 /** What only the API server can act on. Hooks that differ here cannot share a webhook. */
@@ -31,7 +31,7 @@ export interface Group {
   server: ServerFilters;
   local: LocalFilters;
   hooks: AdmissionInfo[];
-  reaches: MatchRule[];
+  matchRules: MatchRule[];
 }
 
 // API Gateway takes 10,240 bytes of request line and headers.
@@ -42,16 +42,16 @@ function subjectOf({ via, kind }: MatchRule, hook: AdmissionInfo): string {
   return kind ? `${kind.apiVersion} ${kind.kind}` : canonicalJson(hook.targets);
 }
 
-function groupsOfOne({ hook, reaches }: ReachedHook, settings: Settings): Group[] {
+function groupsOfOne({ hook, matchRules }: HookRules, settings: Settings): Group[] {
   const { namespaces, namespaceSelector, labels, templates, failurePolicy = 'Fail' } = hook.options;
-  return [...Map.groupBy(reaches, (reach) => subjectOf(reach, hook))].map(([subject, own]) => {
+  return [...Map.groupBy(matchRules, (reach) => subjectOf(reach, hook))].map(([subject, own]) => {
     // A Pod validator's labels and conditions speak of the Pod, so the function applies them to the template.
     const ofTemplate = subject === 'templates';
     // A hook that can only warn must not block anything by being unreachable.
     const canDeny = modeOf(hook, settings) === 'enforce' && (!ofTemplate || templates === 'deny');
     return {
       hooks: [hook],
-      reaches: own,
+      matchRules: own,
       server: {
         subject,
         failurePolicy: canDeny ? failurePolicy : 'Ignore',
@@ -66,8 +66,8 @@ function groupsOfOne({ hook, reaches }: ReachedHook, settings: Settings): Group[
   });
 }
 
-const requestsOf = ({ reaches }: Group): string[] =>
-  reaches.flatMap(({ rule }) => rule.resources.flatMap((path) => rule.operations.map((verb) => `${verb} ${path}`)));
+const requestsOf = ({ matchRules }: Group): string[] =>
+  matchRules.flatMap(({ rule }) => rule.resources.flatMap((path) => rule.operations.map((verb) => `${verb} ${path}`)));
 
 const isUnfiltered = ({ local }: Group): boolean => !local.namespaces && !local.labels;
 
@@ -81,12 +81,12 @@ function canJoin(group: Group, one: Group): boolean {
 }
 
 function mayOverlap(a: Group, b: Group): boolean {
-  const [first, second] = [a.reaches[0]?.kind, b.reaches[0]?.kind];
+  const [first, second] = [a.matchRules[0]?.kind, b.matchRules[0]?.kind];
   return !first || !second || groupKind(first) === groupKind(second);
 }
 
 /** `hooks` are of one binding type, in run order. */
-export function groupHooks(hooks: ReachedHook[], settings: Settings): Group[] {
+export function groupHooks(hooks: HookRules[], settings: Settings): Group[] {
   const singles = hooks
     .filter(({ hook }) => modeOf(hook, settings) !== 'off')
     .flatMap((reached) => groupsOfOne(reached, settings));
@@ -98,7 +98,7 @@ export function groupHooks(hooks: ReachedHook[], settings: Settings): Group[] {
     const candidates = ordered ? groups.filter((group) => mayOverlap(group, one)).slice(-1) : groups;
     const group = candidates.find((candidate) => canJoin(candidate, one));
     group?.hooks.push(...one.hooks);
-    group?.reaches.push(...one.reaches);
+    group?.matchRules.push(...one.matchRules);
     if (!group) groups.push(one);
   }
   return groups;

@@ -1,5 +1,11 @@
-export { conversionBlockers, hookedCrds, unhookConversion } from '../../conversion/registration.ts';
-export { applyPause, readRegistration, unregister } from './configurations.ts';
-export { configurationName } from './names.ts';
+export { callThroughApiServer } from './canary.ts';
+export { applyPause, type DesiredRegistration, readRegistration, register, unregister } from './configurations.ts';
+export {
+  type AdmissionRoute,
+  admissionRoutes,
+  type Configuration,
+  configurationKinds,
+  configurationName,
+} from './names.ts';
 export { registrationPermissions } from './permissions.ts';
 export { probe } from './probe.ts';

@@ -1,4 +1,4 @@
-import { pausedMark } from '../../hooks/match-rules.ts';
+import { pausedPrefix } from '../../hooks/match-rules.ts';
 import type { Pause } from '../../kube/pause.ts';
 import type { Webhook } from './webhooks.ts';
 
@@ -11,8 +11,8 @@ const pausedCondition = { name: 'podless.dev/paused', expression: 'false' };
 export function withPause(webhook: Webhook, pause: Pause): Webhook {
   const url = webhook.clientConfig.url ?? '';
   const listStart = url.lastIndexOf('/') + 1;
-  const names = url.slice(listStart).replaceAll(pausedMark, '').split(',');
-  const list = names.map((name) => (pause.hooks.includes(name) ? pausedMark + name : name)).join(',');
+  const names = url.slice(listStart).replaceAll(pausedPrefix, '').split(',');
+  const list = names.map((name) => (pause.hooks.includes(name) ? pausedPrefix + name : name)).join(',');
   const silent = pause.all || pause.webhooks || names.every((name) => pause.hooks.includes(name));
   const conditions = (webhook.matchConditions ?? []).filter(({ name }) => name !== pausedCondition.name);
   if (silent) conditions.push(pausedCondition);

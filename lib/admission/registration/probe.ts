@@ -3,7 +3,7 @@ import { request } from 'node:https';
 import { messageOf } from '../../core/errors.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import { readBody } from '../../kube/transport.ts';
-import { canaryMark } from './canary-answer.ts';
+import { canaryPrefix } from '../canary.ts';
 
 const timeoutMs = 10_000;
 const attempts = 2;
@@ -14,7 +14,7 @@ async function probeOnce(url: string, caBundle?: string): Promise<void> {
   const options = { method: 'POST', ca, agent: false, signal: AbortSignal.timeout(timeoutMs) };
   const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: { uid, dryRun: true } };
   const { status, body } = await new Promise<{ status?: number; body: string }>((resolve, reject) => {
-    request(`${url}/${canaryMark}`, { ...options, headers: { 'content-type': 'application/json' } }, (response) => {
+    request(`${url}/${canaryPrefix}`, { ...options, headers: { 'content-type': 'application/json' } }, (response) => {
       readBody(response).then((text) => resolve({ status: response.statusCode, body: text }), reject);
     })
       .on('error', reject)

@@ -3,7 +3,7 @@ import { type AdmissionInfo, type MatchRule, matchRulesOf } from '../../hooks/ma
 import type { KubeClient } from '../../kube/client.ts';
 import type { ServedResource } from '../../kube/discovery.ts';
 import { type AnyKind, groupOf } from '../../kube/objects.ts';
-import type { ReachedHook } from './groups.ts';
+import type { HookRules } from './groups.ts';
 
 const keyOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
 
@@ -11,10 +11,10 @@ const keyOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`
 const mayBeBuiltIn = ({ apiVersion }: AnyKind): boolean => /^[^.]*$|\.k8s\.io$/.test(groupOf(apiVersion));
 
 /**
- * Each hook's reaches in one cluster, which knows resource names better than the build does.
+ * Each hook's matchRules in one cluster, which knows resource names better than the build does.
  * A kind that it does not serve yet is registered under the likely name, so that it is guarded from its first object.
  */
-export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<ReachedHook[]> {
+export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<HookRules[]> {
   const kinds = hooks.flatMap(({ targets }) => targets.filter((target): target is AnyKind => !isWebhookRule(target)));
   const served = new Map<string, ServedResource | undefined>();
   await Promise.all(
@@ -31,6 +31,6 @@ export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): P
     const targets = hook.targets.map((target) =>
       isWebhookRule(target) ? target : { ...target, plural: served.get(keyOf(target))?.plural ?? target.plural },
     );
-    return { hook, reaches: matchRulesOf({ ...hook, targets }).filter(exists) };
+    return { hook, matchRules: matchRulesOf({ ...hook, targets }).filter(exists) };
   });
 }

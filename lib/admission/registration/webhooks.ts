@@ -14,9 +14,9 @@ import type { Group } from './groups.ts';
 export type Webhook = NonNullable<MutatingWebhookConfiguration['webhooks']>[number];
 
 /** One rule for each set of operations, naming each resource once. */
-function rulesOf({ reaches }: Group): WebhookRule[] {
+function rulesOf({ matchRules }: Group): WebhookRule[] {
   const byResource = new Map<string, WebhookRule>();
-  for (const { rule } of reaches) {
+  for (const { rule } of matchRules) {
     for (const resource of rule.resources) {
       const one = { ...rule, scope: rule.scope ?? '*', resources: [resource], operations: [] };
       const key = canonicalJson(one);
@@ -36,9 +36,11 @@ function rulesOf({ reaches }: Group): WebhookRule[] {
 const changed = (field: string): string => `object.?${field} != oldObject.?${field}`;
 
 /** Kubelets and controllers write status all day, and each call is billed. */
-function metadataCondition({ reaches }: Group): MatchCondition[] {
+function metadataCondition({ matchRules }: Group): MatchCondition[] {
   const subresources = (via: string): string[] =>
-    reaches.flatMap((reach) => (reach.via === via ? reach.rule.resources.map((path) => path.split('/')[1] ?? '') : []));
+    matchRules.flatMap((reach) =>
+      reach.via === via ? reach.rule.resources.map((path) => path.split('/')[1] ?? '') : [],
+    );
   const quiet = sortedUnique(subresources('metadata').filter((name) => !listed(subresources('request'), name)));
   const other = `!(request.?subResource.orValue('') in ${JSON.stringify(quiet)})`;
   const expression = `${other} || ${changed('metadata.labels')} || ${changed('metadata.annotations')}`;
@@ -99,8 +101,8 @@ function namespaceSelectorOf({ server, local }: Group, settings: Settings): Labe
   return stored(server.namespaceSelector, byName);
 }
 
-function labelOf({ server, reaches }: Group): string {
-  const kind = reaches[0]?.kind;
+function labelOf({ server, matchRules }: Group): string {
+  const kind = matchRules[0]?.kind;
   if (server.subject === 'templates') return 'workloads';
   return kind ? pluralOf(kind).slice(0, 55) : 'rules';
 }

@@ -1,6 +1,6 @@
 import middy, { type MiddyfiedHandler } from '@middy/core';
 import type { Context } from 'aws-lambda';
-import { canaryAnswer, canaryMark } from '../../admission/registration/canary-answer.ts';
+import { canaryAnswer, canaryPrefix } from '../../admission/canary.ts';
 import { Deadline } from '../../core/deadline.ts';
 import { limitYoungGeneration } from '../../core/heap.ts';
 import { parseJson } from '../../core/json.ts';
@@ -48,7 +48,7 @@ export function webhook(
   async function handleWebhook(event: RoutedEvent, context: Context): Promise<HttpResult> {
     if (++calls % 100 === 0) limitYoungGeneration(12);
     const { settings, rest } = event.route;
-    if (rest.startsWith(canaryMark)) return jsonResult(canaryAnswer(bodyOf(event), rest));
+    if (rest.startsWith(canaryPrefix)) return jsonResult(canaryAnswer(bodyOf(event), rest));
     const environment: HookEnvironment = {
       settings,
       log: log.child(clusterFields(settings)),

@@ -1,7 +1,7 @@
 /** Would this deploy break a cluster that works now? */
 
-import { conversionBlockers, hookedCrds, readRegistration } from '../../admission/registration/index.ts';
-import { convertedCrdNames } from '../../conversion/registration.ts';
+import { readRegistration } from '../../admission/registration/index.ts';
+import { conversionBlockers, convertedCrdNames, crdsUsingConverter } from '../../conversion/registration.ts';
 import { messageOf } from '../../core/errors.ts';
 import { stackAnnotation, webhookFunctions } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
@@ -64,7 +64,7 @@ async function checkPermissions({ project, functions }: Stack, run: Run, isLive:
 async function stranded({ project, functions }: Stack, run: Run): Promise<string[]> {
   const [registered, hooked, converted, blockers] = await Promise.all([
     readRegistration(run.client, run.settings.name),
-    hookedCrds(run),
+    crdsUsingConverter(run),
     convertedCrdNames(run.client, project.hooks),
     conversionBlockers(run),
   ]);

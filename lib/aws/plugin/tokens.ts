@@ -1,6 +1,7 @@
 /** The secrets behind the tokens in the URLs, and their rotation. */
 
-import { hookedCrds, readRegistration } from '../../admission/registration/index.ts';
+import { readRegistration } from '../../admission/registration/index.ts';
+import { crdsUsingConverter } from '../../conversion/registration.ts';
 import type { JsonRecord } from '../../core/json.ts';
 import { webhookFunctions } from '../../core/names.ts';
 import { routeToken } from '../../core/route-token.ts';
@@ -40,7 +41,10 @@ export const secretsReference = (generation: number): JsonRecord =>
 /** Whether each URL that the cluster calls holds a token of one of `secrets`. */
 export async function usesOnly(run: Run, secrets: string[]): Promise<boolean> {
   const { client, settings } = run;
-  const [{ mutate, validate }, crds] = await Promise.all([readRegistration(client, settings.name), hookedCrds(run)]);
+  const [{ mutate, validate }, crds] = await Promise.all([
+    readRegistration(client, settings.name),
+    crdsUsingConverter(run),
+  ]);
   const urls = [
     ...[mutate, validate].flatMap((live) => live?.webhooks ?? []),
     ...crds.flatMap(({ spec }) => spec.conversion?.webhook ?? []),

@@ -1,5 +1,5 @@
 /** Starts the last part of a canary's URL, where a webhook's has hook names, none of which starts so. */
-export const canaryMark = '-canary-';
+export const canaryPrefix = '-canary-';
 
 /** Every webhook function answers a canary the same way: it allows, and sends back the mark as a warning. */
 export function canaryAnswer(body: unknown, mark: string): object {
