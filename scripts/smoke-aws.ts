@@ -15,12 +15,12 @@ import { callAws } from '../lib/aws/auth/request.ts';
 import { userCredentials } from '../lib/aws/auth/user.ts';
 import { openRun } from '../lib/aws/auth/user-client.ts';
 import { withExamples } from '../lib/cli/options.ts';
-import { printLine, printProblem } from '../lib/cli/output.ts';
 import { messageOf } from '../lib/core/errors.ts';
 import { functionNames, stateNamespace } from '../lib/core/names.ts';
 import { ownModule, packageRoot } from '../lib/core/own-files.ts';
 import type { Settings } from '../lib/core/settings/index.ts';
 import { resolveSettings } from '../lib/core/settings/load.ts';
+import { printLine, printProblem } from '../lib/core/terminal.ts';
 import { printYaml } from '../lib/core/yaml/index.ts';
 import { Namespace } from '../lib/kube/kinds.ts';
 

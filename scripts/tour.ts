@@ -2,9 +2,9 @@
 import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { paint, plain, printLine, terminalLog } from '../lib/cli/output.ts';
 import { untilInterrupted } from '../lib/cli/signals.ts';
 import { Deadline } from '../lib/core/deadline.ts';
+import { paint, plain, printLine, terminalLog } from '../lib/core/terminal.ts';
 import { DevSession } from '../lib/dev/session.ts';
 import { loadProject } from '../lib/project/load.ts';
 

@@ -6,10 +6,10 @@ import { loadManifests } from '../apply/load/load.ts';
 import { objectsOf } from '../apply/plan.ts';
 import { openRun } from '../aws/auth/user-client.ts';
 import { settingsFor } from '../core/settings/load.ts';
+import { paint, plain, printLine, printProblem } from '../core/terminal.ts';
 import { applyLocally, type LocalOptions } from '../reconcile/local-apply.ts';
 import { loadWithWarnings } from './load.ts';
 import { type ClusterFlags, withClusterFlags } from './options.ts';
-import { paint, plain, printLine, printProblem } from './output.ts';
 import { untilInterrupted } from './signals.ts';
 
 export interface ApplyFlags extends ClusterFlags, Omit<LocalOptions, 'onChange'> {

@@ -1,5 +1,5 @@
+import { printProblem } from '../core/terminal.ts';
 import { loadProject, type Project } from '../project/load.ts';
-import { printProblem } from './output.ts';
 
 /** Loads a project, and prints its warnings. */
 export async function loadWithWarnings(folder: string): Promise<Project> {

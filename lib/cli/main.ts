@@ -1,8 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { InputError, messageOf } from '../core/errors.ts';
 import { withoutTokens } from '../core/redact.ts';
+import { printLine, printProblem } from '../core/terminal.ts';
 import { commands } from './commands.ts';
-import { printLine, printProblem } from './output.ts';
 import { packageVersion } from './version.ts';
 
 const program = new Command('podless')

@@ -5,13 +5,13 @@ import { InputError, messageOf } from '../core/errors.ts';
 import { projectLabel, stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { loadSettings, resolveSettings, settingsFor } from '../core/settings/load.ts';
+import { plain, printLine, printProblem, printValue } from '../core/terminal.ts';
 import { KubeClient } from '../kube/client.ts';
 import { localConnection } from '../kube/connection.ts';
 import { Namespace } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
 import { changePause, describePause, type PauseEdit } from '../operations/pause.ts';
 import { type ClusterFlags, repeated, withClusterFlags } from './options.ts';
-import { plain, printLine, printProblem, printValue } from './output.ts';
 
 export interface PauseFlags extends ClusterFlags {
   name?: string;

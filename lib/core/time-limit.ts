@@ -1,42 +1,26 @@
 import { Script } from 'node:vm';
 import type { Deadline } from './deadline.ts';
-import { Watchdog } from './watchdog.ts';
 
 export class TimeoutError extends Error {
   override name = 'TimeoutError';
 }
 
-const slot = Symbol.for('podless.interruptible');
-const callSlot = new Script(`globalThis[Symbol.for('${slot.description}')]()`);
-
 const timedOut = (ms: number): TimeoutError => new TimeoutError(`no answer after ${(ms / 1000).toFixed(1)} s`);
 
-function inScript<T>(work: () => T, stop: { timeout: number } | { breakOnSigint: true }): T {
-  (globalThis as Record<symbol, unknown>)[slot] = work;
-  return callSlot.runInThisContext({ ...stop, displayErrors: false });
-}
-
-const untilInterrupted = <T>(work: () => T): T => inScript(work, { breakOnSigint: true });
-const stopCodes: unknown[] = ['ERR_SCRIPT_EXECUTION_TIMEOUT', 'ERR_SCRIPT_EXECUTION_INTERRUPTED'];
-
-let watchdog: Watchdog | undefined;
-let runsUntilWatchdog = Number.POSITIVE_INFINITY;
-
-/** For a process of our own, as it takes SIGINT. The thread is not started at once, which would slow a cold start. */
-export function useWatchdogWhenBusy(): void {
-  runsUntilWatchdog = 100;
-}
+// node:vm can time out only a script, so this script calls the function that is stored under `workKey`.
+const workKey = Symbol.for('podless.interruptible');
+const callWork = new Script(`globalThis[Symbol.for('${workKey.description}')]()`);
 
 /** Runs `work`, and stops it at the deadline even if it never yields, as in an endless loop or a runaway regex. */
 export function interruptible<T>(work: () => T, deadline: Deadline): T {
   const ms = Math.ceil(deadline.remainingMs);
   if (!Number.isFinite(ms)) return work();
   if (ms === 0) throw new TimeoutError('no time was left to run it');
-  if (--runsUntilWatchdog === 0) watchdog ??= new Watchdog();
+  Reflect.set(globalThis, workKey, work);
   try {
-    return watchdog?.available ? watchdog.watch(work, ms, untilInterrupted) : inScript(work, { timeout: ms });
+    return callWork.runInThisContext({ timeout: ms, displayErrors: false });
   } catch (error) {
-    throw stopCodes.includes((error as { code?: string } | undefined)?.code) ? timedOut(ms) : error;
+    throw (error as { code?: string } | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? timedOut(ms) : error;
   }
 }
 

@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import { limitYoungGeneration } from '../core/heap.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
@@ -155,7 +154,6 @@ export async function catchUp(subject: Subject, inbox: Inbox): Promise<Sources> 
   sources.watched = await listEach(resource, filtersOf(resource, hook.options), sources, async (filter) => {
     let resourceVersion = '';
     for await (const page of scanPages(client, resource, filter, compare)) {
-      limitYoungGeneration(24);
       resourceVersion = page.resourceVersion;
       for (const key of page.keys) listed.add(key);
       const changed = page.whole ? page.changed : await inbox.fetchAll(page.changed.map(({ key }) => key));

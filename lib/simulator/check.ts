@@ -70,7 +70,7 @@ export async function checkObjects(project: Pick<Project, 'hooks' | 'crds'>, che
   for (const { object } of received) cluster.store.put(object);
 
   async function checkOne({ object, file, line }: Sourced): Promise<CheckedObject> {
-    // Reads from memory never reach the event loop, where timers and the watchdog's start are waiting.
+    // Reads from memory never reach the event loop, where timers are waiting.
     await setImmediate();
     const verdict = await admitOffline(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
     if (groupKind(object) === 'Namespace') cluster.store.put(verdict.object);

@@ -40,7 +40,6 @@ test.each([
   ['waits', 'return new Promise(() => {})'],
   ['loops', 'for (;;);'],
 ])('Ctrl-C ends a long check at once and quietly, while a hook %s', async (_what, code) => {
-  // The slow ones fill every lane, which lets the watchdog's thread start.
   const cwd = projectWith(
     `export const a = validate(ConfigMap, { timeoutSeconds: 30 }, ({ object: { metadata: { name } } }) => {
        if (name === 'slow') return new Promise((resolve) => setTimeout(resolve, 1000));

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { plain } from '../../lib/cli/output.ts';
 import { printRecord } from '../../lib/core/log.ts';
 import { withoutSecretValues } from '../../lib/core/redact.ts';
 import { routeUrl } from '../../lib/core/route-token.ts';
+import { plain } from '../../lib/core/terminal.ts';
 
 test('a record is one line, with no token and nothing of a Secret but its name', () => {
   const url = routeUrl({ url: 'https://x.example', secret: 's'.repeat(24) }, 'validate', 'prod');

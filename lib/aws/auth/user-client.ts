@@ -1,8 +1,8 @@
-import { terminalLog } from '../../cli/output.ts';
 import { Deadline } from '../../core/deadline.ts';
 import { InputError } from '../../core/errors.ts';
 import { fieldManager } from '../../core/names.ts';
 import type { ClusterAddress, Settings } from '../../core/settings/index.ts';
+import { terminalLog } from '../../core/terminal.ts';
 import { readStateNamespace } from '../../kube/claim.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { type Connection, type KubeconfigChoice, localConnection } from '../../kube/connection.ts';

@@ -2,12 +2,11 @@ import middy, { type MiddyfiedHandler } from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { Deadline } from '../../core/deadline.ts';
 import { messageOf } from '../../core/errors.ts';
-import { limitYoungGeneration } from '../../core/heap.ts';
 import type { Logger } from '../../core/log.ts';
 import type { ScheduledFunction } from '../../core/names.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import type { Settings } from '../../core/settings/index.ts';
-import { beforeDeadline, useWatchdogWhenBusy } from '../../core/time-limit.ts';
+import { beforeDeadline } from '../../core/time-limit.ts';
 import { readStateNamespace, refuseTakeover } from '../../kube/claim.ts';
 import { type Pause, readPause } from '../../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../../kube/run.ts';
@@ -30,7 +29,6 @@ const savingMs = 8000;
 /** A function on a schedule: it runs `job` on all clusters at once, and fails if it failed on any. */
 export function scheduled(name: ScheduledFunction, { clusters }: Bundle, job: Job): ScheduledHandler {
   const log = functionLog(name);
-  useWatchdogWhenBusy();
 
   async function runOn(settings: Settings, availableMs: number, clusterLog: Logger): Promise<Outcome | undefined> {
     const last = new Deadline(availableMs);
@@ -45,7 +43,6 @@ export function scheduled(name: ScheduledFunction, { clusters }: Bundle, job: Jo
   }
 
   async function handleSchedule(_event: unknown, context: Context): Promise<ScheduledResult> {
-    limitYoungGeneration(24);
     const result: ScheduledResult = {};
     const failures: string[] = [];
     await Promise.all(

@@ -2,10 +2,8 @@ import middy, { type MiddyfiedHandler } from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { canaryAnswer, canaryPrefix } from '../../admission/canary.ts';
 import { Deadline } from '../../core/deadline.ts';
-import { limitYoungGeneration } from '../../core/heap.ts';
 import { parseJson } from '../../core/json.ts';
 import type { WebhookFunction } from '../../core/names.ts';
-import { useWatchdogWhenBusy } from '../../core/time-limit.ts';
 import type { HookEnvironment, WebhookCall } from '../../hooks/context.ts';
 import type { Bundle } from './bundle.ts';
 import { clientFor } from './clusters.ts';
@@ -42,11 +40,8 @@ export function webhook(
   answer: (call: WebhookCall) => Promise<unknown>,
 ): WebhookHandler {
   const log = functionLog(name);
-  useWatchdogWhenBusy();
-  let calls = 0;
 
   async function handleWebhook(event: RoutedEvent, context: Context): Promise<HttpResult> {
-    if (++calls % 100 === 0) limitYoungGeneration(12);
     const { settings, rest } = event.route;
     if (rest.startsWith(canaryPrefix)) return jsonResult(canaryAnswer(bodyOf(event), rest));
     const environment: HookEnvironment = {

@@ -1,7 +1,7 @@
 // Does one task for the plugin, on a Node that can run the project's hooks.
 
-import { plain } from '../../cli/output.ts';
 import { messageOf } from '../../core/errors.ts';
+import { plain } from '../../core/terminal.ts';
 import { actAs } from '../auth/user.ts';
 import { afterDeploy, beforeDeploy, beforeRemove, pageUrls } from './lifecycle.ts';
 import { packageService } from './package.ts';

@@ -1,9 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type BuiltFunction, buildFunctions } from '../../build/functions.ts';
-import { table } from '../../cli/output.ts';
 import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
+import { table } from '../../core/terminal.ts';
 import { workFolder } from '../../hooks/load/modules.ts';
 import { escalationWarnings } from '../../rbac/permissions.ts';
 import { alarmResources } from './alarms.ts';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { isUnfinished } from '../../apply/changes.ts';
+import { printLine, printValue } from '../../core/terminal.ts';
 import {
   type ApplyFlags,
   applyProject,
@@ -10,7 +11,6 @@ import {
   withApplyFlags,
 } from '../applying.ts';
 import { withExamples } from '../options.ts';
-import { printLine, printValue } from '../output.ts';
 
 async function apply(flags: ApplyFlags): Promise<void> {
   const result = await applyProject(flags);

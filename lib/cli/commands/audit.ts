@@ -7,7 +7,7 @@ import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { settingsFor } from '../../core/settings/load.ts';
-import { useWatchdogWhenBusy } from '../../core/time-limit.ts';
+import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
 import type { AdmissionHook } from '../../hooks/admission.ts';
 import { hooksOfType } from '../../hooks/index.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -17,7 +17,6 @@ import type { Run } from '../../kube/run.ts';
 import { printFinding } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
-import { printLine, printProblem, printValue, terminalLog } from '../output.ts';
 
 interface Flags extends ClusterFlags {
   namespace?: string;
@@ -64,7 +63,6 @@ async function lastAudit(run: Run, onFinding: Report): Promise<Summary> {
 }
 
 async function auditCluster(flags: Flags): Promise<void> {
-  useWatchdogWhenBusy();
   const project = await loadWithWarnings(flags.project);
   const run = await openRun(flags, settingsFor(project, flags.cluster));
   const findings: AuditFinding[] = [];

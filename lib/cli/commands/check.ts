@@ -2,15 +2,14 @@ import { type Command, Option } from 'commander';
 import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
 import { settingsFor } from '../../core/settings/load.ts';
+import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
 import { decodeText, maxFileBytes } from '../../core/text-file.ts';
-import { useWatchdogWhenBusy } from '../../core/time-limit.ts';
 import { parseObjects, placeOf, readObjects, type Sourced } from '../../kube/object-files.ts';
 import { describeObject } from '../../kube/objects.ts';
 import { type CheckReport, checkObjects } from '../../simulator/check.ts';
 import { printFinding } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ProjectFlags, repeated, withExamples, withProjectFlags } from '../options.ts';
-import { printLine, printProblem, printValue, terminalLog } from '../output.ts';
 import { sarifOf } from '../sarif.ts';
 import { packageVersion } from '../version.ts';
 
@@ -59,7 +58,6 @@ function printReport({ objects, doubts }: CheckReport): void {
 }
 
 async function check(paths: string[], flags: Flags): Promise<void> {
-  useWatchdogWhenBusy();
   const [project, objects, context] = await Promise.all([
     loadWithWarnings(flags.project),
     readAll(paths),

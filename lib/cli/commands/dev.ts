@@ -3,10 +3,10 @@ import { watch } from 'chokidar';
 import { type Command, InvalidArgumentError } from 'commander';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { type LogRecord, printRecord } from '../../core/log.ts';
+import { describeRecord, paint, plain, printLine, printProblem, terminalLog } from '../../core/terminal.ts';
 import { DevSession } from '../../dev/session.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withExamples, withProjectFlags } from '../options.ts';
-import { describeRecord, paint, plain, printLine, printProblem, terminalLog } from '../output.ts';
 import { untilInterrupted } from '../signals.ts';
 
 interface DevFlags extends ClusterFlags {

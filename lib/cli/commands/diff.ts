@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { type Change, isUnfinished, isWrite } from '../../apply/changes.ts';
 import { diffOf } from '../../apply/diff.ts';
+import { paint, plain, printLine, printValue } from '../../core/terminal.ts';
 import {
   type ApplyFlags,
   applyProject,
@@ -11,7 +12,6 @@ import {
   withApplyFlags,
 } from '../applying.ts';
 import { withExamples } from '../options.ts';
-import { paint, plain, printLine, printValue } from '../output.ts';
 
 const colours = { '+': 'green', '-': 'red', '@': 'cyan' } as const;
 

@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { type Opened, openCluster } from '../../aws/auth/user-client.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { loadSettings, settingsFor } from '../../core/settings/load.ts';
+import { paint, plain, printLine, printValue } from '../../core/terminal.ts';
 import { type CheckedFinding, examine } from '../../operations/doctor.ts';
 import { ok, problem, warning } from '../../operations/finding.ts';
 import { loadProject } from '../../project/load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
-import { paint, plain, printLine, printValue } from '../output.ts';
 
 async function findingsOf(flags: ClusterFlags): Promise<CheckedFinding[]> {
   const written = loadSettings(flags.project);

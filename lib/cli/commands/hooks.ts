@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { sortedUnique } from '../../core/sort.ts';
+import { paint, plain, printLine, printValue, table } from '../../core/terminal.ts';
 import { isWebhookRule } from '../../hooks/admission.ts';
 import { type ConverterInfo, shortestPath, stepsOf } from '../../hooks/conversion-paths.ts';
 import { type Hook, hooksOfType } from '../../hooks/index.ts';
@@ -9,7 +10,6 @@ import { type AdmissionInfo, modeOf } from '../../hooks/match-rules.ts';
 import { groupKind, versionOf } from '../../kube/objects.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ProjectFlags, withExamples, withProjectFlags } from '../options.ts';
-import { paint, plain, printLine, printValue, table } from '../output.ts';
 
 interface ConversionPath {
   kind: string;

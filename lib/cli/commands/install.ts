@@ -6,6 +6,7 @@ import { InputError } from '../../core/errors.ts';
 import { type FunctionName, functionNames, stackAnnotation } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
+import { plain, printLine, printProblem, printValue } from '../../core/terminal.ts';
 import { printYaml } from '../../core/yaml/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
 import { devStack, readStateNamespace } from '../../kube/claim.ts';
@@ -17,7 +18,6 @@ import { identityObjects, stateNamespaceObject } from '../../rbac/objects.ts';
 import { escalationWarnings, permissionsOf, permissionsToInstall } from '../../rbac/permissions.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
-import { plain, printLine, printProblem, printValue } from '../output.ts';
 
 interface InstallFlags extends ClusterFlags {
   print?: boolean;

@@ -3,10 +3,10 @@ import { readRegistration } from '../../admission/registration/index.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { sortedUnique } from '../../core/sort.ts';
+import { printProblem } from '../../core/terminal.ts';
 import type { Run } from '../../kube/run.ts';
 import { registeredHooks } from '../../operations/pause.ts';
 import { withExamples } from '../options.ts';
-import { printProblem } from '../output.ts';
 import { changeAndReport, choosesAll, openForPause, type PauseFlags, withPauseFlags } from '../pausing.ts';
 
 /** A misspelt name would pause nothing, and say that it had. */

@@ -6,6 +6,7 @@ import { printJson } from '../../core/json.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { settingsFor } from '../../core/settings/load.ts';
+import { printLine, printProblem, printValue } from '../../core/terminal.ts';
 import { isHealthy } from '../../health/index.ts';
 import { hooksOfType } from '../../hooks/index.ts';
 import type { Run } from '../../kube/run.ts';
@@ -14,7 +15,6 @@ import { runStatus, type StatusOptions } from '../../status/index.ts';
 import { type ApplicationView, indexViews, nestedIn, rootsOf, viewOf } from '../../status/view.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
-import { printLine, printProblem, printValue } from '../output.ts';
 import { untilInterrupted } from '../signals.ts';
 import { statusTree } from '../status-tree.ts';
 

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { openCluster } from '../../aws/auth/user-client.ts';
 import { stateNamespace } from '../../core/names.ts';
 import { settingsFor } from '../../core/settings/load.ts';
+import { plain, printLine, printValue } from '../../core/terminal.ts';
 import { uninstall } from '../../operations/uninstall.ts';
 import { loadProject } from '../../project/load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
-import { plain, printLine, printValue } from '../output.ts';
 
 async function uninstallProject(flags: ClusterFlags): Promise<void> {
   const project = await loadProject(flags.project);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type BuildOptions, type BuildResult, build, type Message } from 'esbuild';
 import { InputError } from '../../core/errors.ts';
 import { ownModule, packageRoot } from '../../core/own-files.ts';
-import { lazyBuiltIns, trimClientNode } from './trim-client-node.ts';
+import { trimClientNode } from './trim-client-node.ts';
 
 /** For Node 24 as ES modules, in which bundled CommonJS packages still find `require`. */
 export const nodeBundle = {
@@ -13,7 +13,7 @@ export const nodeBundle = {
   mainFields: ['module', 'main'],
   logLevel: 'silent',
   banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
-  plugins: [trimClientNode, lazyBuiltIns],
+  plugins: [trimClientNode],
 } satisfies BuildOptions;
 
 const describeMessage = ({ location, text }: Message): string =>

@@ -1,7 +1,8 @@
+/** Text for a person at a terminal, shared by the CLI and the Serverless plugin. */
 import { styleText } from 'node:util';
-import { printJson } from '../core/json.ts';
-import { Logger, type LogRecord, printRecord } from '../core/log.ts';
-import { withoutTokens } from '../core/redact.ts';
+import { printJson } from './json.ts';
+import { Logger, type LogRecord, printRecord } from './log.ts';
+import { withoutTokens } from './redact.ts';
 
 /** Text from a cluster or a file, with nothing in it that a terminal would obey. Call it before `paint`. */
 export const plain = (text: string): string =>
