@@ -1,6 +1,6 @@
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import { type AnyObject, describeObject, type KubeObject, lastAppliedAnnotation } from '../kube/objects.ts';
 import { serverFields } from './crds/marks.ts';
 import { tierOf } from './order.ts';

@@ -1,5 +1,5 @@
 import { cloneJson, jsonEqual } from '../core/json.ts';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import { hasCode, type KubeError } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { ownEntry } from './crds/guards.ts';

@@ -1,5 +1,5 @@
 import { poll } from '../core/poll.ts';
-import { preciousKinds } from '../core/settings/precious.ts';
+import { dataKinds } from '../core/settings/constraints.ts';
 import { groupKind, type KubeObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import type { Step } from './changes.ts';
@@ -7,7 +7,7 @@ import { hasFlag } from './crds/marks.ts';
 import { isCrd } from './plan.ts';
 
 export const isPrecious = (object: KubeObject): boolean =>
-  isCrd(object) || (preciousKinds as readonly string[]).includes(groupKind(object));
+  isCrd(object) || (dataKinds as readonly string[]).includes(groupKind(object));
 
 /** Whether the settings let podless delete objects of this kind of its own accord. */
 export const mayDelete = (object: KubeObject, { apply }: Run['settings']): boolean =>

@@ -1,4 +1,4 @@
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import type { AdmissionHook } from '../hooks/admission.ts';
 import type { MatchRule } from '../hooks/match-rules.ts';
 import type { KubeClient } from '../kube/client.ts';

@@ -2,7 +2,7 @@
 
 import * as z from 'zod/mini';
 import type { HookFinding } from '../admission/findings.ts';
-import { counted } from '../core/counted.ts';
+import { counted } from '../core/text.ts';
 import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
 

@@ -1,5 +1,5 @@
 import { sep } from 'node:path';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import { describeObject } from '../kube/objects.ts';
 import type { CheckedObject, CheckReport } from '../simulator/check.ts';
 

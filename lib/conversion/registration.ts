@@ -3,7 +3,7 @@ import { jsonEqual } from '../core/json.ts';
 import { convertedByLabel } from '../core/names.ts';
 import { type Endpoint, routeUrl } from '../core/route-token.ts';
 import type { Settings } from '../core/settings/index.ts';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
 import type { KubeClient } from '../kube/client.ts';

@@ -1,4 +1,5 @@
-import type { Duration } from '../hooks/events.ts';
+/** Seconds, or text such as `30s`, `10m` or `1h30m`. */
+export type Duration = number | string;
 
 const unitsMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const part = /(\d+(?:\.\d+)?)(ms|[smhd])/g;

@@ -31,5 +31,8 @@ export const functionGroup = (project: string, name: FunctionName): string => `p
 
 export const namespacePattern = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
+/** A qualified name: an optional DNS prefix and a slash, then up to 63 characters. Finalizers are named so too. */
+export const labelKeyPattern = /^([a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
+
 /** A label's value may be empty. */
 export const labelValuePattern = /^([A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?)?$/;

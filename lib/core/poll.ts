@@ -1,13 +1,31 @@
 import type { Deadline } from './deadline.ts';
 
+export interface Pace {
+  /** A fixed pause between checks. Default: 20 ms, growing by half each time up to 2 s. */
+  intervalMs?: number;
+  /**
+   * By default the first check is made at once and the last at the deadline. With false, every check follows a pause,
+   * and none is made once the deadline has passed.
+   */
+  immediate?: boolean;
+}
+
 const shortestMs = 20;
 const longestMs = 2000;
 
-/** Asks at once, then ever less often, until there is an answer. Undefined when `patience` ends first. */
-export async function poll<T>(patience: Deadline, ask: () => Promise<T | undefined>): Promise<T | undefined> {
-  for (let pauseMs = shortestMs; ; pauseMs = Math.min(pauseMs * 1.5, longestMs)) {
-    const answer = await ask();
-    if (answer !== undefined || patience.passed) return answer;
-    await patience.sleep(pauseMs);
+/**
+ * Calls `check` until it returns something other than undefined, and returns that. Returns undefined when the deadline
+ * comes first. An error from `check` ends the wait.
+ */
+export async function poll<T>(
+  deadline: Deadline,
+  check: () => Promise<T | undefined>,
+  { intervalMs, immediate = true }: Pace = {},
+): Promise<T | undefined> {
+  let result = immediate ? await check() : undefined;
+  for (let pauses = 0; result === undefined && !deadline.passed; pauses++) {
+    await deadline.sleep(intervalMs ?? Math.min(shortestMs * 1.5 ** pauses, longestMs));
+    if (immediate || !deadline.passed) result = await check();
   }
+  return result;
 }

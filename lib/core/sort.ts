@@ -1,4 +1,1 @@
-/** Orders text by code unit, so that results are the same in every locale. */
-export const compareText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
-
-export const sortedUnique = <T extends string>(values: Iterable<T>): T[] => [...new Set(values)].sort();
+export { compareText, sortedUnique } from './text.ts';

@@ -1,30 +1,19 @@
+import type * as z from 'zod';
+import type { kindAccessSchema, ruleAccessSchema } from '../core/settings/access.ts';
 import type { Resource } from '../kube/discovery.ts';
-import { type AnyKind, groupKind, groupOf } from '../kube/objects.ts';
+import { groupKind, groupOf } from '../kube/objects.ts';
+import type { commonOptions } from './schemas/common.ts';
 
 /** A kind, optionally narrowed. Without `subresource` it covers the object and its status. */
-export interface KindAccess extends AnyKind {
-  namespace?: string;
-  name?: string;
-  subresource?: string;
-}
+export type KindAccess = z.input<typeof kindAccessSchema>;
 
 /** A raw RBAC rule. With `namespace` it holds only there. */
-export interface RuleAccess {
-  apiGroups: string[];
-  resources: string[];
-  verbs: string[];
-  resourceNames?: string[];
-  namespace?: string;
-}
+export type RuleAccess = z.input<typeof ruleAccessSchema>;
 
+/** An entry of a hook's `reads` or `writes`: a kind, or an RBAC rule. The function's permissions are generated from it. */
 export type Access = KindAccess | RuleAccess;
 
-export interface DeclaredAccess {
-  /** What the hook may get and list. */
-  reads?: Access[];
-  /** What it may create, change and delete, and read too. */
-  writes?: Access[];
-}
+export type DeclaredAccess = Pick<z.input<typeof commonOptions>, 'reads' | 'writes'>;
 
 export type Verb = 'get' | 'list' | 'create' | 'update' | 'patch' | 'delete';
 

@@ -1,17 +1,10 @@
-import type { DeclaredAccess } from './access.ts';
-
-export interface IamStatement {
-  actions: string[];
-  resources: string[];
-}
+import type * as z from 'zod';
+import type { commonOptions } from './schemas/common.ts';
 
 /** Options that every hook takes. */
-export interface CommonOptions extends DeclaredAccess {
-  /** Default: the export's name. Pin it to rename the export without changing settings or stored state. */
-  name?: string;
-  /** The AWS rights that the hook needs. */
-  iam?: IamStatement[];
-}
+export type CommonOptions = z.input<typeof commonOptions>;
+
+export type IamStatement = NonNullable<CommonOptions['iam']>[number];
 
 /** What the build adds to a definition. */
 export interface Identity {

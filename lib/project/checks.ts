@@ -3,7 +3,7 @@ import { InputError, messageOf } from '../core/errors.ts';
 import { suggestion } from '../core/schema-check.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { type ProjectSettings, settingsFileName } from '../core/settings/load.ts';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import { type Hook, hooksOfType } from '../hooks/index.ts';
 import { refuseRecursion } from '../hooks/load/recursion.ts';
 import { type AdmissionInfo, conditionsOf, exemptNamespaces } from '../hooks/match-rules.ts';

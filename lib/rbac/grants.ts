@@ -1,5 +1,5 @@
 /** RBAC rules taken apart into single rights, which can be compared, and put together again. */
-import { compareText, sortedUnique } from '../core/sort.ts';
+import { compareText, sortedUnique } from '../core/text.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 
 /** One verb on one resource. Without `name` or `namespace` it holds for all. */

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { jsonEqual } from '../core/json.ts';
 import { type FunctionName, stateNamespace } from '../core/names.ts';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, describeObject } from '../kube/objects.ts';

@@ -1,5 +1,5 @@
 import { cloneJson } from '../core/json.ts';
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import type { ListFilter } from '../kube/list.ts';
 import { type AnyKind, type AnyObject, describeObject, groupKind, type ObjectName } from '../kube/objects.ts';
 import type { Catalogue } from '../kube/rest-mapper.ts';

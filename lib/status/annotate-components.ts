@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { jsonEqual } from '../core/json.ts';
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import { ensureStateNamespace } from '../kube/claim.ts';
 import { ignoring } from '../kube/errors.ts';
 import type { Run } from '../kube/run.ts';

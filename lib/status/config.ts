@@ -1,4 +1,4 @@
-import { precedenceFault } from '../core/settings/precedence.ts';
+import { precedenceFault } from '../core/settings/constraints.ts';
 import { Precedence } from '../health/precedence.ts';
 import { hasCode } from '../kube/errors.ts';
 import { ConfigMap } from '../kube/kinds.ts';

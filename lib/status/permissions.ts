@@ -1,6 +1,6 @@
 import { stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import { builtInGroups } from '../health/built-in/index.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';

@@ -1,4 +1,4 @@
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import { annotatedHealth, type Health, healthOf, isHealthy } from '../health/index.ts';
 import { oneLine } from '../health/status.ts';
 import type { KubeClient } from '../kube/client.ts';

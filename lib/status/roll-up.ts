@@ -1,4 +1,4 @@
-import { compareText, sortedUnique } from '../core/sort.ts';
+import { compareText, sortedUnique } from '../core/text.ts';
 import { type Health, isHealthy } from '../health/index.ts';
 import type { Precedence } from '../health/precedence.ts';
 import { oneLine } from '../health/status.ts';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { sortedUnique } from '../core/sort.ts';
+import { sortedUnique } from '../core/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';

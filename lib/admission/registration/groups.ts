@@ -1,7 +1,7 @@
 /** Sorts hooks into as few webhooks as keeps the rules narrow and the mutators in order. */
 import { canonicalJson } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
-import { sortedUnique } from '../../core/sort.ts';
+import { sortedUnique } from '../../core/text.ts';
 import type { MatchCondition } from '../../hooks/admission.ts';
 import { type AdmissionInfo, conditionsOf, type MatchRule, modeOf } from '../../hooks/match-rules.ts';
 import { groupKind } from '../../kube/objects.ts';

@@ -1,5 +1,5 @@
 import { stateNamespace } from '../../core/names.ts';
-import { sortedUnique } from '../../core/sort.ts';
+import { sortedUnique } from '../../core/text.ts';
 import type { RuleAccess } from '../../hooks/access.ts';
 import { crdNameOf } from '../../hooks/conversion-paths.ts';
 import { type HookInfo, hooksOfType } from '../../hooks/index.ts';

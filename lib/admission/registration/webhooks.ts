@@ -2,7 +2,7 @@ import { canonicalJson } from '../../core/json.ts';
 import { functionGroup, serviceAccountUser } from '../../core/names.ts';
 import { type Endpoint, routeUrl } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
-import { sortedUnique } from '../../core/sort.ts';
+import { sortedUnique } from '../../core/text.ts';
 import { listed } from '../../hooks/access.ts';
 import type { MatchCondition, WebhookRule } from '../../hooks/admission.ts';
 import { defaultTimeoutSeconds, exemptNamespaces } from '../../hooks/match-rules.ts';

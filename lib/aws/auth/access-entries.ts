@@ -1,7 +1,7 @@
 /** Access entries for EKS clusters that CloudFormation cannot reach: those of another region or account. */
 import { InputError } from '../../core/errors.ts';
 import { type FunctionName, functionGroup, functionNames } from '../../core/names.ts';
-import type { EksCluster } from '../../core/settings/cluster.ts';
+import type { EksCluster } from '../../core/settings/index.ts';
 import { callAws, ignoringAws } from './request.ts';
 import { userCredentials } from './user.ts';
 

@@ -1,6 +1,6 @@
 import { Agent } from 'node:https';
 import aws4 from 'aws4';
-import type { EksCluster } from '../../core/settings/cluster.ts';
+import type { EksCluster } from '../../core/settings/index.ts';
 import type { Connection } from '../../kube/connection.ts';
 import { tokenKubeconfig } from '../../kube/token-kubeconfig.ts';
 import { type AwsCaller, type AwsCredentials, awsHost, callAws } from './request.ts';

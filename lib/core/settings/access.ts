@@ -1,6 +1,11 @@
 import * as z from 'zod';
+import { namespacePattern } from '../names.ts';
 
 const names = z.array(z.string()).min(1);
+
+export const namespaceName = z
+  .string()
+  .regex(namespacePattern, 'is not a namespace name; a pattern cannot stand for several');
 
 /** Loose, since a typed kind carries more than its name. */
 export const kindSchema = z.looseObject({
@@ -8,7 +13,7 @@ export const kindSchema = z.looseObject({
   kind: z.string().regex(/^[A-Za-z][A-Za-z\d]*$/, 'expected a kind such as Deployment'),
 });
 
-const narrowedKindSchema = z.strictObject({
+export const kindAccessSchema = z.strictObject({
   ...kindSchema.shape,
   plural: z.string().optional(),
   namespaced: z.boolean().optional(),
@@ -17,7 +22,7 @@ const narrowedKindSchema = z.strictObject({
   subresource: z.string().min(1).optional(),
 });
 
-const rbacRuleSchema = z.strictObject({
+export const ruleAccessSchema = z.strictObject({
   apiGroups: names,
   resources: names,
   verbs: names,
@@ -27,7 +32,7 @@ const rbacRuleSchema = z.strictObject({
 
 export const accessSchema = z.array(
   z.union(
-    [narrowedKindSchema, rbacRuleSchema],
+    [kindAccessSchema, ruleAccessSchema],
     'expected { apiVersion, kind, namespace?, name?, subresource? } or an RBAC rule { apiGroups, resources, verbs }',
   ),
 );

@@ -3,7 +3,7 @@ import type { $ZodObject } from 'zod/v4/core';
 import { InputError } from '../../core/errors.ts';
 import { jsonEqual } from '../../core/json.ts';
 import { checked } from '../../core/schema-check.ts';
-import { compareText } from '../../core/sort.ts';
+import { compareText } from '../../core/text.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { groupOf, pluralOf, versionOf } from '../../kube/objects.ts';
 import { crdNameOf } from '../conversion-paths.ts';

@@ -2,7 +2,7 @@ import { parse } from 'node:path';
 import type * as z from 'zod';
 import { InputError } from '../../core/errors.ts';
 import { checked } from '../../core/schema-check.ts';
-import { compareText } from '../../core/sort.ts';
+import { compareText } from '../../core/text.ts';
 import { sequenceOf } from '../definition.ts';
 import { type Hook, type HookType, hookTypes } from '../index.ts';
 import { mutateSchema, validateSchema } from '../schemas/admission.ts';

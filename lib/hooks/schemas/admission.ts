@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { kindSchema } from '../../core/settings/access.ts';
-import { namespaceName } from '../../core/settings/admission.ts';
+import { kindSchema, namespaceName } from '../../core/settings/access.ts';
 import { code, commonOptions, labels, names } from './common.ts';
 
 const operations = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'] as const;

@@ -1,12 +1,17 @@
+/**
+ * Hook options are declared once, by the schemas in this folder. Their types are derived through type-only imports,
+ * which keeps zod out of the functions' bundles.
+ */
 import * as z from 'zod';
-import { labelValuePattern } from '../../core/names.ts';
+import { labelKeyPattern, labelValuePattern } from '../../core/names.ts';
 import { accessSchema } from '../../core/settings/access.ts';
+import type { Labels } from '../../kube/selectors.ts';
 
 export const names = z.array(z.string().min(1)).min(1);
 
 export const code = z.custom((value) => typeof value === 'function', 'expected a function');
 
-const labelKey = z.string().regex(/^([a-z\d.-]+\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/, 'is not a label key');
+const labelKey = z.string().regex(labelKeyPattern, 'is not a label key');
 const labelValue = z.string().regex(labelValuePattern, 'is not a label value');
 
 const requirement = z
@@ -20,7 +25,7 @@ const requirement = z
     'In and NotIn need values, and the other operators take none',
   );
 
-export const labels = z.union(
+export const labels: z.ZodType<unknown, Labels> = z.union(
   [
     z.record(labelKey, labelValue),
     z.strictObject({
@@ -32,8 +37,12 @@ export const labels = z.union(
 );
 
 export const commonOptions = z.strictObject({
+  /** Default: the export's name. Set it to rename the export without changing settings or stored state. */
   name: z.string().min(1).max(200).optional(),
+  /** What the hook may get and list. */
   reads: accessSchema.optional(),
+  /** What the hook may create, change and delete. It may read these too. */
   writes: accessSchema.optional(),
+  /** The AWS permissions that the hook needs. */
   iam: z.array(z.strictObject({ actions: names, resources: names })).optional(),
 });

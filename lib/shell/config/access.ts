@@ -2,7 +2,7 @@
 import { jsonEqual } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import type { ProjectSettings } from '../../core/settings/load.ts';
-import { sortedUnique } from '../../core/sort.ts';
+import { sortedUnique } from '../../core/text.ts';
 import { namespaceReads } from '../../events/permissions.ts';
 import { type Access, type DeclaredAccess, isRule, listed, type RuleAccess } from '../../hooks/access.ts';
 import { type AnyKind, groupOf, pluralOf } from '../../kube/objects.ts';

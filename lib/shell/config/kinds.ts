@@ -1,4 +1,4 @@
-import { compareText } from '../../core/sort.ts';
+import { compareText } from '../../core/text.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import * as builtIn from '../../kube/kinds.ts';
 import { answersTo, type KindNames } from '../../kube/loose-kind.ts';

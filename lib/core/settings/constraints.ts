@@ -1,4 +1,14 @@
-/** What is wrong with a precedence list and its unknown value, if anything. It has no zod, as a function loads it. */
+/** Constraints on settings that functions check too. They stand apart from the schemas, to keep zod out of bundles. */
+
+/** Kinds that hold data. They are pruned only if `apply.pruneAlso` lists them. */
+export const dataKinds = [
+  'Namespace',
+  'CustomResourceDefinition',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+] as const;
+
+/** What is wrong with a precedence list and its unknown value, if anything. */
 export function precedenceFault(precedence: unknown, unknown = 'Unknown'): string | undefined {
   if (unknown === 'Normal' || unknown === 'Completed')
     return `the unknown value cannot be ${unknown}, which is healthy`;

@@ -1,7 +1,0 @@
-/** Deleting one of these deletes data. */
-export const preciousKinds = [
-  'Namespace',
-  'CustomResourceDefinition',
-  'PersistentVolumeClaim',
-  'PersistentVolume',
-] as const;

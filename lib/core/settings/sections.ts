@@ -1,0 +1,97 @@
+/** The sections of podless.yaml that an entry of `clusters` may override. */
+import * as z from 'zod';
+import { namespacePattern } from '../names.ts';
+import { accessSchema, namespaceName } from './access.ts';
+import { dataKinds, precedenceFault } from './constraints.ts';
+
+const modeSchema = z
+  // YAML reads a bare `off` as false.
+  .union([z.enum(['enforce', 'warn', 'off']), z.literal(false)], 'expected enforce, warn or off')
+  .transform((mode) => mode || 'off');
+
+const exceptionSchema = z.strictObject({
+  hook: z.string().min(1).describe('The name of a validator or mutator.'),
+  namespace: namespaceName.describe('The namespace that it lets past.'),
+  name: z.string().min(1).optional().describe('Only the object of this name.'),
+  reason: z.string().min(1).describe('Shown in the warning that replaces the denial.'),
+  until: z.iso.date('expected a date such as 2027-06-30').describe('The last day on which it holds, in UTC.'),
+});
+
+export const admissionSchema = z.strictObject({
+  modes: z.record(z.string(), modeSchema).default({}).describe("By hook name; overrides the hook's own mode."),
+  exempt: z
+    .array(namespaceName)
+    .default(['kube-system', 'kube-node-lease'])
+    .describe("Namespaces that no webhook sees. podless's own namespace is always exempt."),
+  exceptions: z.array(exceptionSchema).default([]).describe('Lets a namespace past one hook until a date.'),
+});
+
+const names = z.array(z.string().min(1)).default([]);
+
+export const applySchema = z.strictObject({
+  prune: z.boolean().default(true).describe('Delete objects that left the manifests.'),
+  pruneAlso: z.array(z.enum(dataKinds)).default([]).describe('Kinds that hold data, and may be pruned too.'),
+  forceConflicts: z.boolean().default(false).describe('Win every field conflict.'),
+  abortOnError: z.boolean().default(false).describe('Start nothing new after an error.'),
+  onError: z.enum(['fail', 'replace', 'recreate']).default('fail').describe('What to try when an apply is refused.'),
+  adoptCrds: z.boolean().default(false).describe('Take over CRDs that something other than podless installed.'),
+  waitSeconds: z.number().positive().default(300).describe('How long an awaited object may take to become ready.'),
+  includeTags: names.describe('Apply only the items of deployment.yaml that have one of these tags.'),
+  excludeTags: names.describe('Leave out the items of deployment.yaml that have one of these tags.'),
+  includeDirs: names.describe('Apply only the items of deployment.yaml in these folders.'),
+  excludeDirs: names.describe('Leave out the items of deployment.yaml in these folders.'),
+});
+
+const namespace = z.string().regex(namespacePattern, 'expected the name of a namespace');
+const group = z
+  .string()
+  .regex(/^(\*|[a-z\d-]+(\.[a-z\d-]+)+)$/, 'expected an API group such as cert-manager.io, or "*"');
+
+export const statusSchema = z
+  .strictObject({
+    precedence: z
+      .array(z.string())
+      .optional()
+      .describe("Statuses, strongest first. Default: kappnav-config's, else podless's own."),
+    unknown: z.string().min(1).max(63).optional().describe('The status of what cannot be judged. Default: Unknown.'),
+    namespaces: z
+      .array(namespace)
+      .optional()
+      .describe("Only these hold Applications and components. Default: kappnav-config's, else all."),
+    configNamespace: namespace.default('kappnav').describe('Where to look for the ConfigMap kappnav-config.'),
+    groups: z.array(group).default([]).describe('More API groups whose objects the status function may list.'),
+    secrets: z
+      .boolean()
+      .default(false)
+      .describe('Let the status function list Secrets, which is a right to read them.'),
+    annotateComponents: z.boolean().default(false).describe('Write the status annotations on components too.'),
+    partOf: z.boolean().default(false).describe('Create an Application for each app.kubernetes.io/part-of label.'),
+  })
+  .superRefine(({ precedence, unknown, groups, secrets }, context) => {
+    const fault = precedenceFault(precedence, unknown);
+    if (fault) context.addIssue(fault);
+    if (groups.includes('*') && !secrets) {
+      context.addIssue('groups: "*" includes Secrets, as RBAC cannot leave them out; set secrets: true to accept that');
+    }
+  });
+
+export const eventsSchema = z.strictObject({
+  listen: z
+    .boolean()
+    .default(false)
+    .describe(
+      'Keep watching until the next run takes over: events arrive within a second, but the function never idles.',
+    ),
+});
+
+export const auditSchema = z.strictObject({
+  skip: z
+    .array(z.string().min(1))
+    .default([])
+    .describe('Validators that an audit leaves out, such as those that judge who is asking.'),
+});
+
+export const shellSchema = z.strictObject({
+  reads: accessSchema.default([]).describe('What shell hooks read beyond their bindings.'),
+  writes: accessSchema.default([]).describe('What shell hooks write.'),
+});
