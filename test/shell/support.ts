@@ -13,8 +13,8 @@ fi
 ${body}
 `;
 
-/** A folder in which hooks leave the contexts that they were given. */
-export function notebook() {
+/** Records the binding contexts that hooks are given, in a scratch folder. */
+export function contextRecorder() {
   const folder = scratchFolder();
   const linesOf = (file) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
   return {
@@ -32,7 +32,7 @@ export const rule = (resource, operations = ['CREATE'], group = '') => ({
   operations,
 });
 
-/** A zombie is dead, though nobody has asked how. */
+/** A zombie process counts as dead. */
 export function isAlive(pid) {
   try {
     return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));

@@ -1,17 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { ConfigMap, Secret } from '../../lib/kube/kinds.ts';
-import { kubectl, podless } from '../support/cli.ts';
-import { useCluster } from '../support/cluster.ts';
-import { configMap, crd, createNamespace } from '../support/objects.ts';
-import { writeProject } from '../support/project.ts';
-import { httpEvent, routePath } from '../support/review.ts';
-import { deployStack } from '../support/stack.ts';
-import { executable, isAlive, notebook, recordsOf, rule } from './support.ts';
+import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
+import { kubectl, podless } from '../../support/cli.ts';
+import { useCluster } from '../../support/cluster.ts';
+import { configMap, crd, createNamespace } from '../../support/objects.ts';
+import { writeProject } from '../../support/project.ts';
+import { httpEvent, routePath } from '../../support/review.ts';
+import { deployStack } from '../../support/stack.ts';
+import { contextRecorder, executable, isAlive, recordsOf, rule } from '../support.ts';
 
 const cluster = useCluster();
-const { folder, record, contexts } = notebook();
+const { folder, record, contexts } = contextRecorder();
 let directory;
 let deployed;
 let client;
@@ -110,19 +110,19 @@ const files = {
   ),
 };
 
-const subject = (hook, data = {}, name = hook) => configMap(name, 'default', data, { labels: { hook } });
+const labelled = (hook, data = {}, name = hook) => configMap(name, 'default', data, { labels: { hook } });
 const outcomeOf = (request) =>
   request.then(
     () => 'allowed',
     ({ message }) => message.replace(/^.*denied the request: /, ''),
   );
-const review = (hook, data = {}) => client.with({ dryRun: true }).create(subject(hook, data));
+const review = (hook, data = {}) => client.with({ dryRun: true }).create(labelled(hook, data));
 const verdictOn = (hook, data = {}) => outcomeOf(review(hook, data));
 
 beforeAll(async () => {
   client = cluster.client.with({ onWarning: (warning) => warnings.push(warning) });
   await createNamespace(client, 'lookup', { team: 'blue' });
-  await client.create(subject('kubectl', {}, 'older'));
+  await client.create(labelled('kubectl', {}, 'older'));
   directory = writeProject(files);
   deployed = await deployStack(directory, cluster, ['validate', 'mutate', 'convert', 'reconcile']);
   await deployed.invoke('reconcile');
@@ -170,13 +170,13 @@ describe('a validating hook', () => {
 
   test('that hangs is killed with its children before the API server gives up', async () => {
     // Not our client, which would try again.
-    const { stderr } = await kubectl(cluster, ['create', '-f', '-'], JSON.stringify(subject('hang')));
+    const { stderr } = await kubectl(cluster, ['create', '-f', '-'], JSON.stringify(labelled('hang')));
     expect(stderr).toMatch(/hang.example.com: failed: (was killed at its deadline|no answer)/);
     await expect.poll(() => isAlive(Number(readFileSync(join(folder, 'pid'), 'utf8')))).toBe(false);
   });
 
   test('may guard DELETE, where it gets oldObject and a null object', async () => {
-    await client.create(subject('delete'));
+    await client.create(labelled('delete'));
     const deletion = client.delete(ConfigMap, { name: 'delete', namespace: 'default' });
     expect(await outcomeOf(deletion)).toBe('delete.example.com: in use');
     expect(contexts('delete')[0].review.request).toMatchObject({
@@ -227,7 +227,7 @@ describe('the cluster', () => {
   const secretExists = async (name) => Boolean(await client.get(Secret, { name, namespace: 'default' }));
 
   test('is where kubectl points, in a dry run too', async () => {
-    const verdicts = [await outcomeOf(client.create(subject('kubectl'))), await verdictOn('kubectl')];
+    const verdicts = [await outcomeOf(client.create(labelled('kubectl'))), await verdictOn('kubectl')];
     expect(verdicts).toEqual(Array(2).fill('kubectl.example.com: team blue'));
   });
 
@@ -235,7 +235,7 @@ describe('the cluster', () => {
     const made = () => Promise.all(['effects', 'effects-kubectl'].map(secretExists));
     await review('effects');
     expect(await made()).toEqual([false, false]);
-    await client.create(subject('effects'));
+    await client.create(labelled('effects'));
     expect(await made()).toEqual([true, true]);
   });
 
@@ -247,7 +247,7 @@ describe('the cluster', () => {
   });
 
   test('refuses the writes of a hook that declares none, and the log says how to allow them', async () => {
-    expect(await outcomeOf(client.create(subject('meddle')))).toMatch(/Hook failed/);
+    expect(await outcomeOf(client.create(labelled('meddle')))).toMatch(/Hook failed/);
     expect(await secretExists('meddled')).toBe(false);
     await expect
       .poll(() => deployed.lines.join('\n'))
@@ -262,7 +262,7 @@ describe('the cluster', () => {
   });
 
   test('is out of reach in podless check, which still runs the hooks', async () => {
-    const input = [subject('echo', { response: '{"message": "not today"}' }), subject('kubectl')];
+    const input = [labelled('echo', { response: '{"message": "not today"}' }), labelled('kubectl')];
     const { code, stdout, stderr } = await podless(['check', '--project', directory, '-'], {
       input: input.map((object) => JSON.stringify(object)).join('\n---\n'),
       env: { KUBECONFIG: cluster.kubeconfig },

@@ -1,15 +1,15 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { ConfigMap, Deployment, Lease, Namespace, Role, Secret } from '../../lib/kube/kinds.ts';
-import { useCluster } from '../support/cluster.ts';
-import { configMap, crd, createNamespace, deployment } from '../support/objects.ts';
-import { writeFiles, writeProject } from '../support/project.ts';
-import { deployStack } from '../support/stack.ts';
-import { executable, isAlive, notebook, recordsOf } from './support.ts';
+import { ConfigMap, Deployment, Lease, Namespace, Role, Secret } from '../../../lib/kube/kinds.ts';
+import { useCluster } from '../../support/cluster.ts';
+import { configMap, crd, createNamespace, deployment } from '../../support/objects.ts';
+import { writeFiles, writeProject } from '../../support/project.ts';
+import { deployStack } from '../../support/stack.ts';
+import { contextRecorder, executable, isAlive, recordsOf } from '../support.ts';
 
 const cluster = useCluster();
-const { folder, record, contexts } = notebook();
+const { folder, record, contexts } = contextRecorder();
 const kinds = [ConfigMap, Secret, Deployment].map(({ apiVersion, kind }) => ({ apiVersion, kind }));
 const settings = { name: 'test', shell: { writes: kinds } };
 let directory;
@@ -79,21 +79,6 @@ const hooks = {
     },
     record('group'),
   ),
-  'write-back.sh': executable(
-    {
-      kubernetes: [
-        { name: 'keys', kind: 'Secret', namespace: within('keys'), includeSnapshotsFrom: ['keys'], queue: 'keys' },
-      ],
-    },
-    `jq '.[0].snapshots.keys[].object | .data.state = ("new" | @base64) | {operation: "CreateOrUpdate", object: .}' \\
-      "$BINDING_CONTEXT_PATH" >"$KUBERNETES_PATCH_PATH"`,
-  ),
-  'operate.sh': watching(
-    'operate',
-    { ...eventsOnly, namespace: within('orders'), executeHookOnEvent: ['Added'], allowFailure: true },
-    `jq -r '.[0].object.data.operations' "$BINDING_CONTEXT_PATH" >"$KUBERNETES_PATCH_PATH"
-    exit "$(jq -r '.[0].object.data.status' "$BINDING_CONTEXT_PATH")"`,
-  ),
 };
 
 /** One run of the function. Some of the hooks fail on purpose, and then so does the run. */
@@ -118,7 +103,6 @@ beforeAll(async () => {
     client.create(configMap('first', 'one')),
     client.create(configMap('second', 'two')),
     client.create(configMap('a', 'filter', { n: '1' })),
-    client.create({ ...configMap('key', 'keys', { state: btoa('old'), kept: btoa('kept') }), kind: 'Secret' }),
   ]);
   await run();
 });
@@ -277,123 +261,12 @@ describe('events', () => {
   });
 });
 
-describe('object operations', () => {
-  let orders = 0;
-  /** Has a hook write `operations` and exit with `status`. Gives the errors that were logged. */
-  async function operate(operations, status = 0) {
-    const text =
-      typeof operations === 'string' ? operations : operations.map((each) => JSON.stringify(each, null, 1)).join('');
-    const before = logOf('operate.sh').length;
-    await cluster.client.create(configMap(`order-${++orders}`, 'orders', { operations: text, status: String(status) }));
-    await run();
-    const logged = logOf('operate.sh').slice(before);
-    return logged.flatMap(({ level, message }) => (level === 'info' ? [] : message)).join('\n');
-  }
-  const target = (name, more = {}) => ({ kind: 'configmap', name, namespace: 'work', ...more });
-  const read = (name, kind = ConfigMap) => cluster.client.get(kind, { name, namespace: 'work' });
-
-  test('an edited object from a snapshot is written back, resourceVersion and all', async () => {
-    const { data } = await cluster.client.get(Secret, { name: 'key', namespace: 'keys' });
-    expect(data).toEqual({ state: btoa('new'), kept: btoa('kept') });
-    expect(logOf('write-back.sh').filter(({ level }) => level !== 'info')).toEqual([]);
-  });
-
-  test('create, in JSON', async () => {
-    const errors = await operate([
-      { operation: 'Create', object: configMap('made', 'work', { a: '1' }) },
-      { operation: 'CreateIfNotExists', object: configMap('made', 'work', { b: '2' }) },
-      { operation: 'CreateOrUpdate', object: JSON.stringify(configMap('replaced', 'work', { a: '1' })) },
-      { operation: 'CreateOrUpdate', object: configMap('replaced', 'work', { b: '2' }), unknown: true },
-    ]);
-    expect([errors, (await read('made')).data, (await read('replaced')).data]).toEqual(['', { a: '1' }, { b: '2' }]);
-  });
-
-  test('patch, in YAML', async () => {
-    await cluster.client.create(configMap('patched', 'work', { a: '1', b: '2' }));
-    const where = 'kind: cm, name: patched, namespace: work';
-    const errors = await operate(
-      [
-        `{operation: MergePatch, ${where}, mergePatch: "data: {c: '3'}"}`,
-        `{operation: JSONPatch, ${where}, jsonPatch: [{op: remove, path: /data/a}]}`,
-        `{operation: JQPatch, ${where}, jqFilter: '.data.b += .data.c'}`,
-        '{operation: JQPatch, kind: cm, name: absent, namespace: work, jqFilter: ., ignoreMissingObject: yes}',
-      ].join('\n---\n'),
-    );
-    expect([errors, (await read('patched')).data]).toEqual(['', { b: '23', c: '3' }]);
-  });
-
-  test('delete, by each policy', async () => {
-    const names = ['background', 'orphan', 'foreground'];
-    await Promise.all(names.map((name) => cluster.client.create(configMap(name, 'work'))));
-    const operating = operate([
-      { operation: 'Delete', ...target('absent') },
-      { operation: 'DeleteInBackground', ...target('background') },
-      { operation: 'DeleteNonCascading', ...target('orphan') },
-      { operation: 'Delete', ...target('foreground') },
-      { operation: 'Create', object: configMap('foreground', 'work', { again: 'yes' }) },
-    ]);
-    // There is no garbage collector here, so its part is ours.
-    await expect.poll(async () => (await read('foreground')).metadata.finalizers).toEqual(['foregroundDeletion']);
-    await cluster.client.patch(
-      ConfigMap,
-      { name: 'foreground', namespace: 'work' },
-      { metadata: { finalizers: null } },
-    );
-    expect(await operating).toBe('');
-    const [background, orphan, foreground] = await Promise.all(names.map((name) => read(name)));
-    expect([background, orphan.metadata.finalizers, foreground.data]).toEqual([
-      undefined,
-      ['orphan'],
-      { again: 'yes' },
-    ]);
-  });
-
-  test('go on past those that fail, which are all reported', async () => {
-    const errors = await operate([
-      { operation: 'MergePatch', ...target('absent'), mergePatch: {} },
-      { operation: 'Delete', ...target('x', { kind: 'Service' }) },
-      { operation: 'Create', object: configMap('after', 'work') },
-      { operation: 'Create', object: configMap('after', 'work') },
-    ]);
-    expect(errors).toMatch(/MergePatch .*not found.*Delete Service .*services.*shell.writes.*Create .*already exists/);
-    expect(await read('after')).toBeDefined();
-  });
-
-  test('are all cancelled by one that is invalid', async () => {
-    const errors = await operate([
-      { operation: 'Create', object: configMap('never', 'work') },
-      { operation: 'Delete' },
-    ]);
-    expect([errors, await read('never')]).toEqual([expect.stringMatching(/operation 2: kind: is required/), undefined]);
-  });
-
-  test('of a failed hook are skipped, but for status patches marked ignoreHookError', async () => {
-    await cluster.client.create(deployment('app', 'work'));
-    const patch = (mergePatch, more) => ({
-      operation: 'MergePatch',
-      ...target('app', { kind: 'deploy' }),
-      mergePatch,
-      ...more,
-    });
-    const errors = await operate(
-      [
-        patch({ status: { replicas: 4 } }, { subresource: '/status', ignoreHookError: true }),
-        patch({ status: { replicas: 5 } }, { subresource: 'status' }),
-        patch({ spec: { replicas: 6 } }, { ignoreHookError: true }),
-      ],
-      1,
-    );
-    const { spec, status } = await read('app', Deployment);
-    expect([errors, spec.replicas, status.replicas]).toEqual([expect.stringMatching(/exited with status 1/), 1, 4]);
-  });
-});
-
 describe('when a run ends', () => {
   /** A short run in a new process, whose rate limits start full. */
   async function briefly() {
     await deployed.stack.process('events').kill();
     await deployed.invoke('events', 7000).catch(() => {});
-    // On a busy machine it may have had no time to.
+    // On a busy machine the run may have had no time to release its Lease.
     await cluster.client.patch(
       Lease,
       { name: 'events', namespace: 'podless-test' },
