@@ -1,16 +1,16 @@
 // `npm start`: serves examples/platform to a real API server, and shows each function at work through kubectl.
 import { execFile } from 'node:child_process';
 import { relative } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { untilInterrupted } from '../lib/cli/signals.ts';
 import { Deadline } from '../lib/core/deadline.ts';
+import { poll } from '../lib/core/poll.ts';
 import { paint, plain, printLine, terminalLog } from '../lib/core/terminal.ts';
 import { DevSession } from '../lib/dev/session.ts';
 import { loadProject } from '../lib/project/load.ts';
 
 const interrupted = untilInterrupted();
 const project = await loadProject('examples/platform');
-printLine('Starting etcd, kube-apiserver and the packaged functions of examples/platform…');
+printLine('Starting a control plane and the packaged functions of examples/platform…');
 const session = await DevSession.open(project, {
   log: terminalLog,
   onRecord: ({ level, message }) => level === 'error' && terminalLog.error(message),
@@ -31,13 +31,12 @@ function run(args: string[], input?: object): Promise<string> {
 async function show(command: string, expected: RegExp, input?: object): Promise<void> {
   printLine(paint('dim', `  $ kubectl ${command}`));
   const args = command.match(/'[^']*'|\S+/g)?.map((word) => word.replace(/^'|'$/g, '')) ?? [];
-  const deadline = new Deadline(60_000);
-  let output = await run(args, input);
-  while (!expected.test(output)) {
-    if (deadline.passed) throw new Error(`expected ${expected}, but kubectl printed: ${output}`);
-    await sleep(250);
+  let output = '';
+  await poll(new Deadline(60_000), async () => {
     output = await run(args, input);
-  }
+    return expected.exec(output) ?? undefined;
+  });
+  if (!expected.test(output)) throw new Error(`expected ${expected}, but kubectl printed: ${output}`);
   printLine(plain(output).replace(/^/gm, '  '));
 }
 
@@ -50,37 +49,13 @@ const pod = (name: string, privileged: boolean): object => ({
   spec: { containers: [{ name: 'app', image: 'nginx', securityContext: { privileged } }] },
 });
 
-/** No kubelet runs here, so the tour reports the Deployment's state as its controller would. */
-async function reportReplicas(available: boolean): Promise<void> {
-  const { metadata, spec } = JSON.parse(await run(['get', 'deployment', 'web', '-o', 'json']));
-  const ready = available ? spec.replicas : 0;
-  const status = {
-    observedGeneration: metadata.generation,
-    replicas: spec.replicas,
-    updatedReplicas: spec.replicas,
-    readyReplicas: ready,
-    availableReplicas: ready,
-    conditions: [
-      {
-        type: 'Available',
-        status: available ? 'True' : 'False',
-        reason: `MinimumReplicas${available ? 'A' : 'Una'}vailable`,
-      },
-      { type: 'Progressing', status: 'True', reason: 'NewReplicaSetAvailable' },
-    ],
-  };
-  await run([
-    'patch',
-    'deployment',
-    'web',
-    '--subresource',
-    'status',
-    '--type',
-    'merge',
-    '-p',
-    JSON.stringify({ status }),
-  ]);
-  printLine(paint('dim', `  (the Deployment web now reports ${ready} of ${spec.replicas} replicas available)`));
+/** No kubelet runs here, so the tour reports the state of the Deployment's Pods as one would. */
+async function reportPods(ready: boolean): Promise<void> {
+  const pods = await run(['get', 'pods', '-l', 'app.kubernetes.io/name=web', '-o', 'name']);
+  const conditions = [{ type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: new Date() }];
+  const patch = JSON.stringify({ status: { phase: 'Running', conditions } });
+  for (const name of pods.split('\n')) await run(['patch', name, '--subresource', 'status', '-p', patch]);
+  printLine(paint('dim', `  (the Pods of the Deployment web now report that they are ${ready ? '' : 'not '}ready)`));
 }
 
 async function tour(): Promise<void> {
@@ -103,9 +78,10 @@ async function tour(): Promise<void> {
   heading('5. status rolls components up into their Application');
   const application =
     "get application shop -o 'jsonpath={.metadata.annotations.kappnav\\.status\\.value}: {.status.componentsReady} ready'";
-  await reportReplicas(true);
+  await show('get deployment web', /0\/2 +2/);
+  await reportPods(true);
   await show(application, /^Normal: 2\/2/);
-  await reportReplicas(false);
+  await reportPods(false);
   await show(application, /^(Failed|Problem|Warning): 1\/2/);
 }
 

@@ -1,13 +1,13 @@
 import { Command, CommanderError } from 'commander';
 import { InputError, messageOf } from '../core/errors.ts';
+import { ownPackage } from '../core/own-files.ts';
 import { withoutTokens } from '../core/redact.ts';
 import { printLine, printProblem } from '../core/terminal.ts';
 import { commands } from './commands.ts';
-import { packageVersion } from './version.ts';
 
 const program = new Command('podless')
   .description('Kubernetes operators without pods')
-  .version(packageVersion)
+  .version(ownPackage().version)
   .exitOverride()
   .addHelpText(
     'after',

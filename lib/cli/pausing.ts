@@ -41,7 +41,7 @@ async function onlyProjectOf(flags: PauseFlags): Promise<string> {
   throw new InputError(`pass --name: the cluster's projects are ${projects.join(', ') || 'none'}`);
 }
 
-/** The brake must work with a podless.yaml that is broken or not at hand. */
+/** Pausing is for emergencies, so it must work even if podless.yaml is broken or absent. */
 async function settingsOf(flags: PauseFlags): Promise<Settings> {
   const named = (name: string): Settings => resolveSettings({ name, revision: '0.0.0' }, '.').settings;
   if (flags.name && !flags.cluster) return named(flags.name);

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
@@ -7,3 +8,9 @@ export const packageRoot: string = dirname(createRequire(import.meta.url).resolv
 /** One of podless's modules, such as `functions/validate`: its source in a checkout, else its compiled form. */
 export const ownModule = (path: string): string =>
   import.meta.url.endsWith('.ts') ? join(packageRoot, `${path}.ts`) : join(packageRoot, 'dist', `${path}.js`);
+
+/** podless's own package.json. */
+export const ownPackage = (): { version: string } & Record<
+  'dependencies' | 'devDependencies',
+  Record<string, string>
+> => JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));

@@ -1,17 +1,26 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { unregister } from '../admission/registration/index.ts';
+import { conversionBlockers, unregisterConversion } from '../conversion/registration.ts';
 import { Deadline } from '../core/deadline.ts';
+import { messageOf } from '../core/errors.ts';
 import type { Logger } from '../core/log.ts';
-import { fieldManager } from '../core/names.ts';
+import { fieldManager, stackAnnotation, stateNamespace } from '../core/names.ts';
+import { controllerManager } from '../core/programs.ts';
 import type { Settings } from '../core/settings/index.ts';
+import { removeFinalizers } from '../events/finalizers.ts';
 import { workFolder } from '../hooks/load/modules.ts';
 import { KubeClient } from '../kube/client.ts';
 import { type KubeconfigChoice, localConnection } from '../kube/connection.ts';
+import { ignoring } from '../kube/errors.ts';
+import { Namespace } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
-import { startCluster } from './local/cluster.ts';
+import type { Project } from '../project/load.ts';
+import { removeIdentities } from '../rbac/install.ts';
+import { type LocalCluster, startCluster } from './local/cluster.ts';
 
 export interface DevCluster {
-  /** Whether dev started it, and so ends it. */
+  /** Whether dev started this cluster, and so has to stop it. */
   isOwn: boolean;
   /** The path of a kubeconfig whose current context is this cluster. */
   kubeconfig: string;
@@ -20,9 +29,17 @@ export interface DevCluster {
   close(): Promise<void>;
 }
 
+/** On macOS without micromamba there is no kube-controller-manager to fetch, and dev is still of use there. */
+async function startOwnCluster(log: Logger): Promise<LocalCluster> {
+  const manager = await controllerManager().catch((error) =>
+    log.warn(`workloads will get no Pods, and nothing will be garbage-collected: ${messageOf(error)}`),
+  );
+  return startCluster({ controllers: Boolean(manager) });
+}
+
 /** Only an explicit kubeconfig chooses another cluster, so that dev never lands on production by accident. */
-export async function openCluster(directory: string, choice: KubeconfigChoice): Promise<DevCluster> {
-  const own = choice.kubeconfig ? undefined : await startCluster({ controllers: true });
+export async function openCluster(directory: string, choice: KubeconfigChoice, log: Logger): Promise<DevCluster> {
+  const own = choice.kubeconfig ? undefined : await startOwnCluster(log);
   const connection = localConnection(own ?? choice);
   const kubeconfig = join(workFolder(directory), own ? 'kubeconfig' : 'chosen.kubeconfig');
   writeFileSync(kubeconfig, await connection.exportKubeconfig(), { mode: 0o600 });
@@ -41,4 +58,16 @@ export async function openCluster(directory: string, choice: KubeconfigChoice): 
       await own?.stop();
     },
   };
+}
+
+/** Removes the webhooks, finalizers and RBAC that depend on dev running. Applied objects and stored state stay. */
+export async function leaveCluster(run: Run, { hooks }: Project): Promise<void> {
+  await unregister(run);
+  await removeFinalizers(run, hooks);
+  const blockers = await conversionBlockers(run);
+  for (const blocker of blockers) run.log.warn(`conversion stays pointed at this machine, as ${blocker}`);
+  if (blockers.length === 0) await unregisterConversion(run);
+  await removeIdentities(run.client, run.settings.name);
+  const unclaimed = { metadata: { annotations: { [stackAnnotation]: null } } };
+  await run.client.patch(Namespace, { name: stateNamespace(run.settings.name) }, unclaimed).catch(ignoring(404));
 }

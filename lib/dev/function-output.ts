@@ -2,7 +2,7 @@ import { isRecord } from '../core/json.ts';
 import type { LogRecord } from '../core/log.ts';
 import type { FunctionName } from '../core/names.ts';
 
-const quietMs = 60_000;
+const repeatAfterMs = 60_000;
 
 function recordOf(line: string): LogRecord | undefined {
   let value: unknown;
@@ -16,15 +16,15 @@ function recordOf(line: string): LogRecord | undefined {
   return isOurs ? (value as LogRecord) : { level: 'info', message: line };
 }
 
-/** Turns functions' output into records. Metrics are dropped, and so is what podless says again on every run. */
+/** Parses the functions' output. It drops metrics, and shows a line that every run repeats only once a minute. */
 export function functionOutput(onRecord: (record: LogRecord) => void): (name: FunctionName, line: string) => void {
-  const saidAt = new Map<string, number>();
+  const shownAt = new Map<string, number>();
   return (name, line) => {
     const record = recordOf(line);
     if (!record) return;
     const isRoutine = record.function && !record.hook && (record.level !== 'info' || name !== 'reconcile');
-    if (isRoutine && Date.now() - (saidAt.get(line) ?? 0) < quietMs) return;
-    if (isRoutine) saidAt.set(line, Date.now());
+    if (isRoutine && Date.now() - (shownAt.get(line) ?? 0) < repeatAfterMs) return;
+    if (isRoutine) shownAt.set(line, Date.now());
     onRecord({ ...record, function: name });
   };
 }

@@ -1,7 +1,7 @@
 import { Deadline } from '../core/deadline.ts';
 import type { ScheduledFunction } from '../core/names.ts';
 
-/** The pause between runs. They are far shorter than deployed, as someone is watching; `events` listens. */
+/** The pause between runs, far shorter than a deployed schedule's because a developer is waiting. */
 const pausesMs: Record<ScheduledFunction, number> = { reconcile: 3000, events: 200, status: 2000, audit: 60_000 };
 
 /** Invokes each function over and over, until the returned function is called. */
@@ -12,7 +12,7 @@ export function startSchedules(
   const stopping = new AbortController();
   const running = new Deadline(Number.POSITIVE_INFINITY, stopping.signal);
   async function repeat(name: ScheduledFunction): Promise<void> {
-    // It has just run.
+    // The session has just invoked reconcile to register the webhooks.
     if (name === 'reconcile') await running.sleep(pausesMs[name]);
     while (!running.passed) {
       await invoke(name);

@@ -22,9 +22,8 @@ import type { Project } from '../project/load.ts';
 import { readService } from '../project/service-file.ts';
 import { refuseForeignCluster } from '../reconcile/reconcile.ts';
 import { definedGroups } from '../status/permissions.ts';
-import { type DevCluster, openCluster } from './cluster.ts';
+import { type DevCluster, leaveCluster, openCluster } from './cluster.ts';
 import { functionOutput } from './function-output.ts';
-import { leaveCluster } from './leave.ts';
 import { grantPermissions } from './local/identities.ts';
 import { LocalStack } from './local/stack.ts';
 import { startSchedules } from './scheduler.ts';
@@ -41,7 +40,7 @@ export interface DevOptions {
   onRecord(record: LogRecord): void;
 }
 
-const firstPassMs = 30_000;
+const firstReconcileMs = 30_000;
 
 /** A project's functions, served from this machine to one cluster. */
 export class DevSession {
@@ -62,14 +61,14 @@ export class DevSession {
   static async open(project: Project, options: DevOptions): Promise<DevSession> {
     const stack = await LocalStack.start({ port: options.port, onLine: functionOutput(options.onRecord) });
     try {
-      return new DevSession(options, await openCluster(project.directory, options), stack);
+      return new DevSession(options, await openCluster(project.directory, options, options.log), stack);
     } catch (error) {
       await stack.stop();
       throw error;
     }
   }
 
-  /** It holds the page's token. */
+  /** The status page's URL, which includes its token. */
   get pageUrl(): string | undefined {
     const hasPage = this.#served?.built.some(({ name }) => name === 'page');
     return this.#served && hasPage
@@ -116,7 +115,7 @@ export class DevSession {
     try {
       if (this.#served && !this.cluster.isOwn) {
         const { run, project, built } = this.#served;
-        // They would register again what we remove. The webhooks answer until the end.
+        // The scheduled functions would register again what we remove. The webhooks keep answering meanwhile.
         const scheduled = built.filter(({ name }) => scheduledFunctions.includes(name as ScheduledFunction));
         await Promise.all(scheduled.map(({ name }) => this.#stack.process(name).kill()));
         await freeLeases(run);
@@ -137,7 +136,7 @@ export class DevSession {
       await grantPermissions(['status'], { project, ...run }, { prune: false, leavesNamespaces: true });
       this.#grantedGroups = groups;
     } catch (error) {
-      run.log.debug(`status: its rights could not be updated: ${messageOf(error)}`);
+      run.log.debug(`status: its permissions could not be updated: ${messageOf(error)}`);
     }
   }
 
@@ -153,8 +152,8 @@ export class DevSession {
 
   async #awaitWebhooks(run: Run, { hooks }: Project, reconciled: Promise<void>): Promise<void> {
     // Manifests may wait for Pods that never run here, and that must not hold everything else back.
-    const patience = run.deadline.within(firstPassMs);
-    await beforeDeadline(reconciled, patience).catch(() => {});
+    const deadline = run.deadline.within(firstReconcileMs);
+    await beforeDeadline(reconciled, deadline).catch(() => {});
     const { endpoint } = this.#stack;
     const registered = await readRegistration(run.client, run.settings.name);
     for (const route of admissionRoutes) {
@@ -168,7 +167,7 @@ export class DevSession {
   }
 }
 
-/** Their holders are functions that we, or an earlier dev, have killed. */
+/** Releases the Leases of functions that this dev, or an earlier one, has killed. */
 async function freeLeases({ client, settings }: Run): Promise<void> {
   const namespace = stateNamespace(settings.name);
   await Promise.all(scheduledFunctions.map((name) => breakLease(client, { name, namespace })));

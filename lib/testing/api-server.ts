@@ -4,6 +4,14 @@ import type { DevSession } from '../dev/session.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { anyAccess } from './setting.ts';
 
+export interface ApiServerOptions {
+  /** A project's folder. Its functions serve the cluster as under `podless dev`. */
+  project?: string;
+  /** Also run kube-controller-manager: the garbage collector, namespaces, workloads and service accounts. */
+  controllers?: boolean;
+}
+
+/** A local control plane, from `startApiServer`. */
 export interface ApiServer {
   /** As the cluster's admin. */
   kube: Kube;
@@ -15,16 +23,16 @@ export interface ApiServer {
 }
 
 /**
- * Starts a real etcd and kube-apiserver on loopback; Pods never run there. With `project`, a folder, its functions
- * serve that cluster as under `podless dev`, and are answering by the time this resolves.
+ * Starts a real etcd and kube-apiserver on loopback; Pods never run there. A project's webhooks are answering by the
+ * time this resolves.
  */
-export async function startApiServer({ project }: { project?: string } = {}): Promise<ApiServer> {
+export async function startApiServer({ project, controllers }: ApiServerOptions = {}): Promise<ApiServer> {
   // Loaded here, so that tests which need no cluster start quickly.
   const { startCluster } = await import('../dev/local/cluster.ts');
   const { loadProject } = await import('../project/load.ts');
   const { DevSession } = await import('../dev/session.ts');
   const loaded = project === undefined ? undefined : await loadProject(project);
-  const cluster = await startCluster();
+  const cluster = await startCluster({ controllers });
   const { client, kubeconfig, kubectl } = cluster;
   let session: DevSession | undefined;
 

@@ -70,7 +70,7 @@ export async function startCloud(aws) {
       timeoutMs: Timeout * 1000,
       onLine: (line) => cloud.lines.push(line),
     };
-    void processes.get(id)?.retire(10_000);
+    void processes.get(id)?.drain(10_000);
     processes.set(id, new FunctionProcess(options));
   }
 

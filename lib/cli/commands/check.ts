@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
+import { ownPackage } from '../../core/own-files.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
 import { decodeText, maxFileBytes } from '../../core/text-file.ts';
@@ -11,7 +12,6 @@ import { printFinding } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ProjectFlags, repeated, withExamples, withProjectFlags } from '../options.ts';
 import { sarifOf } from '../sarif.ts';
-import { packageVersion } from '../version.ts';
 
 interface Flags extends ProjectFlags {
   namespace: string;
@@ -75,7 +75,7 @@ async function check(paths: string[], flags: Flags): Promise<void> {
   });
   const doubtful = report.doubts.length > 0 || report.objects.some(({ findings }) => findings.length > 0);
   if (!report.allowed || (flags.strict && doubtful)) process.exitCode = 1;
-  if (flags.sarif) printValue(sarifOf(report, packageVersion));
+  if (flags.sarif) printValue(sarifOf(report, ownPackage().version));
   else if (flags.json) printValue(report);
   else printReport(report);
 }

@@ -49,7 +49,7 @@ function onChanges(directory: string, reload: () => Promise<void>, first: Promis
   };
 }
 
-/** Not, for one, the file that dev's own output is sent to. */
+/** Other top-level files are ignored, such as one that dev's own output is redirected to. */
 const affectsBuild = (path: string): boolean =>
   path.includes(sep) || /^(podless\.yaml|serverless\.ya?ml|package\.json|.*\.[cm]?[jt]s)$/.test(path);
 
@@ -70,7 +70,7 @@ async function dev(flags: DevFlags): Promise<void> {
   const interrupted = untilInterrupted();
   const project = await loadWithWarnings(flags.project);
   const onRecord = flags.json ? (record: LogRecord) => printLine(printRecord(record)) : printFunctionRecord;
-  if (!flags.kubeconfig) terminalLog.info('Starting etcd and kube-apiserver…');
+  if (!flags.kubeconfig) terminalLog.info('Starting etcd, kube-apiserver and the controllers…');
   const session = await DevSession.open(project, { ...flags, log: terminalLog, onRecord });
 
   async function reload(): Promise<void> {

@@ -21,8 +21,8 @@ async function findingsOf(flags: ClusterFlags): Promise<CheckedFinding[]> {
   const settings = settingsFor(written, opened.installedAs ?? flags.cluster);
   const findings = [{ check: 'cluster', ...ok(`${opened.run.client.connection.server.origin} answers`) }];
   const project = await loadProject(flags.project).catch((error) => {
-    const message = `rights and hook names go unchecked, as the project does not build: ${messageOf(error)}`;
-    findings.push({ check: 'project', ...warning(message, 'mend it, or check out the deployed revision') });
+    const message = `permissions and hook names go unchecked, as the project does not build: ${messageOf(error)}`;
+    findings.push({ check: 'project', ...warning(message, 'fix it, or check out the deployed revision') });
     return undefined;
   });
   return [...findings, ...(await examine({ run: { ...opened.run, settings }, project }))];

@@ -1,8 +1,8 @@
 import { relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { plain, printLine, printValue, table } from '../../core/terminal.ts';
-import { writeProject } from '../init/write-project.ts';
 import { withExamples } from '../options.ts';
+import { writeProject } from '../write-project.ts';
 
 const quoted = (path: string): string => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
 

@@ -28,10 +28,10 @@ interface InstallFlags extends ClusterFlags {
 }
 
 async function printPermissions(project: Project, settings: Settings, flags: InstallFlags): Promise<void> {
-  const rights = await permissionsOf(readService(project.directory).functions, { project, settings });
-  const items = [stateNamespaceObject(settings.name, flags.cluster), ...identityObjects(settings.name, rights)];
-  // They are not printed, since a GitOps tool would then own them, and delete them with the rights.
-  const needed = namespacesOf(settings.name, rights).filter((name) => name !== 'default');
+  const permissions = await permissionsOf(readService(project.directory).functions, { project, settings });
+  const items = [stateNamespaceObject(settings.name, flags.cluster), ...identityObjects(settings.name, permissions)];
+  // They are not printed, since a GitOps tool would then own them, and delete them with the RBAC.
+  const needed = namespacesOf(settings.name, permissions).filter((name) => name !== 'default');
   if (needed.length > 0) printProblem('warning', `these namespaces must exist first: ${needed.join(', ')}`);
   if (flags.json) printValue({ apiVersion: 'v1', kind: 'List', items });
   else process.stdout.write(items.map((item) => printYaml(item)).join('---\n'));
@@ -71,16 +71,16 @@ async function install(flags: InstallFlags): Promise<void> {
   const stack = (await readStateNamespace(client, settings.name))?.metadata.annotations?.[stackAnnotation];
   // The code that is deployed now may still need what the new code does not.
   const prune = flags.prune ?? (!stack || stack === devStack);
-  const rights = await permissionsToInstall(functions, { project, settings, client });
-  // The function could no longer do this once its rights are gone.
+  const permissions = await permissionsToInstall(functions, { project, settings, client });
+  // The function could no longer do this once its permissions are gone.
   if (prune) await removeStaleFinalizers(run, project.hooks);
-  const installed = await installPermissions(client, settings.name, rights, { prune, cluster: flags.cluster });
+  const installed = await installPermissions(client, settings.name, permissions, { prune, cluster: flags.cluster });
   const unused = functionNames.filter((name) => prune && !functions.includes(name));
   const removed = await removeIdentities(client, settings.name, unused);
   const changes = [...installed.changes, ...removed, ...(await installCredentials(run, functions, flags))];
 
   for (const name of installed.skipped)
-    printProblem('error', `no rights were given in ${name}, which is being deleted`);
+    printProblem('error', `no permissions were granted in ${name}, which is being deleted`);
   if (installed.skipped.length > 0) process.exitCode = 1;
   const needsKubeconfigs = changes.some((change) => change.startsWith('created ServiceAccount'));
   if (needsKubeconfigs && settings.cluster.kubeconfigPrefix && !flags.region && !flags.kubeconfigs) {
@@ -98,7 +98,7 @@ export function define(command: Command): void {
   const print = new Option('--print', 'print the objects, and touch no cluster');
   withClusterFlags(command)
     .addOption(print.conflicts(['prune', 'region', 'kubeconfigs', 'roles']))
-    .option('--prune', 'also take away the rights that the project no longer needs')
+    .option('--prune', 'also take away the permissions that the project no longer needs')
     .option('--region <region>', "store each function's kubeconfig in SSM, in the stack's region")
     .option('--kubeconfigs <dir>', "write each function's kubeconfig to a file")
     .option('--roles <list>', 'make EKS access entries for these roles, as "serverless deploy" prints them', parseRoles)

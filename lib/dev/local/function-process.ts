@@ -62,7 +62,7 @@ export class FunctionProcess {
   }
 
   /** Lets the calls in flight end, for at most `graceMs`, and then kills it. */
-  async retire(graceMs: number): Promise<void> {
+  async drain(graceMs: number): Promise<void> {
     const calls = [...(this.#instance?.calls.values() ?? [])].map(({ promise }) => promise);
     await Promise.race([Promise.allSettled(calls), once(AbortSignal.timeout(graceMs), 'abort')]);
     await this.kill();
@@ -74,7 +74,7 @@ export class FunctionProcess {
       cwd: folder,
       env,
       execArgv: [],
-      // Out of the reach of Ctrl-C, as the webhooks must answer while we unregister them.
+      // Detached so that Ctrl-C does not end it: the webhooks must answer while we unregister them.
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });

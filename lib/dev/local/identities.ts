@@ -1,4 +1,4 @@
-/** Local functions run under the rights that deployed ones get, so that a missing one shows before a deploy. */
+/** Local functions run under the same RBAC as deployed ones, so that a missing permission shows before a deploy. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type FunctionName, stateNamespace } from '../../core/names.ts';
@@ -18,7 +18,7 @@ export interface ServedCluster {
   settings: Settings;
   /** The path of a kubeconfig whose user may install the project's RBAC. */
   kubeconfig: string;
-  /** Leave it to the user to create the namespaces that rights name. */
+  /** Leave it to the user to create the namespaces that hooks name. */
   leavesNamespaces?: boolean;
 }
 
@@ -35,17 +35,21 @@ async function requestToken(client: KubeClient, project: string, name: FunctionN
   return status.token;
 }
 
-/** A Role needs its namespace, so a right in one that does not exist yet is granted in all. */
-async function withoutAbsentNamespaces(client: KubeClient, project: string, rights: Permissions): Promise<Permissions> {
-  const named = namespacesOf(project, rights);
+/** A Role needs its namespace, so a permission in one that does not exist yet is granted cluster-wide. */
+async function withoutAbsentNamespaces(
+  client: KubeClient,
+  project: string,
+  permissions: Permissions,
+): Promise<Permissions> {
+  const named = namespacesOf(project, permissions);
   const found = await Promise.all(named.map((name) => client.get(Namespace, { name })));
   const absent = named.filter((_, index) => !found[index]);
   const widened = (grant: Grant): Grant =>
     absent.includes(grant.namespace ?? '') ? { ...grant, namespace: undefined } : grant;
-  return new Map([...rights].map(([name, grants]) => [name, grants.map(widened)]));
+  return new Map([...permissions].map(([name, grants]) => [name, grants.map(widened)]));
 }
 
-/** Works out the functions' rights in this cluster, and installs them. */
+/** Works out the functions' permissions in this cluster, and installs them. */
 export async function grantPermissions(
   functions: readonly FunctionName[],
   source: Required<PermissionsSource>,
@@ -53,8 +57,8 @@ export async function grantPermissions(
 ): Promise<void> {
   const { client, settings } = source;
   const exact = await permissionsToInstall(functions, source);
-  const rights = leavesNamespaces ? await withoutAbsentNamespaces(client, settings.name, exact) : exact;
-  await installPermissions(client, settings.name, rights, { prune });
+  const permissions = leavesNamespaces ? await withoutAbsentNamespaces(client, settings.name, exact) : exact;
+  await installPermissions(client, settings.name, permissions, { prune });
 }
 
 /** Gives each function its own identity in the cluster, and returns the paths of their kubeconfigs, in `folder`. */

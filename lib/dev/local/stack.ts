@@ -35,9 +35,9 @@ export interface Deployment {
 const webhookTimeoutMs = 30_000;
 const scheduledTimeoutMs = 120_000;
 const httpFunctions = new Set<string>(['validate', 'mutate', 'convert', 'page']);
-const retireMs = 1000;
+const drainMs = 1000;
 
-/** What a deployed stack is, on this machine: the packaged functions, each in its own process, behind HTTPS. */
+/** A stand-in for a deployed stack: the packaged functions, each in its own process, behind HTTPS. */
 export class LocalStack {
   readonly endpoint: Endpoint;
   readonly #options: StackOptions;
@@ -130,9 +130,9 @@ export class LocalStack {
     const [oldProcesses, oldFolder] = [this.#processes, this.#folder];
     this.#processes = processes;
     this.#folder = folder;
-    // Someone waits for a review in flight. A scheduled run is made to be killed.
+    // A client is waiting for a review in flight, whereas a scheduled run can be killed at any point.
     await Promise.all(
-      [...oldProcesses].map(([name, old]) => (httpFunctions.has(name) ? old.retire(retireMs) : old.kill())),
+      [...oldProcesses].map(([name, old]) => (httpFunctions.has(name) ? old.drain(drainMs) : old.kill())),
     );
     if (oldFolder) rmSync(oldFolder, { recursive: true, force: true });
   }

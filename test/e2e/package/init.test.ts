@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sourceOf } from '../../../lib/cli/init/source.ts';
-import { writeProject } from '../../../lib/cli/init/write-project.ts';
+import { sourceOf, writeProject } from '../../../lib/cli/write-project.ts';
 import { loadSettings } from '../../../lib/core/settings/load.ts';
 import { podless } from '../../support/cli.ts';
 import { scratchFolder, writeFiles } from '../../support/project.ts';

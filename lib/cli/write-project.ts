@@ -1,12 +1,11 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, relative } from 'node:path';
-import { InputError } from '../../core/errors.ts';
-import { packageRoot } from '../../core/own-files.ts';
-import { checked } from '../../core/schema-check.ts';
-import { settingsFileSchema } from '../../core/settings/index.ts';
-import { printYaml } from '../../core/yaml/index.ts';
-import { filesUnder } from '../../kube/object-files.ts';
-import { sourceOf } from './source.ts';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { InputError } from '../core/errors.ts';
+import { ownPackage, packageRoot } from '../core/own-files.ts';
+import { checked } from '../core/schema-check.ts';
+import { settingsFileSchema } from '../core/settings/index.ts';
+import { printYaml } from '../core/yaml/index.ts';
+import { filesUnder } from '../kube/object-files.ts';
 
 export interface WrittenProject {
   name: string;
@@ -17,7 +16,7 @@ export interface WrittenProject {
 /** A new repository often has these already, and a project works without ours. */
 const optional = ['README.md', '.gitignore'];
 
-/** It names a namespace and a CloudFormation stack, which must start with a letter. */
+/** The project's name goes into a namespace and a CloudFormation stack, which must start with a letter. */
 const nameFor = (directory: string): string =>
   basename(directory)
     .normalize('NFKD')
@@ -28,8 +27,22 @@ const nameFor = (directory: string): string =>
     .slice(0, 30)
     .replace(/-$/, '') || 'app';
 
+/** What to write in `dependencies` to get the podless that is installed at `root`. */
+export function sourceOf(root: string, version: string): string {
+  const modules = dirname(root);
+  if (basename(modules) !== 'node_modules') return `file:${root}`;
+  // npm records there where each package came from.
+  const record = join(modules, '.package-lock.json');
+  const packages = existsSync(record) ? JSON.parse(readFileSync(record, 'utf8')).packages : {};
+  const resolved: string | undefined = packages[`node_modules/${basename(root)}`]?.resolved;
+  if (!resolved || resolved.endsWith(`/podless/-/podless-${version}.tgz`)) return `^${version}`;
+  if (resolved.startsWith('file:')) return `file:${resolve(dirname(modules), resolved.slice('file:'.length))}`;
+  // package.json gets committed, and a token in the URL must not.
+  return resolved.replace(/^((?:git\+)?https?:\/\/)[^/]*@/, '$1');
+}
+
 function packageFile(name: string): string {
-  const own = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));
+  const own = ownPackage();
   const contents = {
     name,
     version: '0.1.0',
