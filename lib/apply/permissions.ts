@@ -5,10 +5,10 @@ import type { Settings } from '../core/settings/index.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, pluralOf } from '../kube/objects.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 import type { Project } from '../project/load.ts';
 import { applicationCrd } from '../status/application-crd.ts';
 import { Inventory } from './inventory.ts';
-import { knownKinds } from './load/known-kinds.ts';
 import { loadManifests, plannedCrds } from './load/load.ts';
 import { isCrd, isNamespace, objectsOf, type Planned, type Reference } from './plan.ts';
 import { isPrecious, mayDelete } from './remove.ts';
@@ -104,12 +104,11 @@ function referenceRule(rules: Rules, reference: Reference, verbs: string[]): Rul
 }
 
 async function kindsOf(objects: KubeObject[], planned: Planned[], client?: KubeClient): Promise<Map<string, AnyKind>> {
-  const known = knownKinds(planned);
+  const mapper = RestMapper.of(planned);
   const kinds = [...Map.groupBy(objects, groupKind)].map(async ([key, [first]]) => {
     const { apiVersion, kind } = first as KubeObject;
     // A group that does not answer must not stop an install, so its plural is guessed as it is with no cluster.
-    const found = known({ apiVersion, kind }) ?? (await client?.served({ apiVersion, kind }).catch(() => undefined));
-    return [key, found ?? { apiVersion, kind }] as const;
+    return [key, await mapper.discover({ apiVersion, kind }, client).catch(() => ({ apiVersion, kind }))] as const;
   });
   return new Map(await Promise.all(kinds));
 }

@@ -4,7 +4,6 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { Namespace } from '../kube/kinds.ts';
 import type { ListFilter } from '../kube/list.ts';
-import { resolveLooseKind } from '../kube/loose-kind.ts';
 import { type AnyKind, groupOf, type KubeObject, type ObjectName } from '../kube/objects.ts';
 import { watchChanges } from '../kube/watch.ts';
 import { filtersOf } from '../kube/watch-scope.ts';
@@ -27,7 +26,7 @@ export const passes = (object: KubeObject, namespaces: NamespaceSet | undefined)
 
 /** Undefined when the cluster does not serve the kind. */
 export function locate(client: KubeClient, kind: AnyKind, loose = false): Promise<Resource | undefined> {
-  if (loose) return resolveLooseKind(client, kind);
+  if (loose) return client.servedByName(kind);
   return kind.plural && kind.namespaced !== undefined ? client.resource(kind) : client.served(kind);
 }
 

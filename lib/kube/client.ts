@@ -73,6 +73,14 @@ export class KubeClient {
     return this.discovery.find(this.api, kind);
   }
 
+  /**
+   * Finds a kind as kubectl does: by kind, plural or short name. An empty `apiVersion` means the first group that has
+   * it, at the version that the server prefers. Undefined when the cluster does not serve it.
+   */
+  servedByName(kind: AnyKind): Promise<ServedResource | undefined> {
+    return this.discovery.findByName(this.api, kind);
+  }
+
   /** Undefined when the object is absent. */
   async get<K extends AnyKind>(kind: K, target: Target): Promise<ObjectOf<K> | undefined> {
     try {

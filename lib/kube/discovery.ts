@@ -2,7 +2,7 @@ import type { Api } from './api.ts';
 import { ignoring, UnknownKindError } from './errors.ts';
 import { type AnyKind, apiVersionOf } from './objects.ts';
 
-/** A kind, with what its URLs need. */
+/** A kind with its REST mapping: the plural and scope from which its URLs are built. */
 export interface Resource {
   apiVersion: string;
   kind: string;
@@ -43,11 +43,18 @@ export function objectPath(resource: Resource, name: string, namespace?: string,
   return `${collectionPath(resource, namespace)}/${segment(name)}${subresource ? `/${segment(subresource)}` : ''}`;
 }
 
+/** Whether `name` is the kind, its plural or one of its short names, ignoring case. */
+export const hasName = (
+  { kind, plural = kind, shortNames = [] }: AnyKind & { shortNames?: string[] },
+  name: string,
+): boolean => [kind, plural, ...shortNames].some((known) => known.toLowerCase() === name.toLowerCase());
+
 const cacheLifeMs = 60_000;
 
 /** Which kinds a cluster serves, asked one API group at a time. Only what was found is cached. */
 export class Discovery {
   readonly #known = new Map<string, { at: number; resources: ServedResource[] }>();
+  readonly #byName = new Map<string, { at: number; resource: ServedResource }>();
   readonly #pending = new WeakMap<object, Map<string, Promise<ServedResource[]>>>();
 
   /** Undefined when the cluster does not serve the kind. A failed read throws. */
@@ -56,6 +63,22 @@ export class Discovery {
     const known = this.#known.get(apiVersion);
     const cached = known && Date.now() - known.at < cacheLifeMs ? known.resources.find(isWanted) : undefined;
     return cached ?? (await this.resourcesOf(api, apiVersion)).find(isWanted);
+  }
+
+  /** See `KubeClient.servedByName`. */
+  async findByName(api: Api, { apiVersion, kind: name }: AnyKind): Promise<ServedResource | undefined> {
+    const key = `${apiVersion} ${name}`;
+    const known = this.#byName.get(key);
+    if (known && Date.now() - known.at < cacheLifeMs) return known.resource;
+    const versions = apiVersion ? [apiVersion] : [...(await this.groups(api)).values()].flat();
+    const answers = await Promise.allSettled(versions.map((version) => this.resourcesOf(api, version)));
+    const served = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
+    const resource = served.find((candidate) => hasName(candidate, name));
+    // One broken aggregated API must not hide the other groups, but it may be the one that has the kind.
+    const failed = answers.find((answer) => answer.status === 'rejected');
+    if (!resource && failed) throw failed.reason;
+    if (resource) this.#byName.set(key, { at: Date.now(), resource });
+    return resource;
   }
 
   async resolve(api: Api, kind: AnyKind): Promise<Resource> {

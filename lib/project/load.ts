@@ -5,6 +5,7 @@ import { type FoundHook, findHooks, unexportedHooks } from '../hooks/load/find.t
 import { evaluate, sourceModules } from '../hooks/load/modules.ts';
 import { withKnownPlurals } from '../hooks/load/plurals.ts';
 import { readCrds, refuseDuplicateCrds, type SourcedCrd } from '../kube/crd-files.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 import { shellModules } from '../shell/config/index.ts';
 import { checkProject } from './checks.ts';
 
@@ -38,7 +39,8 @@ export async function loadProject(folder: string): Promise<Project> {
     ),
   ];
   refuseDuplicateCrds(crds);
-  const found = exported.map((entry) => ({ ...entry, hook: withKnownPlurals(entry.hook, crds) }));
+  const mapper = RestMapper.of(crds);
+  const found = exported.map((entry) => ({ ...entry, hook: withKnownPlurals(entry.hook, mapper) }));
   const project = { ...settings, found, hooks: found.map(({ hook }) => hook), crds, warnings };
   warnings.push(...(await checkProject(project)));
   return project;

@@ -8,11 +8,11 @@ import type { Settings } from '../core/settings/index.ts';
 import { impliedAccess } from '../events/permissions.ts';
 import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '../hooks/access.ts';
 import { type Hook, hooksOfType } from '../hooks/index.ts';
-import { withPlural } from '../hooks/load/plurals.ts';
 import { accessIn } from '../hooks/shell-hook.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { groupOf, pluralOf } from '../kube/objects.ts';
 import { pauseTarget } from '../kube/pause.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 import { hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
 import { definedGroups, pagePermissions, statusPermissions } from '../status/permissions.ts';
@@ -34,8 +34,7 @@ async function kindRules(
   verbs: string[],
   { project, client }: PermissionsSource,
 ): Promise<RuleAccess[]> {
-  const known = withPlural(access, project.crds);
-  const resource = known.plural ?? (await client?.served(access))?.plural ?? pluralOf(access);
+  const resource = pluralOf(await RestMapper.of(project.crds).discover(access, client));
   const { apiVersion, name, namespace, subresource } = access;
   const scope = { apiGroups: [groupOf(apiVersion)], resourceNames: name ? [name] : undefined, namespace };
   const only = (...possible: string[]): string[] => verbs.filter((verb) => possible.includes(verb));

@@ -39,7 +39,7 @@ const isDenial = ({ verdict }: HookFinding): boolean => verdict === 'deny';
 
 function requestOf({ cluster, object, oldObject, operation, userInfo, dryRun }: Admission): AdmissionRequest {
   const objects = operation === 'DELETE' ? { object: null, oldObject: object } : { oldObject: oldObject ?? null };
-  return { ...creationOf(object, cluster.catalogue.resource(object), userInfo), operation, dryRun, ...objects };
+  return { ...creationOf(object, cluster.mapper.resource(object), userInfo), operation, dryRun, ...objects };
 }
 
 /** The versions at which a hook is sent the object: each that it names, as the API server converts for it. */
@@ -74,7 +74,7 @@ async function callMutatingWebhook(hooks: AdmissionHook[], admission: Admission)
     // Its hooks share the API server's filters, which are applied once, before any of them has edited the object.
     const { object, findings } = await mutateRequest(called.length > 0 ? hooks : [], review);
     if (review.request.object && !jsonEqual(object, review.request.object)) {
-      const defaulted = applyDefaults(parseJson(printJson(object)), cluster.catalogue);
+      const defaulted = applyDefaults(parseJson(printJson(object)), cluster.mapper);
       admission.object = await cluster.atVersion(defaulted, admission.object.apiVersion);
     }
     return [...failures, ...findings];
@@ -116,7 +116,7 @@ export async function admitOffline(cluster: OfflineCluster, attempt: Attempt): P
     if (findings.some(isDenial)) break;
   }
   const { object } = admission;
-  if (creates) admission.object = asCreated(object, cluster.catalogue);
+  if (creates) admission.object = asCreated(object, cluster.mapper);
   if (!findings.some(isDenial)) findings.push(...(await runValidators(admission)));
   return { allowed: !findings.some(isDenial), findings, object };
 }

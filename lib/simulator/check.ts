@@ -6,10 +6,10 @@ import { InputError, messageOf } from '../core/errors.ts';
 import type { Logger } from '../core/log.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { UserInfo } from '../hooks/admission.ts';
-import { checkedCrd } from '../kube/crd-files.ts';
+import type { Hook } from '../hooks/index.ts';
+import { checkedCrd, type SourcedCrd } from '../kube/crd-files.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
 import { describeObject, groupKind } from '../kube/objects.ts';
-import type { Project } from '../project/load.ts';
 import { admitOffline } from './admit.ts';
 import { misspeltKindFinder } from './misspelt-kind.ts';
 import { OfflineCluster } from './offline-cluster.ts';
@@ -61,7 +61,7 @@ function receive(cluster: OfflineCluster, source: Sourced): Sourced {
 }
 
 /** Judges each object as if it were being created in a cluster that holds all the others. */
-export async function checkObjects(project: Pick<Project, 'hooks' | 'crds'>, check: Check): Promise<CheckReport> {
+export async function checkObjects(project: { hooks: Hook[]; crds: SourcedCrd[] }, check: Check): Promise<CheckReport> {
   const { objects, context, userInfo } = check;
   const crds = [...[...context, ...objects].filter(isCrd).map(checkedCrd), ...project.crds].map(({ object }) => object);
   const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds });
@@ -86,7 +86,7 @@ export async function checkObjects(project: Pick<Project, 'hooks' | 'crds'>, che
   for (const source of received)
     if (groupKind(source.object) === 'Namespace') namespaces.set(source, await checkOne(source));
   const checked = await pMap(received, (source) => namespaces.get(source) ?? checkOne(source), { concurrency });
-  const misspelt = misspeltKindFinder(crds);
+  const misspelt = misspeltKindFinder(cluster.mapper);
   const ofKinds = [...objects, ...context].flatMap((source) => {
     const doubt = misspelt(source.object);
     return doubt ? `${placeOf(source)}: ${doubt}` : [];

@@ -1,7 +1,6 @@
 import { distance } from 'fastest-levenshtein';
-import type { CustomResourceDefinition } from '../kube/kinds.ts';
-import * as builtIn from '../kube/kinds.ts';
-import { type AnyKind, apiVersionOf, groupOf } from '../kube/objects.ts';
+import { type AnyKind, groupOf } from '../kube/objects.ts';
+import type { RestMapper } from '../kube/rest-mapper.ts';
 
 const nameOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
 
@@ -18,13 +17,8 @@ function resembles(written: AnyKind, known: AnyKind): boolean {
  * No hook is for a misspelt kind or a removed version, so its objects would pass unseen. Gives a function that says so
  * of a kind that is nearly a known one; any other may simply be unknown here.
  */
-export function misspeltKindFinder(crds: CustomResourceDefinition[]): (written: AnyKind) => string | undefined {
-  const custom = crds.flatMap(({ spec: { group, names, versions } }) =>
-    versions
-      .filter(({ served }) => served)
-      .map(({ name }) => ({ apiVersion: apiVersionOf(group, name), kind: names.kind })),
-  );
-  const known: AnyKind[] = [...Object.values(builtIn), ...custom];
+export function misspeltKindFinder(mapper: RestMapper): (written: AnyKind) => string | undefined {
+  const known = mapper.servedKinds();
   const names = new Set(known.map(nameOf));
   return (written) => {
     // The one built-in kind with two stable versions.

@@ -2,7 +2,7 @@ import { cloneJson } from '../core/json.ts';
 import { compareText } from '../core/text.ts';
 import type { ListFilter } from '../kube/list.ts';
 import { type AnyKind, type AnyObject, describeObject, groupKind, type ObjectName } from '../kube/objects.ts';
-import type { Catalogue } from '../kube/rest-mapper.ts';
+import type { RestMapper } from '../kube/rest-mapper.ts';
 import { fieldRequirements, labelMatcher, toSelector } from '../kube/selectors.ts';
 import type { Reader, Write } from './unsent-writes.ts';
 
@@ -29,11 +29,11 @@ export class ObjectStore {
   /** Reads that the objects had no answer to, each with what was assumed. */
   readonly assumptions = new Set<string>();
   readonly #shelves = new Map<string, Map<string, AnyObject>>();
-  readonly #catalogue: Catalogue;
+  readonly #mapper: RestMapper;
   readonly #atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>;
 
-  constructor(catalogue: Catalogue, atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>) {
-    this.#catalogue = catalogue;
+  constructor(mapper: RestMapper, atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>) {
+    this.#mapper = mapper;
     this.#atVersion = atVersion;
   }
 
@@ -56,7 +56,7 @@ export class ObjectStore {
     const copyOf = (object: AnyObject, { apiVersion }: AnyKind): AnyObject | Promise<AnyObject> =>
       object.apiVersion === apiVersion ? cloneJson(object) : this.#atVersion(object, apiVersion);
     return {
-      resource: async (kind) => this.#catalogue.resource(kind),
+      resource: async (kind) => this.#mapper.resource(kind),
       get: async (kind, target) => {
         const found = this.#find(kind, target, unborn);
         return (found && found !== hidden ? await copyOf(found, kind) : undefined) as never;
@@ -69,7 +69,7 @@ export class ObjectStore {
   }
 
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
-    const { namespaced } = this.#catalogue.resource(kind);
+    const { namespaced } = this.#mapper.resource(kind);
     const metadata = namespaced ? { name, namespace } : { name };
     const found = this.#shelves.get(shelfName(kind))?.get(keyOf(metadata));
     if (found) return found;
@@ -86,7 +86,7 @@ export class ObjectStore {
     if (!this.#shelves.has(shelfName(kind))) {
       this.assumptions.add(`no ${kind.kind} is in the files, so the list of them was read as empty`);
     }
-    const namespace = this.#catalogue.resource(kind).namespaced ? filter.namespace : undefined;
+    const namespace = this.#mapper.resource(kind).namespaced ? filter.namespace : undefined;
     const matches = matcherOf({ ...filter, namespace });
     // In the API server's order.
     return [...(this.#shelves.get(shelfName(kind, namespace)) ?? [])]

@@ -11,7 +11,7 @@ import { type Hook, hooksOfType } from '../hooks/index.ts';
 import { matchRulesOf } from '../hooks/match-rules.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyKind, AnyObject } from '../kube/objects.ts';
-import { Catalogue } from '../kube/rest-mapper.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 import { applyDefaults, asReceived } from './as-received.ts';
 import { ObjectStore } from './object-store.ts';
 import { hooksOwnLog } from './review.ts';
@@ -52,7 +52,7 @@ function mutatingWebhooksOf({ hooks, settings }: OfflineOptions): AdmissionHook[
 export class OfflineCluster {
   readonly hooks: Hook[];
   readonly mutatingWebhooks: AdmissionHook[][];
-  readonly catalogue: Catalogue;
+  readonly mapper: RestMapper;
   readonly store: ObjectStore;
   readonly #options: OfflineOptions;
 
@@ -60,12 +60,12 @@ export class OfflineCluster {
     this.#options = { ...options, log: hooksOwnLog(options.log) };
     this.hooks = options.hooks;
     this.mutatingWebhooks = mutatingWebhooksOf(options);
-    this.catalogue = new Catalogue(options.crds, options.hooks.flatMap(kindsNamedBy));
-    this.store = new ObjectStore(this.catalogue, (object, apiVersion) => this.atVersion(object, apiVersion));
+    this.mapper = new RestMapper(options.crds, options.hooks.flatMap(kindsNamedBy));
+    this.store = new ObjectStore(this.mapper, (object, apiVersion) => this.atVersion(object, apiVersion));
   }
 
   receive(written: AnyObject): AnyObject {
-    return asReceived(written, this.catalogue, this.#options.namespace || 'default');
+    return asReceived(written, this.mapper, this.#options.namespace || 'default');
   }
 
   /** Reads leave out `unborn`. Writes go to `onWrite`, and nowhere else. */
@@ -77,8 +77,8 @@ export class OfflineCluster {
   /** The object as the API server would serve it at another version of its kind. */
   async atVersion(object: AnyObject, apiVersion: string): Promise<AnyObject> {
     if (object.apiVersion === apiVersion) return object;
-    const converters = convertersOf(hooksOfType(this.hooks, 'convert'), this.catalogue.resource(object));
-    const crd = this.catalogue.crd(object);
+    const converters = convertersOf(hooksOfType(this.hooks, 'convert'), this.mapper.resource(object));
+    const crd = this.mapper.crd(object);
     if (converters.length === 0 && (!crd || crd.spec.conversion?.strategy === 'Webhook')) {
       throw new Error(`only a cluster can convert ${object.kind} from ${object.apiVersion} to ${apiVersion}`);
     }
@@ -88,6 +88,6 @@ export class OfflineCluster {
       converters.length > 0
         ? await convertObjects(converters, [copy], apiVersion, conversion)
         : [{ ...copy, apiVersion }];
-    return applyDefaults(parseJson(printJson(converted)), this.catalogue);
+    return applyDefaults(parseJson(printJson(converted)), this.mapper);
   }
 }

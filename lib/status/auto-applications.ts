@@ -1,7 +1,7 @@
 import { compareText, sortedUnique } from '../core/sort.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
+import { builtInKindNamed } from '../kube/rest-mapper.ts';
 import { Application, type ComponentKind, commaList, idOf } from './application.ts';
-import { builtInKindNamed } from './component-kinds.ts';
 
 export const autoCreateLabel = 'kappnav.app.auto-create';
 export const partOfLabel = 'app.kubernetes.io/part-of';

@@ -3,8 +3,9 @@ import type { HealthHook } from '../hooks/health.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource, ServedResource } from '../kube/discovery.ts';
 import { ignoring, UnknownKindError } from '../kube/errors.ts';
-import * as builtInKinds from '../kube/kinds.ts';
-import { type AnyKind, apiVersionOf, groupKind, groupOf } from '../kube/objects.ts';
+import { CustomResourceDefinition } from '../kube/kinds.ts';
+import { apiVersionOf, groupKind, groupOf } from '../kube/objects.ts';
+import { builtInKindNamed } from '../kube/rest-mapper.ts';
 import { Application, type ComponentKind, isApplication } from './application.ts';
 
 /** People write the core group as "", `core` or `v1`, and often add a version to any group. */
@@ -15,9 +16,6 @@ function groupSpelledAs(written: unknown): string {
     .split('/');
   return /^(core|v\d\w*)$/.test(group) ? '' : group;
 }
-
-export const builtInKindNamed = (name: string): AnyKind | undefined =>
-  Object.values(builtInKinds).find(({ kind }) => kind.toLowerCase() === name.toLowerCase());
 
 /** A kind of that name in another group is only suggested: Knative's Service is not the core one. */
 function unknownKind(group: string, kind: string): UnknownKindError {
@@ -47,7 +45,7 @@ export function kindResolver(client: KubeClient, hooks: HealthHook[]): (entry: C
     if (!wanted && versions.length > 1 && !isBuiltIn(resource)) {
       const group = groupOf(resource.apiVersion);
       const name = `${resource.plural}.${group}`;
-      const crd = await client.get(builtInKinds.CustomResourceDefinition, { name }).catch(ignoring(403));
+      const crd = await client.get(CustomResourceDefinition, { name }).catch(ignoring(403));
       const stored = crd?.spec.versions.find(({ storage, served }) => storage && served);
       wanted = stored && apiVersionOf(group, stored.name);
     }

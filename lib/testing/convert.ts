@@ -23,7 +23,7 @@ export async function convertTo<T extends KubeObject, To extends AnyKind | strin
 ): Promise<ObjectOf<To>> {
   const { cluster } = clusterOf(hooksIn(hooks, 'convert'), options);
   const apiVersion = typeof to === 'string' ? to : to.apiVersion;
-  const original = applyDefaults(cloneJson(written) as AnyObject, cluster.catalogue);
+  const original = applyDefaults(cloneJson(written) as AnyObject, cluster.mapper);
   const converted = await cluster.atVersion(original, apiVersion);
   if (options.roundTrip ?? true) {
     const changed = patchBetween(original, await cluster.atVersion(converted, original.apiVersion));

@@ -7,6 +7,7 @@ import { checkedHook, inRunOrder } from '../hooks/load/find.ts';
 import { withKnownPlurals } from '../hooks/load/plurals.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 import { OfflineCluster } from '../simulator/offline-cluster.ts';
 
 // A runner other than `podless test` uses the machine's own Node, where the failure would be an obscure one.
@@ -52,11 +53,11 @@ export function clusterOf(hooks: Hook[], setting: Setting): { cluster: OfflineCl
     ...(objects.filter(({ kind }) => kind === 'CustomResourceDefinition') as CustomResourceDefinition[]),
     ...crdsOfNamedKinds(hooks),
   ];
-  const sourced = crds.map((object) => ({ object, file, line: 1 }));
+  const mapper = new RestMapper(crds);
   const logs: LogRecord[] = [];
   const log = new Logger({ record: (record) => logs.push(record), metrics() {} });
   const cluster = new OfflineCluster({
-    hooks: hooks.map((hook) => withKnownPlurals(hook, sourced)),
+    hooks: hooks.map((hook) => withKnownPlurals(hook, mapper)),
     crds,
     settings,
     log,

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { patchBetween } from '../../lib/admission/patch.ts';
 import { describeFinding } from '../../lib/admission/review.ts';
 import { silentLog } from '../../lib/core/log.ts';
-import { Catalogue } from '../../lib/kube/rest-mapper.ts';
+import { RestMapper } from '../../lib/kube/rest-mapper.ts';
 import { loadProject } from '../../lib/project/load.ts';
 import { asReceived } from '../../lib/simulator/as-received.ts';
 import { checkObjects } from '../../lib/simulator/check.ts';
@@ -140,7 +140,7 @@ async function defaultsMissed(objects) {
     const object = { ...written, metadata: { ...written.metadata, namespace: 'kube-system' } };
     const { stored, denial } = await dryRun(object);
     expect(denial).toBeUndefined();
-    const offline = asReceived(object, new Catalogue([], []), 'default');
+    const offline = asReceived(object, new RestMapper([], []), 'default');
     missed.push(...differences(offline, stored).map(({ path }) => `${object.kind} ${path}`));
   }
   return missed;

@@ -8,12 +8,12 @@ import type { SourcedCrd } from '../../kube/crd-files.ts';
 import * as builtIn from '../../kube/kinds.ts';
 import { placeOf } from '../../kube/object-files.ts';
 import { type AnyKind, describeObject, groupOf, type KubeObject } from '../../kube/objects.ts';
+import { RestMapper } from '../../kube/rest-mapper.ts';
 import { hasFlag } from '../crds/marks.ts';
 import { isWithin, passesFilters } from '../filters.ts';
 import { type Item, idOf, objectsOf, type Plan, type Planned, type Reference } from '../plan.ts';
 import { readDeployment, type WrittenItem } from './deployment.ts';
 import { readDeploymentFile } from './deployment-file.ts';
-import { knownKinds } from './known-kinds.ts';
 import { plannedOf } from './planned.ts';
 import { readTree } from './tree.ts';
 
@@ -80,11 +80,11 @@ function itemOf(written: WrittenItem, { apply }: Settings, { plan, warnings }: M
 }
 
 function refuseDuplicates(objects: Planned[]): void {
-  const kinds = knownKinds(objects);
+  const mapper = RestMapper.of(objects);
   const places = new Map<string, string>();
   for (const { object, place } of objects) {
     const { name, namespace = 'default' } = object.metadata;
-    const metadata = { name, namespace: kinds(object)?.namespaced === false ? undefined : namespace };
+    const metadata = { name, namespace: mapper.resource(object).namespaced ? namespace : undefined };
     const id = idOf({ ...object, metadata });
     const earlier = places.get(id);
     if (earlier)

@@ -2,10 +2,10 @@ import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { sortedUnique } from '../../core/sort.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
+import { RestMapper } from '../../kube/rest-mapper.ts';
 import type { FieldRequirement, LabelSelector } from '../../kube/selectors.ts';
 import type { Selection } from '../run/script.ts';
 import type { KubernetesConfig } from './config.ts';
-import { knownKind } from './kinds.ts';
 
 /** An empty list of names selects everything. */
 const namesIn = (selector?: { matchNames: string[] }): string[] | undefined =>
@@ -18,7 +18,7 @@ export const selectorOf = (given?: LabelSelector): LabelSelector | undefined =>
 const nameOf = ({ name }: KubernetesConfig): string => name ?? 'kubernetes';
 
 export function selectionOf(binding: KubernetesConfig, crds: SourcedCrd[]): Selection {
-  const kind = knownKind(binding, crds) ?? { apiVersion: binding.apiVersion ?? '', kind: binding.kind };
+  const kind = RestMapper.of(crds).findByName(binding) ?? { apiVersion: binding.apiVersion ?? '', kind: binding.kind };
   const namespace = kind.namespaced === false ? undefined : binding.namespace;
   const fields = binding.fieldSelector?.matchExpressions.map(
     ({ field, operator, value }): FieldRequirement => ({ field, value, operator: /!|Not/.test(operator) ? '!=' : '=' }),

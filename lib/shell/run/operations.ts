@@ -2,7 +2,6 @@ import { messageOf } from '../../core/errors.ts';
 import { isRecord } from '../../core/json.ts';
 import type { KubeClient, Target } from '../../kube/client.ts';
 import type { Resource } from '../../kube/discovery.ts';
-import { resolveLooseKind } from '../../kube/loose-kind.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import { applyFilter } from './jq.ts';
 import type { ObjectOperation } from './operation-file.ts';
@@ -22,7 +21,7 @@ const propagations = { Delete: 'Foreground', DeleteInBackground: 'Background', D
 const codeOf = (error: unknown): unknown => (error as { code?: unknown }).code;
 
 async function resourceOf(client: KubeClient, apiVersion: string | null | undefined, kind: string): Promise<Resource> {
-  const resource = await resolveLooseKind(client, { apiVersion: apiVersion ?? '', kind });
+  const resource = await client.servedByName({ apiVersion: apiVersion ?? '', kind });
   if (!resource) throw new Error(`the cluster does not serve ${kind}${apiVersion ? ` in ${apiVersion}` : ''}`);
   return resource;
 }

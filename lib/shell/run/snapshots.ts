@@ -1,7 +1,6 @@
 import { compareText } from '../../core/sort.ts';
 import type { Backend } from '../../hooks/kube.ts';
 import { Namespace } from '../../kube/kinds.ts';
-import { resolveLooseKind } from '../../kube/loose-kind.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { filtersOf, unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
 import { clusterBehind } from './cluster.ts';
@@ -17,7 +16,7 @@ export interface Item {
 /** What a binding selects now. An absent kind or namespace has no objects; a failed read throws. */
 export async function listSelected(backend: Backend, { kind: spelled, filter }: Selection): Promise<AnyObject[]> {
   const client = clusterBehind(backend);
-  const kind = client ? await resolveLooseKind(client, spelled) : spelled;
+  const kind = client ? await client.servedByName(spelled) : spelled;
   if (!kind) return [];
   const lists = filtersOf(kind, filter).map((each) =>
     backend.list(kind, each).catch(async (error) => {
