@@ -1,4 +1,4 @@
-/** The rights of a binding: what its selections need, and its share of `shell.reads` and `shell.writes`. */
+/** A binding's permissions: what its selections need, and the entries of `shell.reads` and `shell.writes` that it gets. */
 import { jsonEqual } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import type { ProjectSettings } from '../../core/settings/load.ts';
@@ -8,7 +8,7 @@ import { type Access, type DeclaredAccess, isRule, listed, type RuleAccess } fro
 import { type AnyKind, groupOf, pluralOf } from '../../kube/objects.ts';
 import type { Selection } from '../run/script.ts';
 
-/** A lower-case name that only a cluster knows may be a short name, which says nothing of its resource. */
+/** An unknown kind in lower case may be a short name, from which the resource's name cannot be guessed. */
 export const mayBeShortName = ({ kind, plural }: AnyKind): boolean => !plural && kind === kind.toLowerCase();
 
 function resourcesOf(kind: AnyKind): Pick<RuleAccess, 'apiGroups' | 'resources'> {
@@ -30,7 +30,7 @@ export function selectionReads({ kind, filter }: Selection, verbs: string[]): Ru
   ];
 }
 
-export function touches(access: Access, kind: AnyKind): boolean {
+export function coversKind(access: Access, kind: AnyKind): boolean {
   const { apiGroups, resources } = isRule(access) ? access : resourcesOf({ ...access, plural: pluralOf(access) });
   return (
     listed(apiGroups, groupOf(kind.apiVersion)) &&
@@ -41,28 +41,28 @@ export function touches(access: Access, kind: AnyKind): boolean {
   );
 }
 
-export interface Share {
+export interface AccessRequest {
   /** What the binding needs whatever the settings say. */
-  own: Access[];
+  required: Access[];
   mayWrite: boolean;
-  /** Leaves entries of the settings out. */
-  except?(access: Access): boolean;
+  /** Selects entries of the settings that the binding must not get. */
+  exclude?(access: Access): boolean;
 }
 
-function accessUnder({ shell }: Settings, { own, mayWrite, except }: Share): DeclaredAccess {
-  const share = (all: Access[]): Access[] => all.filter((access) => !except?.(access));
-  return { reads: [...own, ...share(shell.reads)], writes: mayWrite ? share(shell.writes) : [] };
+function accessUnder({ shell }: Settings, { required, mayWrite, exclude }: AccessRequest): DeclaredAccess {
+  const granted = (all: Access[]): Access[] => all.filter((access) => !exclude?.(access));
+  return { reads: [...required, ...granted(shell.reads)], writes: mayWrite ? granted(shell.writes) : [] };
 }
 
 /** The hook's `reads` and `writes`, and what replaces them in clusters that override `shell`. */
 export function accessOf(
   { settings, clusters }: ProjectSettings,
-  share: Share,
+  request: AccessRequest,
 ): { access: DeclaredAccess; accessByCluster?: Record<string, DeclaredAccess> } {
   const overriding = clusters.filter(({ shell }) => !jsonEqual(shell, settings.shell));
-  const byCluster = overriding.map((each) => [each.cluster.name, accessUnder(each, share)]);
+  const byCluster = overriding.map((each) => [each.cluster.name, accessUnder(each, request)]);
   return {
-    access: accessUnder(settings, share),
+    access: accessUnder(settings, request),
     accessByCluster: byCluster.length > 0 ? Object.fromEntries(byCluster) : undefined,
   };
 }

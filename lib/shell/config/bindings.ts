@@ -1,4 +1,4 @@
-/** Turns an executable's config into hook definitions, less their code. */
+/** Turns an executable's config into hook definitions, without their `run` functions. */
 
 import type { ProjectSettings } from '../../core/settings/load.ts';
 import type { CommonOptions } from '../../hooks/definition.ts';
@@ -7,42 +7,43 @@ import { isReviewedBy } from '../../hooks/load/recursion.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import type { AnyKind } from '../../kube/objects.ts';
 import type { AdmissionBinding, Binding, ConversionBinding, Selection, WatchBinding } from '../run/script.ts';
-import { accessOf, mayBeShortName, type Share, selectionReads, touches } from './access.ts';
+import { type AccessRequest, accessOf, coversKind, mayBeShortName, selectionReads } from './access.ts';
 import type { AdmissionConfig, Config, ConversionConfig, KubernetesConfig } from './config.ts';
-import { type Including, selectionOf, selectorOf, snapshotsOf } from './selections.ts';
+import { type SnapshotOptions, selectionOf, selectorOf, snapshotsOf } from './selections.ts';
 
 export interface Executable {
   /** Its path below hooks/. */
   name: string;
   config: Config;
-  /** Whether its text names KUBERNETES_PATCH_PATH. */
+  /** Whether its text mentions KUBERNETES_PATCH_PATH. */
   writesObjects: boolean;
 }
 
-export interface Surroundings {
+export interface BuildContext {
   project: ProjectSettings;
   crds: SourcedCrd[];
   warnings: string[];
 }
 
+/** The parts that every type of binding has. */
 interface Common {
   binding: Pick<Binding, 'name' | 'group' | 'snapshots'>;
-  shared: Pick<Binding['definition'], 'accessByCluster'>;
+  fields: Pick<Binding['definition'], 'accessByCluster'>;
   options: CommonOptions;
 }
 
 export class Bindings {
   readonly selections: Selection[];
   readonly #executable: Executable;
-  readonly #around: Surroundings;
-  readonly #named = new Map<string, number>();
+  readonly #context: BuildContext;
+  readonly #nameCounts = new Map<string, number>();
 
-  constructor(executable: Executable, around: Surroundings) {
+  constructor(executable: Executable, context: BuildContext) {
     this.#executable = executable;
-    this.#around = around;
-    this.selections = (executable.config.kubernetes ?? []).map((binding) => selectionOf(binding, around.crds));
+    this.#context = context;
+    this.selections = (executable.config.kubernetes ?? []).map((binding) => selectionOf(binding, context.crds));
     for (const { kind } of this.selections.filter(({ kind }) => mayBeShortName(kind))) {
-      const guess = kind.apiVersion.includes('/') ? 'it may read that whole API group' : 'its rights are a guess';
+      const guess = kind.apiVersion.includes('/') ? 'it may read that whole API group' : 'its permissions are a guess';
       this.#warn(
         `only the cluster knows the kind "${kind.kind}", so ${guess}: spell it as its CRD does, or put that in crds/`,
       );
@@ -52,40 +53,43 @@ export class Bindings {
   all(): Binding[] {
     const { config } = this.#executable;
     return [
-      ...this.#timed(),
-      ...(config.kubernetes ?? []).flatMap((binding, place) => this.#watch(binding, place)),
+      ...this.#startupAndSchedules(),
+      ...(config.kubernetes ?? []).flatMap((binding, index) => this.#watch(binding, index)),
       ...(config.kubernetesValidating ?? []).flatMap((binding) => this.#admission(binding, 'validate')),
       ...(config.kubernetesMutating ?? []).flatMap((binding) => this.#admission(binding, 'mutate')),
       ...(config.kubernetesCustomResourceConversion ?? []).flatMap((binding) => this.#conversions(binding)),
     ];
   }
 
-  #timed(): Binding[] {
+  #startupAndSchedules(): Binding[] {
     const { onStartup: order, schedule = [] } = this.#executable.config;
-    const timed = schedule.map(({ crontab: { timeZone, ...timing }, ...given }): Binding => {
-      const { binding, shared, options } = this.#common(given.name ?? 'schedule', given, { own: [], mayWrite: true });
-      const definition = { ...shared, ...timing, ...this.#delivery(given), options: { ...options, timeZone } };
+    const schedules = schedule.map(({ crontab: { timeZone, ...timing }, ...given }): Binding => {
+      const { binding, fields, options } = this.#common(given.name ?? 'schedule', given, {
+        required: [],
+        mayWrite: true,
+      });
+      const definition = { ...fields, ...timing, ...this.#delivery(given), options: { ...options, timeZone } };
       return { ...binding, definition: { type: 'schedule', ...definition } };
     });
-    if (order === undefined) return timed;
-    const { binding, shared, options } = this.#common('onStartup', {}, { own: [], mayWrite: true });
-    return [{ ...binding, definition: { type: 'onStartup', ...shared, options: { ...options, order } } }, ...timed];
+    if (order === undefined) return schedules;
+    const { binding, fields, options } = this.#common('onStartup', {}, { required: [], mayWrite: true });
+    return [{ ...binding, definition: { type: 'onStartup', ...fields, options: { ...options, order } } }, ...schedules];
   }
 
-  #watch(given: KubernetesConfig, place: number): WatchBinding[] {
-    const selection = this.selections[place] as Selection;
+  #watch(given: KubernetesConfig, index: number): WatchBinding[] {
+    const selection = this.selections[index] as Selection;
     const { name, kind, filter } = selection;
-    const own = selectionReads(selection, ['get', 'list', 'watch']);
-    const { binding, shared, options } = this.#common(name, given, { own, mayWrite: true });
+    const required = selectionReads(selection, ['get', 'list', 'watch']);
+    const { binding, fields, options } = this.#common(name, given, { required, mayWrite: true });
     const events = given.executeHookOnEvent ?? given.watchEvent;
     const onSynchronization = given.executeHookOnSynchronization;
     // It only feeds snapshots, and those are listed when they are needed.
     if (events?.length === 0 && !onSynchronization) return [];
-    const definition = { ...shared, ...this.#delivery(given), kind, looseKind: !kind.plural || undefined };
+    const definition = { ...fields, ...this.#delivery(given), kind, looseKind: !kind.plural || undefined };
     return [
       {
         ...binding,
-        selection: place,
+        selection: index,
         onSynchronization,
         definition: { type: 'watch', ...definition, options: { ...options, ...filter, events } },
       },
@@ -94,7 +98,10 @@ export class Bindings {
 
   #admission(given: AdmissionConfig, type: 'validate' | 'mutate'): AdmissionBinding[] {
     const { name, rules, failurePolicy, timeoutSeconds, matchConditions } = given;
-    const { binding, shared, options } = this.#common(name, given, { own: [], mayWrite: this.#webhookMayWrite(given) });
+    const { binding, fields, options } = this.#common(name, given, {
+      required: [],
+      mayWrite: this.#webhookMayWrite(given),
+    });
     if (!rules) {
       this.#warn(`${name} has no rules, so it never runs`);
       return [];
@@ -104,15 +111,15 @@ export class Bindings {
       namespaceSelector: selectorOf(given.namespace?.labelSelector),
     };
     const all = { ...options, ...filters, name, failurePolicy, timeoutSeconds, matchConditions };
-    const definition = { type, ...shared, targets: rules, options: all };
-    const { settings } = this.#around.project;
+    const definition = { type, ...fields, targets: rules, options: all };
+    const { settings } = this.#context.project;
     if (options.writes?.some((write) => isReviewedBy(write, { ...definition, name, file: '' }, settings))) {
       this.#warn(`${name} reviews a kind that it may write (shell.writes); each such write would call it again`);
     }
     return [{ ...binding, definition }];
   }
 
-  /** Its function faces the internet, so it shares `shell.writes` only if the hook shows that it means to write. */
+  /** A webhook faces the internet, so it gets `shell.writes` only if its config or its text shows that it writes. */
   #webhookMayWrite({ sideEffects }: Pick<AdmissionConfig, 'sideEffects'>): boolean {
     const { writesObjects, config } = this.#executable;
     const onlyWebhooks = config.onStartup === undefined && !config.schedule && !this.#watchesAnything();
@@ -128,7 +135,8 @@ export class Bindings {
   #conversions(given: ConversionConfig): ConversionBinding[] {
     const [plural = '', ...parts] = given.crdName.split('.');
     const group = parts.join('.');
-    const kind = this.#around.crds.find(({ object }) => object.metadata.name === given.crdName)?.object.spec.names.kind;
+    const kind = this.#context.crds.find(({ object }) => object.metadata.name === given.crdName)?.object.spec.names
+      .kind;
     const kindAt = (version: string): AnyKind => ({
       apiVersion: version.includes('/') ? version : `${group}/${version}`,
       kind: kind ?? plural,
@@ -146,34 +154,38 @@ export class Bindings {
         return [];
       }
       // A converter that read its own kind would call itself.
-      const share: Share = { own: [], mayWrite: this.#webhookMayWrite({}), except: (access) => touches(access, from) };
-      const { binding, shared, options } = this.#common(given.name, given, share);
+      const request: AccessRequest = {
+        required: [],
+        mayWrite: this.#webhookMayWrite({}),
+        exclude: (access) => coversKind(access, from),
+      };
+      const { binding, fields, options } = this.#common(given.name, given, request);
       return [
         {
           ...binding,
           fromVersion,
           toVersion,
-          definition: { type: 'convert', ...shared, from, to, reversible: false, options },
+          definition: { type: 'convert', ...fields, from, to, reversible: false, options },
         },
       ];
     });
   }
 
-  #common(name: string, given: Including, share: Share): Common {
+  #common(name: string, given: SnapshotOptions, request: AccessRequest): Common {
     const { name: script, config } = this.#executable;
     const snapshots = snapshotsOf(given, config.kubernetes ?? [], `hooks/${script} --config: ${name}`);
-    const snapshotReads = snapshots.flatMap((place) =>
-      selectionReads(this.selections[place] as Selection, ['get', 'list']),
+    const snapshotReads = snapshots.flatMap((index) =>
+      selectionReads(this.selections[index] as Selection, ['get', 'list']),
     );
-    const { access, accessByCluster } = accessOf(this.#around.project, {
-      ...share,
-      own: [...share.own, ...snapshotReads],
+    const { access, accessByCluster } = accessOf(this.#context.project, {
+      ...request,
+      required: [...request.required, ...snapshotReads],
     });
-    const count = (this.#named.get(name) ?? 0) + 1;
-    this.#named.set(name, count);
+    const count = (this.#nameCounts.get(name) ?? 0) + 1;
+    this.#nameCounts.set(name, count);
     return {
       binding: { name, group: given.group, snapshots },
-      shared: { accessByCluster },
+      fields: { accessByCluster },
       options: { name: `${script}:${name}${count > 1 ? `:${count}` : ''}`, ...access },
     };
   }
@@ -183,6 +195,6 @@ export class Bindings {
   }
 
   #warn(message: string): void {
-    this.#around.warnings.push(`hooks/${this.#executable.name}: ${message}`);
+    this.#context.warnings.push(`hooks/${this.#executable.name}: ${message}`);
   }
 }

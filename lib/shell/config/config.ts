@@ -10,7 +10,7 @@ import { timingOf } from './crontab.ts';
 const text = z.string().min(1);
 const listOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).min(1, 'may not be empty');
 
-/** Text that `read` turns into a value, or throws at. */
+/** A string that `read` parses. What `read` throws becomes the issue's message. */
 const parsed = <T>(read: (given: string) => T): z.ZodType<T, string> =>
   z.string().transform((given, context) => {
     try {
@@ -141,7 +141,7 @@ const upgrade = `has no configVersion, so it is a v0 config, which podless does 
     namespaceSelector to namespace.nameSelector, and event: [add, update, delete] to executeHookOnEvent: [Added, Modified, Deleted]
   - in the binding context, read .watchEvent and .object in place of .resourceEvent and .resourceName, and expect a first run of type Synchronization`;
 
-/** `where` starts each error. */
+/** `where` is the prefix of each error. */
 export function parseConfig(printed: string, where: string): Config {
   const value = parseYaml(printed, where)[0]?.value;
   if (!isRecord(value)) throw new InputError(`${where}: printed no configuration; expected JSON or YAML on stdout`);

@@ -51,7 +51,7 @@ function patternOf(text: string): Timing {
   return { cron: fields.join(' '), bothDays: `${dayOfMonth}${dayOfWeek}`.includes('*') };
 }
 
-/** Reads shell-operator's crontab. What is wrong with it is thrown. */
+/** Parses a crontab in shell-operator's syntax. Throws if it is invalid or never comes due. */
 export function timingOf(crontab: string): Timing {
   const [, timeZone, text = ''] = /^(?:(?:CRON_)?TZ=(\S+)\s+)?(.*)$/s.exec(crontab.trim()) ?? [];
   const interval = /^@every\s+(.*)$/.exec(text)?.[1];

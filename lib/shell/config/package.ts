@@ -8,19 +8,19 @@ import { copyProgram, type Platform, type Program, programPath } from './program
 // Lambda takes 250 MiB unzipped, and kubectl is a quarter of that.
 const maxHooksMiB = 150;
 
-/** Whether a file names kubectl. Those in `idle` count only if another that counts names them. */
-function needsKubectl(tree: TreeFile[], idle: string[]): boolean {
-  const used = new Set(tree.filter(({ name }) => !idle.includes(name) && !/\.(md|ts)$/.test(name)));
+/** Whether a file that this function may run mentions kubectl. One of `otherHooks` counts only if such a file mentions it. */
+function needsKubectl(tree: TreeFile[], otherHooks: string[]): boolean {
+  const used = new Set(tree.filter(({ name }) => !otherHooks.includes(name) && !/\.(md|ts)$/.test(name)));
   for (const { path } of used) {
     const bytes = readFileSync(path);
     if (bytes.includes('kubectl')) return true;
-    for (const file of tree) if (idle.includes(file.name) && bytes.includes(basename(file.name))) used.add(file);
+    for (const file of tree) if (otherHooks.includes(file.name) && bytes.includes(basename(file.name))) used.add(file);
   }
   return false;
 }
 
-/** What shell hooks need on `platform`. `idle` names the executables that are other functions' hooks. */
-export async function filesFor(directory: string, platform: Platform, idle: string[] = []): Promise<ShellFiles> {
+/** What shell hooks need on `platform`. `otherHooks` names the executables that belong to other functions. */
+export async function filesFor(directory: string, platform: Platform, otherHooks: string[] = []): Promise<ShellFiles> {
   const hooks = join(directory, 'hooks');
   const tree = treeOf(hooks);
   if (tree.reduce((sum, { path }) => sum + statSync(path).size, 0) > maxHooksMiB * 1024 * 1024) {
@@ -28,7 +28,7 @@ export async function filesFor(directory: string, platform: Platform, idle: stri
       `hooks/ holds over ${maxHooksMiB} MiB, too much for a Lambda package; move large programs to a layer`,
     );
   }
-  const wanted: Program[] = needsKubectl(tree, idle) ? ['jq', 'kubectl'] : ['jq'];
+  const wanted: Program[] = needsKubectl(tree, otherHooks) ? ['jq', 'kubectl'] : ['jq'];
   const programs = await Promise.all(wanted.map((program) => programPath(program, platform)));
   return { hooks, library: join(packageRoot, 'shell'), programs };
 }
@@ -36,7 +36,7 @@ export async function filesFor(directory: string, platform: Platform, idle: stri
 function copyTree(from: string, to: string): void {
   for (const { name, path, executable } of treeOf(from)) {
     mkdirSync(dirname(join(to, name)), { recursive: true });
-    // Lambda runs as another user, so a file that only its owner can read would be lost.
+    // Lambda runs as another user, so a file that only its owner can read would be unreadable there.
     writeFileSync(join(to, name), readFileSync(path), { mode: executable ? 0o755 : 0o644 });
   }
 }

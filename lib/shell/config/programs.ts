@@ -6,7 +6,7 @@ import { clusterPrograms } from '../../core/programs.ts';
 export type Program = 'jq' | 'kubectl';
 export type Platform = 'lambda' | 'local';
 
-/** As release files spell them. */
+/** Spelled as in the names of release files. */
 interface Machine {
   os: string;
   arch: string;
@@ -46,7 +46,7 @@ export async function programPath(program: Program, platform: Platform): Promise
   return join(folder, program);
 }
 
-/** conda-forge's jq finds these in `../lib`. The makers' own build needs none. */
+/** conda-forge's jq finds these in `../lib`. jq's own release needs none. */
 const jqLibraries = ['libjq.so.1', 'libonig.so.5', 'libjq.1.dylib', 'libonig.5.dylib'];
 
 function copyExecutable(from: string, to: string): void {

@@ -11,7 +11,7 @@ import type { KubernetesConfig } from './config.ts';
 const namesIn = (selector?: { matchNames: string[] }): string[] | undefined =>
   selector?.matchNames.length ? sortedUnique(selector.matchNames) : undefined;
 
-/** With both keys, so that an empty selector cannot pass for a map of labels. */
+/** Sets both keys, so that an empty selector is not mistaken for a map of labels. */
 export const selectorOf = (given?: LabelSelector): LabelSelector | undefined =>
   given && { matchLabels: {}, matchExpressions: [], ...given };
 
@@ -38,14 +38,14 @@ export function selectionOf(binding: KubernetesConfig, crds: SourcedCrd[]): Sele
   };
 }
 
-export interface Including {
+export interface SnapshotOptions {
   group?: string;
   includeSnapshotsFrom?: string[];
 }
 
-/** The places of the `kubernetes` bindings whose snapshots a binding gets. */
+/** The indexes of the `kubernetes` bindings whose snapshots a binding gets. */
 export function snapshotsOf(
-  { group, includeSnapshotsFrom = [] }: Including,
+  { group, includeSnapshotsFrom = [] }: SnapshotOptions,
   all: KubernetesConfig[],
   where: string,
 ): number[] {
@@ -58,7 +58,7 @@ export function snapshotsOf(
       : `no kubernetes binding is named "${name}"${suggestion(name, names)}`;
     throw new InputError(`${where}: includeSnapshotsFrom: ${fault}`);
   }
-  return all.flatMap((binding, place) =>
-    includeSnapshotsFrom.includes(nameOf(binding)) || (group !== undefined && binding.group === group) ? [place] : [],
+  return all.flatMap((binding, index) =>
+    includeSnapshotsFrom.includes(nameOf(binding)) || (group !== undefined && binding.group === group) ? [index] : [],
   );
 }

@@ -1,3 +1,4 @@
+/** How a shell hook reaches the cluster. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/errors.ts';
@@ -13,20 +14,20 @@ import { withoutCluster } from './workspace.ts';
 /** Not `instanceof`, because hooks and the CLI that runs them are bundled apart. */
 const isCluster = (backend: Backend): backend is KubeClient => 'connection' in backend;
 
-/** The cluster that a backend reads from: an audit's stands on one, and one made of files on none. */
+/** The cluster that a backend reads from. An audit's backend wraps one, and a backend made of files has none. */
 export const clusterBehind = (backend: Backend & { cluster?: KubeClient }): KubeClient | undefined =>
   isCluster(backend) ? backend : backend.cluster;
 
 export const openBackend = async ({ environment, deadline, dryRun }: Invocation): Promise<Backend> =>
   environment.backend({ deadline, dryRun, fieldManager: fieldManager(environment.settings.name) });
 
-/** Undefined when nothing may be stored. */
+/** The client for object operations. Undefined in a dry run, in an audit, and with no cluster. */
 export async function writableCluster(invocation: Invocation): Promise<KubeClient | undefined> {
   const backend = invocation.dryRun ? undefined : await openBackend(invocation);
   return backend && isCluster(backend) ? backend : undefined;
 }
 
-/** What points kubectl at the cluster for one run. */
+/** The environment that points kubectl at the cluster for one run. */
 export interface KubectlAccess {
   env: Record<string, string>;
   close?(): void;
@@ -34,13 +35,13 @@ export interface KubectlAccess {
 
 async function connect(invocation: Invocation, folder: string): Promise<KubectlAccess> {
   // A hook that never calls kubectl should still have time to answer.
-  const patience = invocation.deadline.within(invocation.deadline.remainingMs / 3);
-  const backend = await beforeDeadline(openBackend(invocation), patience);
+  const timeout = invocation.deadline.within(invocation.deadline.remainingMs / 3);
+  const backend = await beforeDeadline(openBackend(invocation), timeout);
   const connection = clusterBehind(backend)?.connection;
   if (!connection) throw new Error('the hook is running on files alone');
   const KUBECONFIG = join(folder, 'kubeconfig');
   if (isCluster(backend) && !invocation.dryRun) {
-    writeFileSync(KUBECONFIG, await beforeDeadline(connection.exportKubeconfig(), patience), { mode: 0o600 });
+    writeFileSync(KUBECONFIG, await beforeDeadline(connection.exportKubeconfig(), timeout), { mode: 0o600 });
     return { env: { KUBECONFIG } };
   }
   const { kubeconfig, close } = await (await import('./dry-run-proxy.ts')).startDryRunProxy(connection);
@@ -49,12 +50,26 @@ async function connect(invocation: Invocation, folder: string): Promise<KubectlA
   return { env: { KUBECONFIG, KUBECACHEDIR: folder }, close };
 }
 
-/** Never rejects: without a cluster it is kubectl that fails, with the reason. `folder` is the run's own. */
+/** Writes a kubeconfig into the run's `folder`. Never rejects: with no cluster, kubectl itself fails and gives the reason. */
 export async function kubectlAccess({ binding, invocation }: HookRun, folder: string): Promise<KubectlAccess> {
   const { reads = [], writes = [] } = accessIn(binding.definition, invocation.environment.settings);
-  // Such a webhook need not wait for the client to load.
+  // A webhook with no permissions need not wait for the client to load.
   if (isWebhook(binding) && reads.length + writes.length === 0) {
-    return { env: withoutCluster('this binding has no rights; list what it reads under shell.reads in podless.yaml') };
+    return {
+      env: withoutCluster('this binding has no permissions; list what it reads under shell.reads in podless.yaml'),
+    };
   }
   return connect(invocation, folder).catch((error) => ({ env: withoutCluster(messageOf(error)) }));
+}
+
+const forbidden = / cannot (\w+) resource "([^"]+)" in API group "([^"]*)"/;
+
+/** If `message` is an RBAC denial, names the setting that would allow the request. */
+export function permissionHint(message: string): string | undefined {
+  const [, verb, resource, group] = forbidden.exec(message) ?? [];
+  if (!verb) return undefined;
+  const rule = `{ apiGroups: ["${group}"], resources: [${resource}], verbs: [${verb}] }`;
+  return ['get', 'list', 'watch'].includes(verb)
+    ? `to allow it, add ${rule} to shell.reads in podless.yaml`
+    : `to allow it, add ${rule} to shell.writes in podless.yaml; a webhook binding also needs "sideEffects: NoneOnDryRun"`;
 }

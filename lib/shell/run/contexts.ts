@@ -1,21 +1,64 @@
+/** Builds a run's binding context, with its snapshots. */
+
 import type { JsonRecord } from '../../core/json.ts';
 import { isSecret } from '../../core/redact.ts';
+import { compareText } from '../../core/sort.ts';
+import type { Backend } from '../../hooks/kube.ts';
+import { Namespace } from '../../kube/kinds.ts';
 import type { AnyObject } from '../../kube/objects.ts';
-import { openBackend } from './cluster.ts';
+import { filtersOf, unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
+import { clusterBehind, openBackend } from './cluster.ts';
 import { type HookRun, isWebhook } from './hook-run.ts';
+import { applyFilter } from './jq.ts';
 import type { Selection } from './script.ts';
-import { type Item, itemsOf, listSelected } from './snapshots.ts';
 
-export type { Item };
+/** One object, as a binding context shows it. */
+export interface Item {
+  object?: AnyObject;
+  filterResult?: unknown;
+}
 
-/** Objects as one of the script's `kubernetes` bindings shows them. */
-export function itemsFor(hookRun: HookRun, selection: number, objects: AnyObject[]): Promise<Item[]> {
+/** What a binding selects now. An absent kind or namespace has no objects; a failed read throws. */
+async function listSelected(backend: Backend, { kind: written, filter }: Selection): Promise<AnyObject[]> {
+  const client = clusterBehind(backend);
+  const kind = client ? await client.servedByName(written) : written;
+  if (!kind) return [];
+  const lists = filtersOf(kind, filter).map((each) =>
+    backend.list(kind, each).catch(async (error) => {
+      if (!client) throw error;
+      await unlessNamespaceIsGone(client, each.namespace, error);
+      return [];
+    }),
+  );
+  const objects = (await Promise.all(lists)).flat() as AnyObject[];
+  const { namespaceSelector } = filter;
+  if (kind.namespaced === false || !namespaceSelector) return objects;
+  const matching = await backend.list(Namespace, { labels: namespaceSelector, metadataOnly: true });
+  const selected = new Set<string | undefined>(matching.map(({ metadata }) => metadata.name));
+  return objects.filter(({ metadata }) => selected.has(metadata.namespace));
+}
+
+const byNamespaceAndName = ({ metadata: a }: AnyObject, { metadata: b }: AnyObject): number =>
+  compareText(a.namespace ?? '', b.namespace ?? '') || compareText(a.name, b.name);
+
+/**
+ * Turns objects into the items of one `kubernetes` binding, sorted by namespace and name. Where its jqFilter fails,
+ * the error is logged and the result is null.
+ */
+export async function itemsFor(hookRun: HookRun, selection: number, objects: AnyObject[]): Promise<Item[]> {
   const { script, binding, log, secrets } = hookRun;
+  const { jqFilter, keepObjects } = script.selections[selection] as Selection;
   for (const object of objects) if (isSecret(object)) secrets.push(object);
-  return itemsOf(script.selections[selection] as Selection, objects, (error) => {
-    // A verdict must not rest on a snapshot with a hole in it.
-    if (isWebhook(binding)) throw error;
-    log.error(error.message);
+  const sorted = objects.toSorted(byNamespaceAndName);
+  const results = jqFilter === undefined ? [] : await applyFilter(jqFilter, sorted);
+  return sorted.map((object, index) => {
+    const result = results[index];
+    if (result instanceof Error) {
+      // A webhook must not decide from an incomplete snapshot.
+      if (isWebhook(binding)) throw result;
+      log.error(result.message);
+    }
+    return { object: keepObjects ? object : undefined, filterResult: result instanceof Error ? null : result };
   });
 }
 
@@ -23,9 +66,9 @@ async function snapshotsFor(hookRun: HookRun, known: Map<number, Item[]>): Promi
   const { script, binding, invocation } = hookRun;
   const backend = await openBackend(invocation);
   const taken = await Promise.all(
-    binding.snapshots.map(async (place) => {
-      const selection = script.selections[place] as Selection;
-      const items = known.get(place) ?? (await itemsFor(hookRun, place, await listSelected(backend, selection)));
+    binding.snapshots.map(async (index) => {
+      const selection = script.selections[index] as Selection;
+      const items = known.get(index) ?? (await itemsFor(hookRun, index, await listSelected(backend, selection)));
       return { name: selection.name, items };
     }),
   );
@@ -34,17 +77,17 @@ async function snapshotsFor(hookRun: HookRun, known: Map<number, Item[]>): Promi
   return Object.fromEntries([...byName].map(([name, lists]) => [name, lists.flatMap(({ items }) => items)]));
 }
 
-/** The binding context for a run. `known` holds snapshots that must agree with `particulars`. */
+/** The binding context for a run. `known` holds snapshots that are not listed again, as they must agree with `fields`. */
 export async function contextFor(
   hookRun: HookRun,
-  particulars: JsonRecord,
+  fields: JsonRecord,
   known = new Map<number, Item[]>(),
 ): Promise<JsonRecord> {
   const { binding } = hookRun;
   const isGroup = binding.group !== undefined && !isWebhook(binding);
   return {
     binding: binding.name,
-    ...(isGroup ? { type: 'Group', groupName: binding.group } : particulars),
+    ...(isGroup ? { type: 'Group', groupName: binding.group } : fields),
     snapshots: binding.snapshots.length > 0 ? await snapshotsFor(hookRun, known) : undefined,
   };
 }

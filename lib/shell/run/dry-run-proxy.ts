@@ -7,8 +7,8 @@ import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../../core/errors.ts';
 import type { Connection } from '../../kube/connection.ts';
 
-// These reach a container or a node, where there is no such thing as a dry run.
-const connects =
+// These subresources reach a container or a node, so they have no dry run.
+const connectSubresources =
   /^\/+api\/+v1\/+(namespaces\/+[^/]+\/+)?(pods|services|nodes)\/+[^/]+\/+(exec|attach|portforward|proxy)/;
 
 function refuse(response: ServerResponse, code: number, message: string): void {
@@ -26,8 +26,8 @@ async function forward(
   response: ServerResponse,
 ): Promise<void> {
   const { method, headers } = incoming;
-  // A DELETE takes its options from its body, and kubectl would wait for ever for the object to go.
-  if (method === 'DELETE' || connects.test(decodeURIComponent(url.pathname))) {
+  // A DELETE takes `dryRun` from its body, not the URL, and kubectl would then wait forever for the object to go.
+  if (method === 'DELETE' || connectSubresources.test(decodeURIComponent(url.pathname))) {
     return refuse(response, 403, 'a hook cannot do this in a dry run');
   }
   if (method !== 'GET') url.searchParams.set('dryRun', 'All');
@@ -44,7 +44,7 @@ async function forward(
   await pipeline(answer, response.writeHead(answer.statusCode, answer.headers));
 }
 
-/** A way to the cluster, on loopback, by which nothing is stored. The hook never holds the credentials. */
+/** Starts a loopback proxy to the API server that makes every write a dry run. The hook never sees the credentials. */
 export async function startDryRunProxy(connection: Connection): Promise<{ kubeconfig: string; close(): void }> {
   // kubectl sends no token over plain HTTP, so the secret that keeps other processes out is in the path.
   const prefix = `/${randomUUID()}`;

@@ -13,7 +13,7 @@ export interface ShellFiles {
 /** The folders of a function's package. */
 export const packaged = { hooks: 'shell/hooks', library: 'shell/library', programs: 'shell/bin' } as const;
 
-// Registered, because hooks and the CLI that runs them are bundled apart.
+// A global symbol, because hooks and the CLI that runs them are bundled apart.
 const unpackagedKey = Symbol.for('podless.shell');
 
 function unpackaged(): Map<string, ShellFiles> {
@@ -23,14 +23,14 @@ function unpackaged(): Map<string, ShellFiles> {
 }
 
 /** Lets hooks that run inside the CLI find the project's files, with no path of this machine in any bundle. */
-export function offerFiles(filesId: string, files: ShellFiles): void {
+export function registerFiles(filesId: string, files: ShellFiles): void {
   unpackaged().set(filesId, files);
 }
 
-/** The files that the CLI has offered, or else those in the package that this code is bundled into. */
+/** The files that the CLI has registered, or else those in the package that this code is bundled into. */
 export function findFiles(filesId: string): ShellFiles {
-  const offered = unpackaged().get(filesId);
-  if (offered) return offered;
+  const registered = unpackaged().get(filesId);
+  if (registered) return registered;
   const programs = join(import.meta.dirname, packaged.programs);
   return {
     hooks: join(import.meta.dirname, packaged.hooks),
@@ -51,18 +51,18 @@ export interface TreeFile {
 export const isDataFile = (name: string): boolean => /\.(yaml|json|md|txt)$/.test(name);
 
 /** Caches, what editors and git leave behind, and the second copy that a mounted ConfigMap keeps in `..data`. */
-const isLeftOut = (name: string): boolean =>
+const isIgnored = (name: string): boolean =>
   /^(\.\.|\.git|\.#)|^(node_modules|__pycache__|\.DS_Store)$|^\..*\.sw.$/.test(name);
 
-/** The files below a folder, in the order of their bytes. A folder that is linked twice is listed twice. */
+/** The files below a folder, sorted bytewise by name. A folder that is linked twice is listed twice. */
 export function treeOf(root: string): TreeFile[] {
-  function walk(folder: string, prefix: string, linked: boolean, above: string[]): TreeFile[] {
+  function walk(folder: string, prefix: string, linked: boolean, ancestors: string[]): TreeFile[] {
     const real = realpathSync(folder);
-    if (above.includes(real)) return [];
+    if (ancestors.includes(real)) return [];
     return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
       const [path, name] = [join(folder, entry.name), prefix + entry.name];
-      const stats = isLeftOut(entry.name) ? undefined : statSync(path, { throwIfNoEntry: false });
-      if (stats?.isDirectory()) return walk(path, `${name}/`, linked || entry.isSymbolicLink(), [...above, real]);
+      const stats = isIgnored(entry.name) ? undefined : statSync(path, { throwIfNoEntry: false });
+      if (stats?.isDirectory()) return walk(path, `${name}/`, linked || entry.isSymbolicLink(), [...ancestors, real]);
       return stats?.isFile() ? [{ name, path, linked, executable: (stats.mode & 0o111) !== 0 }] : [];
     });
   }

@@ -7,13 +7,13 @@ export interface HookRun {
   script: Script;
   binding: Binding;
   invocation: Invocation;
-  /** Its records name the executable and the binding, as the hook's author knows them. */
+  /** Adds the executable's and the binding's own names to each record. */
   log: Logger;
-  /** The Secrets that the hook is shown, whose values are masked in its output. */
+  /** The Secrets in the binding context. Their values are masked in the hook's output. */
   secrets: unknown[];
 }
 
-/** We must give up before the caller does: Lambda freezes a function that has answered, and only we can say why. */
+/** A run times out before its caller does, so that the hook is killed and the cause logged before Lambda freezes us. */
 const marginMs = 100;
 
 export function hookRunOf(script: Script, binding: Binding, context: HookContext): HookRun {

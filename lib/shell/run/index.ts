@@ -19,7 +19,7 @@ function definitionOf(runner: Runner, binding: Binding): Binding['definition'] {
   }
 }
 
-/** An ordinary hook for each of an executable's bindings, in their order. The module generated for it calls this. */
+/** Makes an ordinary hook of each of an executable's bindings, in order. The executable's generated module calls this. */
 export function shellHooks(script: Script): Binding['definition'][] {
   const runner = new Runner(script);
   return script.bindings.map((binding) => define({ ...definitionOf(runner, binding), shell: true }));

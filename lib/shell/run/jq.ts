@@ -17,14 +17,14 @@ async function runJq(input: string, program: string): Promise<ReturnType<Jq['raw
   try {
     return interruptible(() => jq.raw(input, program, ['-c']), new Deadline(batchLimitMs));
   } catch (error) {
-    // It was stopped halfway, so its memory cannot be trusted.
+    // The WebAssembly instance was interrupted, so its memory may be corrupt.
     loading = undefined;
     throw new Error(`jqFilter was stopped: ${messageOf(error)}`);
   }
 }
 
-/** Why jq refuses a filter, if it does. */
-export async function compileFault(filter: string): Promise<string | undefined> {
+/** jq's error for a filter that does not compile. */
+export async function compileError(filter: string): Promise<string | undefined> {
   const { exitCode, stderr } = await runJq('', ` ${filter}`);
   return exitCode === 0 ? undefined : stderr.split('\n')[0]?.replace(/^jq: error: |:$/g, '');
 }

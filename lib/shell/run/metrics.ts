@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
 import type { Logger } from '../../core/log.ts';
-import { checkedOutput } from './checked.ts';
-import { jsonValues } from './json-stream.ts';
+import { checkedOutput, jsonValues } from './output-files.ts';
 
 const operationSchema = z.object({
   name: z.optional(z.string()),
@@ -74,7 +73,7 @@ export function publishMetrics(samples: Sample[], log: Logger): void {
 
 const maxDescribed = 20;
 
-/** For the log, as `podless dev` has nowhere else to show them. */
+/** Describes samples for the log, which is the only place where `podless dev` can show them. */
 export function describeMetrics(samples: Sample[]): string {
   const described = samples.slice(0, maxDescribed).map(({ name, labels, action, value }) => {
     const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);

@@ -1,19 +1,72 @@
+/** Reads and performs the object operations that a hook writes to KUBERNETES_PATCH_PATH. */
+import * as z from 'zod/mini';
 import { messageOf } from '../../core/errors.ts';
 import { isRecord } from '../../core/json.ts';
+import { poll } from '../../core/poll.ts';
+import { parseYaml } from '../../core/yaml/index.ts';
 import type { KubeClient, Target } from '../../kube/client.ts';
 import type { Resource } from '../../kube/discovery.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import { permissionHint } from './cluster.ts';
 import { applyFilter } from './jq.ts';
-import type { ObjectOperation } from './operation-file.ts';
-import { permissionHint } from './permission-hint.ts';
+import { checkedOutput, jsonValues } from './output-files.ts';
 
-export { readOperations } from './operation-file.ts';
+const text = z.string().check(z.minLength(1, 'is empty'));
+const flag = z.nullish(z.boolean());
+
+/** A value may also be given as YAML or JSON text. */
+const orText = <Schema extends z.ZodMiniType>(schema: Schema): z.ZodMiniType<z.output<Schema>> =>
+  z.pipe(
+    z.transform((value) => (typeof value === 'string' ? parseYaml(value, 'embedded text')[0]?.value : value)),
+    schema,
+  );
+
+const metadata = z.looseObject({ name: z.optional(z.string()), namespace: z.nullish(z.string()) });
+const target = { apiVersion: z.nullish(z.string()), kind: text, name: text, namespace: z.nullish(z.string()) };
+const patching = { ...target, subresource: z.nullish(z.string()), ignoreMissingObject: flag, ignoreHookError: flag };
+
+const operationSchema = z.discriminatedUnion(
+  'operation',
+  [
+    z.object({
+      operation: z.enum(['Create', 'CreateIfNotExists', 'CreateOrUpdate']),
+      object: orText(z.looseObject({ apiVersion: text, kind: text, metadata })),
+    }),
+    z.object({ operation: z.enum(['Delete', 'DeleteInBackground', 'DeleteNonCascading']), ...target }),
+    z.object({
+      operation: z.literal('MergePatch'),
+      ...patching,
+      mergePatch: orText(z.custom<object>(isRecord, 'expected a map')),
+    }),
+    z.object({
+      operation: z.literal('JSONPatch'),
+      ...patching,
+      jsonPatch: orText(z.array(z.looseObject({ op: text, path: z.string() }))),
+    }),
+    z.object({ operation: z.literal('JQPatch'), ...patching, jqFilter: text }),
+  ],
+  'expected a map whose operation is Create, CreateIfNotExists, CreateOrUpdate, Delete, DeleteInBackground, DeleteNonCascading, MergePatch, JSONPatch or JQPatch',
+);
+
+export type ObjectOperation = z.output<typeof operationSchema>;
+
+function documentsIn(source: string): unknown[] {
+  try {
+    return [...jsonValues(source)];
+  } catch {
+    return parseYaml(source, 'as YAML').map(({ value }) => value);
+  }
+}
+
+/** Concatenated JSON objects, or YAML documents. Throws if any is invalid, so that none is performed. */
+export const readOperations = (source: string): ObjectOperation[] =>
+  documentsIn(source).map((document, index) => checkedOutput(operationSchema, document, `operation ${index + 1}`));
 
 type Creation = Extract<ObjectOperation, { object: unknown }>;
 type Patch = Extract<ObjectOperation, { operation: `${string}Patch` }>;
 type Deletion = Exclude<ObjectOperation, Creation | Patch>;
 
-const deleteWaitMs = 20_000;
+const deleteTimeoutMs = 20_000;
 const deletePollMs = 250;
 const propagations = { Delete: 'Foreground', DeleteInBackground: 'Background', DeleteNonCascading: 'Orphan' } as const;
 
@@ -47,12 +100,11 @@ async function remove(client: KubeClient, resource: Resource, target: Target, { 
   const propagation = propagations[operation];
   const found = await client.delete(resource, { ...target, propagation });
   if (!found || propagation !== 'Foreground') return;
-  const patience = client.api.deadline.within(deleteWaitMs);
-  // One that is not being deleted is a new object of the same name.
-  while ((await client.get(resource, target))?.metadata.deletionTimestamp) {
-    await patience.sleep(deletePollMs);
-    if (patience.passed) throw new Error('it is still there, held by a finalizer or a dependent');
-  }
+  // An object without a deletionTimestamp is a new one of the same name.
+  const isGone = async () => !(await client.get(resource, target))?.metadata.deletionTimestamp || undefined;
+  const timeout = client.api.deadline.within(deleteTimeoutMs);
+  const gone = (await isGone()) ?? (await poll(timeout, isGone, { intervalMs: deletePollMs, immediate: false }));
+  if (!gone) throw new Error('it is still there, held by a finalizer or a dependent');
 }
 
 async function filtered(jqFilter: string, live: AnyObject): Promise<AnyObject> {
@@ -89,11 +141,11 @@ function describe(operation: ObjectOperation): string {
   return `${operation.operation} ${describeObject({ kind, metadata: { name, namespace: namespace ?? undefined } })}`;
 }
 
-/** The status patches that a hook wants applied even when it fails. */
-export const survivesFailure = (operation: ObjectOperation): boolean =>
+/** Whether this is a status patch with `ignoreHookError`, which is applied even when the hook fails. */
+export const appliesAfterFailure = (operation: ObjectOperation): boolean =>
   isPatch(operation) && Boolean(operation.ignoreHookError) && subresourceOf(operation) === 'status';
 
-/** Performs them in order, goes on past those that fail, and then throws for all of those. */
+/** Performs the operations in order. One that fails does not stop the rest; the failures are thrown together. */
 export async function performOperations(client: KubeClient, operations: ObjectOperation[]): Promise<void> {
   const failures: string[] = [];
   for (const operation of operations) {

@@ -1,12 +1,12 @@
 import { isRecord, type JsonRecord } from '../../core/json.ts';
 import type { Level, Logger } from '../../core/log.ts';
 import { secretMasker } from '../../core/redact.ts';
-import { permissionHint } from './permission-hint.ts';
+import { permissionHint } from './cluster.ts';
 import type { Stream } from './process.ts';
 
 const maxLineLength = 16_384;
 const maxLines = 10_000;
-/** A value that the cut split could not be masked, so more is held until then than any Secret's value takes. */
+/** A line is masked before it is cut, or half of a value would show. This much of it is held: more than any Secret. */
 const maxHeldLength = 2 * 1024 * 1024;
 
 function levelOf(given: unknown): Level {
@@ -25,7 +25,7 @@ function recordIn(line: string): JsonRecord | undefined {
   }
 }
 
-/** Logs what a hook prints, a record a line. It takes any amount, and keeps a bounded part. */
+/** Logs each line that a hook prints as one record. It accepts any amount of output, in bounded memory. */
 export class OutputLog {
   readonly #log: Logger;
   readonly #secrets: unknown[];
@@ -74,7 +74,7 @@ export class OutputLog {
 
   #record(line: string, stream: Stream): void {
     const { level, msg, message = line, ...rest } = recordIn(line) ?? {};
-    // Nested, so that no field of a hook's can pass for one of ours, or for a metric.
+    // Nested, so that a hook's fields cannot overwrite podless's own or be read as a metric.
     const fields = Object.keys(rest).length > 0 ? rest : undefined;
     this.#log[levelOf(level)](String(msg ?? message), {
       ...(stream === 'stderr' && { stream }),

@@ -16,8 +16,9 @@ export interface Command {
   onOutput(stream: Stream, text: string): void;
 }
 
-// Descriptor 3 carries the exit status, and closes when we end, however we do: the watcher then kills the group.
-// Node's pipes are sockets, on which `> /dev/stderr` fails, so the output goes through real ones.
+// Descriptor 3 carries the exit status. It closes when this process ends, even by SIGKILL, and the first line then
+// kills the hook's process group.
+// Node's pipes are sockets, on which `> /dev/stderr` fails, so the output goes through `cat`.
 // Every process here is waited for, as nothing may reap orphans on Lambda.
 const supervisor = `
 (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
@@ -35,7 +36,7 @@ function kill(pid: number): void {
   }
 }
 
-function relativesOf(pid: string): { pid: number; parent: number; session: number }[] {
+function processInfo(pid: string): { pid: number; parent: number; session: number }[] {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
     const [, parent, , session] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
@@ -45,17 +46,17 @@ function relativesOf(pid: string): { pid: number; parent: number; session: numbe
   }
 }
 
-/** Programs such as `timeout` and `setsid` leave their process group. Only Linux can tell us of them. */
+/** Programs such as `timeout` and `setsid` leave their process group. They are found through /proc, so on Linux only. */
 function killDescendants(leader: number): void {
-  const all = existsSync('/proc') ? readdirSync('/proc').filter(Number).flatMap(relativesOf) : [];
+  const all = existsSync('/proc') ? readdirSync('/proc').filter(Number).flatMap(processInfo) : [];
   const found = new Set(all.filter(({ session }) => session === leader).map(({ pid }) => pid));
   for (const known of found) for (const { pid, parent } of all) if (parent === known) found.add(pid);
   for (const pid of found) kill(pid);
 }
 
 /**
- * Runs an executable with stdin at its end, and says how it failed, if it did. Its children end with it. At the
- * deadline they are all killed, and a TimeoutError is thrown.
+ * Runs an executable with an empty stdin. Returns how it failed, or undefined if it succeeded. Its children are killed
+ * when it ends. At the deadline it is killed too, and a TimeoutError is thrown.
  */
 export async function runCommand(command: Command): Promise<string | undefined> {
   const { path, args = [], cwd, env, deadline, onOutput } = command;
@@ -73,7 +74,7 @@ export async function runCommand(command: Command): Promise<string | undefined> 
   stdout.setEncoding('utf8').on('data', (text: string) => onOutput('stdout', text));
   stderr.setEncoding('utf8').on('data', (text: string) => onOutput('stderr', text));
   const closed = once(child, 'close');
-  // A hook that signals its own group takes the supervisor with it, and then no status comes.
+  // A hook that signals its own group kills the supervisor too, so no status arrives.
   const status = Promise.race([once(control, 'data').then(([line]) => Number(String(line))), closed.then(() => -1)]);
   try {
     const code = await beforeDeadline(status, deadline);

@@ -2,7 +2,7 @@ import type { Deadline } from '../../core/deadline.ts';
 import { TimeoutError } from '../../core/time-limit.ts';
 import type { Rate } from './script.ts';
 
-/** A token bucket, held as the time at which it is full again. */
+/** The token bucket of `settings.executionMinInterval`. Its only state is the time at which it will be full again. */
 export class RateLimit {
   readonly #rate: Rate;
   #fullAt = 0;
@@ -11,8 +11,8 @@ export class RateLimit {
     this.#rate = rate;
   }
 
-  /** Waits for a turn. A caller whose deadline comes first takes none, and gets a TimeoutError. */
-  async turn(deadline: Deadline): Promise<void> {
+  /** Waits for a token. A caller whose deadline comes first takes none, and gets a TimeoutError. */
+  async wait(deadline: Deadline): Promise<void> {
     const { intervalMs, burst } = this.#rate;
     const fullAt = Math.max(this.#fullAt, Date.now()) + intervalMs;
     const waitMs = fullAt - burst * intervalMs - Date.now();

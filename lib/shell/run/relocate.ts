@@ -1,8 +1,8 @@
-/** Hooks name files of shell-operator's image by absolute path, and Lambda's root is read-only. */
+/** Rewrites the absolute paths of shell-operator's image in hooks, because Lambda's root file system is read-only. */
 import { isDataFile } from './files.ts';
 
 const imagePath = /\/(?:shell_lib\.sh|frameworks\/shell|(hooks))(?![\w.-])(?=(?:\/([\w.-]*))?)/g;
-/** How much of what comes before a path is looked at. */
+/** How many characters before a path are examined. */
 const lookBack = 200;
 // A path starts after a space, an operator or a quote, but not after the quote that ends "$URL".
 const startsPath = /(?:^|[\s=(,;<>|&`'"[]|:-|PATH=\S*:)(?<!\$\{?\w+\}?"|\)")$/;
@@ -20,14 +20,14 @@ export function relocate(text: string, root: string, entries: ReadonlySet<string
   });
 }
 
-/** Undoes what an editor on Windows adds, which no interpreter line survives. */
+/** Removes a script's BOM and CRLF line ends, either of which breaks its `#!` line. */
 function withUnixLines(name: string, text: string): string {
   const bare = text.replace(/^\xEF\xBB\xBF/, '');
   if (!bare.startsWith('#!') && !/\.(ba)?sh$/.test(name)) return text;
   return /^[^\n]*\r\n/.test(bare) ? bare.replaceAll('\r\n', '\n') : bare;
 }
 
-/** A file of the hooks folder as it must be to run below `root`. Data and binary files stay as they are. */
+/** Rewrites a file of the hooks folder to run below `root`. Data and binary files are not changed. */
 export function relocated(name: string, bytes: Buffer, root: string, entries: ReadonlySet<string>): Buffer {
   if (isDataFile(name) || name.endsWith('.yml') || bytes.includes(0)) return bytes;
   // Latin-1 keeps every byte, whatever the file's encoding.

@@ -12,12 +12,12 @@ import { RateLimit } from './rate-limit.ts';
 import type { Script } from './script.ts';
 import { workspaceFor } from './workspace.ts';
 
-/** The hook ran, and failed or wrote something that makes no sense. */
+/** The hook ran, and either failed or wrote an invalid file. */
 export class HookFailure extends Error {
   override name = 'HookFailure';
 }
 
-/** The hook never ran, so `allowFailure` must not drop what it was to hear of. */
+/** The hook never ran, so `allowFailure` must not drop the event. */
 class NotStarted extends Error {
   override name = 'NotStarted';
 }
@@ -34,7 +34,7 @@ const fileNames = {
 type FileVariable = keyof typeof fileNames;
 
 export interface RunRequest<Response> {
-  /** Called once the run has its turn, so that snapshots are fresh. */
+  /** Called after the rate limit's wait, so that snapshots are fresh. */
   context(): Promise<JsonRecord>;
   response?: { variable: FileVariable; read(text: string): Response };
 }
@@ -50,11 +50,11 @@ function readOutput<T>(folder: string, variable: FileVariable, read: (text: stri
 async function applyOperations({ invocation, log }: HookRun, folder: string, failed: boolean): Promise<void> {
   const text = readOutput(folder, 'KUBERNETES_PATCH_PATH', (written) => written);
   if (text.trim() === '') return;
-  const { readOperations, performOperations, survivesFailure } = await import('./operations.ts');
+  const { readOperations, performOperations, appliesAfterFailure } = await import('./operations.ts');
   const operations = readOutput(folder, 'KUBERNETES_PATCH_PATH', readOperations);
   const client = await writableCluster(invocation);
   if (!client) return log.debug('object operations are skipped in a dry run');
-  await performOperations(client, failed ? operations.filter(survivesFailure) : operations).catch((error) => {
+  await performOperations(client, failed ? operations.filter(appliesAfterFailure) : operations).catch((error) => {
     throw new HookFailure(messageOf(error));
   });
 }
@@ -91,7 +91,7 @@ export class Runner {
   async run<Response = undefined>(hookRun: HookRun, request: RunRequest<Response>): Promise<Response> {
     const { invocation, log } = hookRun;
     const { response } = request;
-    const context = await this.#awaitTurn(hookRun, request);
+    const context = await this.#prepareContext(hookRun, request);
     const folder = mkdtempSync(join(workspaceFor(this.script.filesId).root, 'run-'));
     try {
       const failure = await execute(hookRun, context, folder);
@@ -110,9 +110,9 @@ export class Runner {
     }
   }
 
-  async #awaitTurn({ invocation }: HookRun, request: RunRequest<unknown>): Promise<JsonRecord> {
+  async #prepareContext({ invocation }: HookRun, request: RunRequest<unknown>): Promise<JsonRecord> {
     try {
-      await this.#limit?.turn(invocation.deadline);
+      await this.#limit?.wait(invocation.deadline);
       return await request.context();
     } catch (error) {
       throw new NotStarted(messageOf(error));

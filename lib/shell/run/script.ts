@@ -1,13 +1,13 @@
-/** What the build works out about one executable. It is plain JSON, written into the module that stands for it. */
+/** What the build learns about one executable. It is plain JSON, written into the module generated for that executable. */
 
 import type { AdmissionDefinition } from '../../hooks/admission.ts';
 import type { ConvertDefinition } from '../../hooks/conversion.ts';
 import type { Described } from '../../hooks/definition.ts';
 import type { ScheduleDefinition, StartupDefinition, WatchDefinition, WatchOptions } from '../../hooks/events.ts';
-import type { ShellMarks } from '../../hooks/shell-hook.ts';
+import type { ShellFields } from '../../hooks/shell-hook.ts';
 import type { AnyKind } from '../../kube/objects.ts';
 
-/** The objects that a `kubernetes` binding selects, and how a hook is shown them. */
+/** The objects that a `kubernetes` binding selects, and how they appear in a binding context. */
 export interface Selection {
   /** The binding's name, which is the key of its snapshot. */
   name: string;
@@ -18,12 +18,12 @@ export interface Selection {
 }
 
 interface BindingOf<Definition> {
-  /** As the hook's config spells it. */
+  /** The name in the hook's config. */
   name: string;
   group?: string;
-  /** Places in the script's `selections`. */
+  /** Indexes into the script's `selections`. */
   snapshots: number[];
-  definition: Described<Definition> & ShellMarks;
+  definition: Described<Definition> & ShellFields;
 }
 
 export type StartupBinding = BindingOf<StartupDefinition>;
@@ -41,7 +41,7 @@ export interface Rate {
 export interface Script {
   /** Its path below hooks/. */
   name: string;
-  /** A digest of the hooks folder. */
+  /** A digest of the hooks folder, by which a run finds its files. */
   filesId: string;
   rate?: Rate;
   selections: Selection[];

@@ -5,7 +5,7 @@ import type { ConvertDefinition } from '../../hooks/conversion.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { contextFor } from './contexts.ts';
 import { hookRunOf } from './hook-run.ts';
-import { patched, readAdmission, readConversion } from './responses.ts';
+import { patched, readAdmission, readConversion } from './output-files.ts';
 import { HookFailure, type Runner } from './runner.ts';
 import type { AdmissionBinding, ConversionBinding } from './script.ts';
 
@@ -39,7 +39,7 @@ export function admissionHook(runner: Runner, binding: AdmissionBinding): Admiss
     run: (context) =>
       admit(runner, binding, context).catch((error) => {
         if (!(error instanceof HookFailure)) throw error;
-        // By the protocol this is a denial, which `failurePolicy: Ignore` does not lift.
+        // shell-operator denies when a hook fails, even under `failurePolicy: Ignore`.
         context.log.metrics({ name: 'HookFailures', value: 1 });
         return deny(`Hook failed: ${messageOf(error)}`);
       }),

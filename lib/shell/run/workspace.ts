@@ -17,24 +17,24 @@ fi
 exec "\${0%/*}/../programs/kubectl" "$@"
 `;
 
-/** A run's files hold credentials, so the folder must go even if we are killed. Gives a way to remove it sooner. */
-function removeAfterUs(folder: string): () => void {
-  const janitor = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"', folder], {
+/** Removes `folder`, which holds credentials, when this process ends or is killed. The returned function does so now. */
+function removeOnExit(folder: string): () => void {
+  const cleaner = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"', folder], {
     cwd: '/',
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
-  janitor.unref();
-  (janitor.stdin as Socket).unref();
-  return () => janitor.stdin.destroy();
+  cleaner.unref();
+  (cleaner.stdin as Socket).unref();
+  return () => cleaner.stdin.destroy();
 }
 
 /** A writable stand-in for the root of shell-operator's image: `hooks/`, the shell library, and programs. */
 export class Workspace {
   readonly root: string = mkdtempSync(join(tmpdir(), 'podless-shell-'));
   readonly hooks: string = join(this.root, 'hooks');
-  readonly remove: () => void = removeAfterUs(this.root);
-  /** The function's own, less podless's variables, which hold the secret behind the URL tokens. */
+  readonly remove: () => void = removeOnExit(this.root);
+  /** The function's environment without the PODLESS_ variables, which hold the secret behind the URL tokens. */
   readonly environment: Record<string, string | undefined> = {
     HOME: this.root,
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PODLESS_'))),

@@ -1,7 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { jsonValues } from '../../../lib/shell/run/json-stream.ts';
-import { patched } from '../../../lib/shell/run/responses.ts';
+import { jsonValues, patched } from '../../../lib/shell/run/output-files.ts';
 
 test('JSON objects are read back whatever whitespace separates them', async () => {
   const values = fc.array(fc.dictionary(fc.string(), fc.oneof(fc.string(), fc.array(fc.constantFrom('}', '\\', '"')))));
