@@ -1,5 +1,5 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
-import { endpoint, stackName } from '../lib/aws/lambda/environment.ts';
+import { endpoint } from '../lib/aws/lambda/environment.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { hooksOfType } from '../lib/hooks/index.ts';
 import { readDesiredState } from '../lib/reconcile/desired-state.ts';
@@ -8,13 +8,7 @@ import { reconcile } from '../lib/reconcile/reconcile.ts';
 export function createHandler(bundle: Bundle): ScheduledHandler {
   const { directory } = bundle;
   const healthHooks = hooksOfType(bundle.hooks, 'health');
-  return scheduled('reconcile', bundle, (run) =>
-    reconcile(run, {
-      stack: stackName(),
-      endpoint: endpoint(),
-      desired: readDesiredState(directory),
-      directory,
-      healthHooks,
-    }),
+  return scheduled('reconcile', bundle, (run, stack) =>
+    reconcile(run, { stack, endpoint: endpoint(), desired: readDesiredState(directory), directory, healthHooks }),
   );
 }

@@ -1,6 +1,7 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
-import { exclusively, type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
+import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { hooksOfType } from '../lib/hooks/index.ts';
+import { exclusively } from '../lib/kube/scheduled-run.ts';
 import { runStatus } from '../lib/status/index.ts';
 
 export const createHandler = (bundle: Bundle): ScheduledHandler =>

@@ -12,12 +12,14 @@ import { Command } from 'commander';
 import { readRegistration } from '../lib/admission/registration/index.ts';
 import { kubeconfigParameter } from '../lib/aws/auth/function-client.ts';
 import { callAws } from '../lib/aws/auth/request.ts';
-import { userCredentials } from '../lib/aws/auth/user.ts';
 import { openRun } from '../lib/aws/auth/user-client.ts';
+import { userCredentials } from '../lib/aws/auth/user-credentials.ts';
 import { withExamples } from '../lib/cli/options.ts';
+import { Deadline } from '../lib/core/deadline.ts';
 import { messageOf } from '../lib/core/errors.ts';
 import { functionNames, stateNamespace } from '../lib/core/names.ts';
 import { ownModule, packageRoot } from '../lib/core/own-files.ts';
+import { poll } from '../lib/core/poll.ts';
 import type { Settings } from '../lib/core/settings/index.ts';
 import { resolveSettings } from '../lib/core/settings/load.ts';
 import { printLine, printProblem } from '../lib/core/terminal.ts';
@@ -85,17 +87,20 @@ const serverless = (action: string): Promise<string> =>
 const interruption = new AbortController();
 process.once('SIGINT', () => interruption.abort(new Error('interrupted')));
 
+/** Retries `check` until it passes, and throws its last error at the timeout. */
 async function eventually(check: () => Promise<unknown>): Promise<void> {
-  const end = Date.now() + timeoutMs;
-  for (;;) {
+  let lastError: unknown;
+  async function passes(): Promise<true | undefined> {
     interruption.signal.throwIfAborted();
     try {
-      return void (await check());
+      await check();
+      return true;
     } catch (error) {
-      if (Date.now() > end) throw error;
-      await sleep(500);
+      lastError = error;
+      return undefined;
     }
   }
+  if (!(await poll(new Deadline(timeoutMs), passes, { intervalMs: 500 }))) throw lastError;
 }
 
 async function step(title: string, work: () => Promise<unknown>): Promise<void> {

@@ -3,12 +3,12 @@ import type { Logger } from '../core/log.ts';
 import { stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { KubeClient } from './client.ts';
-import { acquireLease, type LeaseOptions } from './lease.ts';
+import { acquireLease, type HeldLease, type LeaseOptions } from './lease.ts';
 
-/** One pass of a job over one cluster. Scheduled functions and the CLI hand jobs the same thing. */
+/** One pass of a job over one cluster. Both the scheduled functions and the CLI give one to a job. */
 export interface Run {
   settings: Settings;
-  /** It outlives `deadline` by a few seconds, so that a job that ran out of time can still save its place. */
+  /** It outlives `deadline` by a few seconds, so that a job that ran out of time can still save its progress. */
   client: KubeClient;
   log: Logger;
   /** Start nothing new after this. */
@@ -27,18 +27,18 @@ export const lastFailureAnnotation = 'podless.dev/last-failure';
 const describeFailures = (failures: string[]): string =>
   `${new Date().toISOString()} ${failures.join('; ')}`.slice(0, 1000);
 
-/** Runs `job` unless another run holds the Lease, in which case it gives undefined. The job stops if it loses it. */
+/** Runs `job` while holding a Lease, and cancels it if the Lease is lost. Gives undefined if another run holds it. */
 export async function underLease<T extends Outcome>(
   run: Run,
   options: Omit<LeaseOptions, 'namespace'>,
-  job: (run: Run) => Promise<T>,
+  job: (run: Run, lease: HeldLease) => Promise<T>,
 ): Promise<T | undefined> {
   const lease = await acquireLease(run.client, { ...options, namespace: stateNamespace(run.settings.name) });
   if (!lease) return undefined;
   let failures = ['the run ended with an error'];
   try {
     const client = run.client.with({ deadline: run.client.api.deadline.until(lease.lost) });
-    const outcome = await job({ ...run, client, deadline: run.deadline.until(lease.lost) });
+    const outcome = await job({ ...run, client, deadline: run.deadline.until(lease.lost) }, lease);
     failures = outcome.failures;
     return outcome;
   } finally {

@@ -1,11 +1,29 @@
+import { isRecord } from '../core/json.ts';
 import { type ScheduledFunction, scheduledFunctions, stateNamespace } from '../core/names.ts';
 import { Lease } from '../kube/kinds.ts';
 import { readPause } from '../kube/pause.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../kube/run.ts';
 import { isIdle } from '../project/function-hooks.ts';
 import { readService } from '../project/service-file.ts';
-import { type Finding, ok, type Patient, problem, warning } from './finding.ts';
-import { staleAfterMinutes } from './staleness.ts';
+import { type CheckInput, type Finding, ok, problem, warning } from './finding.ts';
+
+const minutesPer: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
+const shortestMinutes = 15;
+
+/**
+ * How long a function with these Serverless `events` may go without a good run: three intervals, and at least 15 minutes.
+ * Undefined unless it has a `rate(…)` that is enabled.
+ */
+export function staleAfterMinutes(events: unknown[] = []): number | undefined {
+  const intervals = events
+    .map((event) => (isRecord(event) ? event.schedule : undefined))
+    .flatMap((schedule) => (isRecord(schedule) ? schedule.enabled !== false && schedule.rate : schedule))
+    .flatMap((rate) => {
+      const [, count, unit = ''] = /^rate\((\d+) (minute|hour|day)s?\)$/.exec(String(rate)) ?? [];
+      return count ? Number(count) * (minutesPer[unit] as number) : [];
+    });
+  return intervals.length > 0 ? Math.max(shortestMinutes, 3 * Math.min(...intervals)) : undefined;
+}
 
 /** The rates of the default serverless.yml. */
 const defaultEvents = (name: ScheduledFunction): unknown[] => [
@@ -17,19 +35,24 @@ function describeAge(minutes: number): string {
   return minutes < 120 ? `${Math.round(minutes)} min` : `${Math.round(minutes / 60)} h`;
 }
 
-function judge(name: ScheduledFunction, lease: Lease | undefined, limitMinutes = Number.POSITIVE_INFINITY): Finding {
+function checkLastRun(
+  name: ScheduledFunction,
+  lease: Lease | undefined,
+  limitMinutes = Number.POSITIVE_INFINITY,
+): Finding {
   const { [lastSuccessAnnotation]: success, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
   const fix = `serverless logs -f ${name}`;
   const age = Math.max(0, Date.now() - Date.parse(success ?? '')) / 60_000;
   const last = success ? `its last good run was ${describeAge(age)} ago` : 'it has had no good run';
   if (failure) return problem(`${name} failed at ${failure}\n${last}`, fix);
-  if (!success) return (name === 'reconcile' ? problem : warning)(`${name}: ${last}`, `wait for its turn, then ${fix}`);
+  if (!success)
+    return (name === 'reconcile' ? problem : warning)(`${name}: ${last}`, `wait for its next run, then ${fix}`);
   return age > limitMinutes
     ? problem(`${name} has stopped: ${last}`, `check that its schedule is enabled, then ${fix}`)
     : ok(`${name}: ${last}`);
 }
 
-export async function checkRuns({ run: { client, settings }, project }: Patient): Promise<Finding[]> {
+export async function checkRuns({ run: { client, settings }, project }: CheckInput): Promise<Finding[]> {
   const [leases, pause] = await Promise.all([
     client.list(Lease, { namespace: stateNamespace(settings.name) }),
     readPause(client, settings.name),
@@ -41,6 +64,6 @@ export async function checkRuns({ run: { client, settings }, project }: Patient)
     .filter((name) => !pause.all || name === 'reconcile')
     .map((name) => {
       const events = service?.events(name) ?? [];
-      return judge(name, leaseOf(name), staleAfterMinutes(events.length > 0 ? events : defaultEvents(name)));
+      return checkLastRun(name, leaseOf(name), staleAfterMinutes(events.length > 0 ? events : defaultEvents(name)));
     });
 }

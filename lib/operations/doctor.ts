@@ -9,7 +9,7 @@ import { missingPermissions, readIdentities, surplusPermissions } from '../rbac/
 import { permissionsOf, permissionsToInstall } from '../rbac/permissions.ts';
 import { checkConversion, checkWebhooks } from './check-registration.ts';
 import { checkRuns } from './check-runs.ts';
-import { commandFor, type Finding, ok, type Patient, problem, warning } from './finding.ts';
+import { type CheckInput, commandFor, type Finding, ok, problem, warning } from './finding.ts';
 import { describePause } from './pause.ts';
 
 function signInFix(run: Run): string {
@@ -18,7 +18,7 @@ function signInFix(run: Run): string {
   return kubeconfigPrefix ? `run ${commandFor(run, 'install')} --region REGION, or ` : '';
 }
 
-async function checkInstall({ run }: Patient): Promise<Finding[]> {
+async function checkInstall({ run }: CheckInput): Promise<Finding[]> {
   const { client, settings } = run;
   const namespace = await readStateNamespace(client, settings.name);
   const name = stateNamespace(settings.name);
@@ -36,7 +36,7 @@ async function checkInstall({ run }: Patient): Promise<Finding[]> {
   ];
 }
 
-async function checkPause({ run }: Patient): Promise<Finding[]> {
+async function checkPause({ run }: CheckInput): Promise<Finding[]> {
   const paused = describePause(await readPause(run.client, run.settings.name));
   return [paused ? warning(`paused: ${paused}`, commandFor(run, 'resume')) : ok('nothing is paused')];
 }
@@ -48,7 +48,7 @@ function listed(lines: string[]): string {
   return ['', ...lines.slice(0, rulesShown), ...(more > 0 ? [`and ${more} more`] : [])].join('\n');
 }
 
-async function checkPermissions({ run, project }: Patient): Promise<Finding[]> {
+async function checkPermissions({ run, project }: CheckInput): Promise<Finding[]> {
   if (!project) return [];
   const { client, settings } = run;
   const { functions } = readService(project.directory);
@@ -61,10 +61,15 @@ async function checkPermissions({ run, project }: Patient): Promise<Finding[]> {
   );
   return [
     missing.length > 0
-      ? problem(`functions lack rights:${listed(missing)}`, commandFor(run, 'install'))
-      : ok('each function has the rights that it needs'),
+      ? problem(`functions lack permissions:${listed(missing)}`, commandFor(run, 'install'))
+      : ok('each function has the permissions that it needs'),
     ...(surplus.length > 0
-      ? [warning(`functions have rights that they do not need:${listed(surplus)}`, commandFor(run, 'install --prune'))]
+      ? [
+          warning(
+            `functions have permissions that they do not need:${listed(surplus)}`,
+            commandFor(run, 'install --prune'),
+          ),
+        ]
       : []),
   ];
 }
@@ -82,11 +87,11 @@ export interface CheckedFinding extends Finding {
   check: string;
 }
 
-/** Looks at all that must hold in one cluster. It changes nothing, and one check that fails stops no other. */
-export async function examine(patient: Patient): Promise<CheckedFinding[]> {
-  const results = Object.entries(checks).map(async ([check, look]) => {
-    const findings = await look(patient).catch((error) => [
-      problem(`could not be checked: ${messageOf(error)}`, 'mend that, or run doctor as a cluster admin'),
+/** Runs every check on one cluster. It changes nothing, and one check that fails stops no other. */
+export async function runChecks(input: CheckInput): Promise<CheckedFinding[]> {
+  const results = Object.entries(checks).map(async ([check, findingsOf]) => {
+    const findings = await findingsOf(input).catch((error) => [
+      problem(`could not be checked: ${messageOf(error)}`, 'fix that, or run doctor as a cluster admin'),
     ]);
     return findings.map((finding) => ({ check, ...finding }));
   });

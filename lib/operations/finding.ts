@@ -1,7 +1,8 @@
 import type { Run } from '../kube/run.ts';
 import type { Project } from '../project/load.ts';
 
-export interface Patient {
+/** What each check of `podless doctor` is given. */
+export interface CheckInput {
   run: Run;
   /** Absent when its hooks do not build. */
   project?: Project;

@@ -53,7 +53,7 @@ export async function changePause(client: KubeClient, project: string, edit: Pau
       await applyPause(client, project, pause);
       return pause;
     } catch (error) {
-      // Our own webhooks may be what refuses the write. Admission never guards their registration.
+      // The project's own webhooks may have refused the write. Pause them first: no webhook reviews a webhook configuration.
       await applyPause(client, project, edit(await readPause(client, project)));
       if (attempt === maxAttempts) {
         throw new Error(`the webhooks were changed, but the next reconcile will undo that: ${messageOf(error)}`);

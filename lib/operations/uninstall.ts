@@ -20,7 +20,7 @@ export async function refuseWhileConverting(run: Run): Promise<void> {
 
 const settleMs = 1000;
 
-/** The stack may run on for a while, and would put back what we remove. */
+/** Takes the scheduled functions' permissions away, as they may run on for a while and put back what is removed. */
 async function stopScheduledFunctions({ client, settings, log }: Run): Promise<string[]> {
   const remove = (): Promise<string[]> => removeIdentities(client, settings.name, scheduledFunctions);
   // The API server goes on calling a deleted webhook for a moment.
@@ -32,7 +32,7 @@ async function stopScheduledFunctions({ client, settings, log }: Run): Promise<s
     Promise.all([lease, claim].map((grant) => isAllowed(client, settings.name, 'reconcile', grant)));
   if (!(await eventually(client, async () => !(await answers()).includes(true)))) {
     log.warn(
-      'reconcile has rights that podless did not install, and will register again for as long as it is deployed',
+      'reconcile has permissions that podless did not install, and will register again for as long as it is deployed',
     );
   }
   return removed;
@@ -56,11 +56,11 @@ async function releaseNamespace({ client, settings }: Run): Promise<void> {
 export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
   await refuseWhileConverting(run);
   const registered = Object.values(await readRegistration(run.client, run.settings.name)).filter(Boolean);
-  // First because a dead webhook could refuse the next step, and again because reconcile may have put them back.
+  // Unregister first, as a dead webhook could refuse the next step, and then again, as reconcile may have run meanwhile.
   await unregister(run);
   const scheduled = await stopScheduledFunctions(run);
   await unregister(run);
-  // Before conversion goes, as a hook may watch a version that is then no longer served.
+  // Finalizers go before conversion, as a hook may watch a version that is then no longer served.
   const finalizers = await removeFinalizers(run, hooks);
   await unregisterConversion(run);
   const others = await removeIdentities(run.client, run.settings.name);

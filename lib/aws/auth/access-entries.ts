@@ -3,11 +3,12 @@ import { InputError } from '../../core/errors.ts';
 import { type FunctionName, functionGroup, functionNames } from '../../core/names.ts';
 import type { EksCluster } from '../../core/settings/index.ts';
 import { callAws, ignoringAws } from './request.ts';
-import { userCredentials } from './user.ts';
+import { userCredentials } from './user-credentials.ts';
 
 /** The ARN of each function's IAM role. */
 export type Roles = Map<FunctionName, string>;
 
+/** Whether the stack's template can hold this cluster's access entries. */
 export const stackCanManage = (eks: EksCluster, stackRegion: string): boolean =>
   eks.region === stackRegion && !eks.account;
 

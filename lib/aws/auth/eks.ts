@@ -22,7 +22,7 @@ interface Description {
   cluster?: { endpoint?: string; certificateAuthority?: { data?: string } };
 }
 
-async function locate(cluster: EksCluster, credentials: Credentials): Promise<{ endpoint: string; ca: string }> {
+async function endpointOf(cluster: EksCluster, credentials: Credentials): Promise<{ endpoint: string; ca: string }> {
   const { name, region } = cluster;
   if (cluster.endpoint && cluster.ca) return { endpoint: cluster.endpoint, ca: cluster.ca };
   const call = { service: 'eks', action: 'DescribeCluster', path: `/clusters/${name}` } as const;
@@ -31,20 +31,20 @@ async function locate(cluster: EksCluster, credentials: Credentials): Promise<{ 
   return { endpoint, ca: certificateAuthority.data };
 }
 
-// EKS asks STS about each token that it has not seen lately, so a token is kept for a part of its life.
+// EKS asks STS about each token that it has not seen lately, so each token is reused for a while.
 const tokenReuseMs = 5 * 60_000;
 
-/** Signs in with IAM. It needs no kubeconfig, and so none of the code that reads one. */
+/** Signs in with IAM. It builds no kubeconfig, so that a cold start does not load the code that reads one. */
 export async function eksConnection(cluster: EksCluster, credentials: Credentials): Promise<Connection> {
-  const { endpoint, ca } = await locate(cluster, credentials);
+  const { endpoint, ca } = await endpointOf(cluster, credentials);
   const agent = new Agent({ keepAlive: true, ca: Buffer.from(ca, 'base64') });
-  let kept = { token: '', until: 0 };
+  let cached = { token: '', until: 0 };
   return {
     server: new URL(endpoint),
     async requestOptions(refused) {
-      if (refused || Date.now() > kept.until)
-        kept = { token: eksToken(cluster, await credentials()), until: Date.now() + tokenReuseMs };
-      return { agent, headers: { authorization: `Bearer ${kept.token}` } };
+      if (refused || Date.now() > cached.until)
+        cached = { token: eksToken(cluster, await credentials()), until: Date.now() + tokenReuseMs };
+      return { agent, headers: { authorization: `Bearer ${cached.token}` } };
     },
     exportKubeconfig: async () =>
       tokenKubeconfig({ server: endpoint, 'certificate-authority-data': ca }, eksToken(cluster, await credentials())),

@@ -9,7 +9,7 @@ export const kubeconfigsVariable = 'PODLESS_KUBECONFIGS';
 /** The SSM parameter that holds a function's kubeconfig. */
 export const kubeconfigParameter = (prefix: string, name: FunctionName): string => `${prefix}/${name}`;
 
-// Each way in is imported on demand, so that a cold start parses only the one that it uses.
+// Each sign-in method is imported on demand, so that a cold start parses only the one that it uses.
 async function connectionFor({ cluster }: Settings, name: FunctionName): Promise<Connection> {
   const kubeconfig: string | undefined = JSON.parse(process.env[kubeconfigsVariable] ?? '{}')[cluster.name];
   if (typeof kubeconfig === 'string') return (await import('../../kube/connection.ts')).localConnection({ kubeconfig });

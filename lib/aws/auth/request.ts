@@ -1,6 +1,6 @@
-/** The few AWS calls that lead to a cluster. The SDK would add more to a cold start than the rest of a function. */
-import type { IncomingMessage } from 'node:http';
-import type * as https from 'node:https';
+/** A client for the few AWS calls that podless makes. The SDK would add more to a cold start than the rest of a function. */
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
 import aws4 from 'aws4';
 import { Deadline } from '../../core/deadline.ts';
 import { messageOf } from '../../core/errors.ts';
@@ -14,7 +14,6 @@ export interface AwsCredentials {
   sessionToken?: string;
 }
 
-/** Who calls, and where. */
 export interface AwsCaller {
   region: string;
   credentials(): Promise<AwsCredentials>;
@@ -29,28 +28,27 @@ export interface AwsCall {
   body?: JsonRecord;
 }
 
-/** A refusal by AWS. `type` is its name for it, such as ResourceNotFoundException. */
+/** An error response from AWS. `type` is its error code, such as ResourceNotFoundException. */
 class AwsError extends Error {
   override name = 'AwsError';
   readonly type: string;
-  /** Whether it is worth asking again. */
-  readonly mayPass: boolean;
+  readonly isRetryable: boolean;
 
   constructor(type: string, status: number, message: string) {
     super(message);
-    this.mayPass = status >= 500 || status === 429 || type === 'ThrottlingException';
+    this.isRetryable = status >= 500 || status === 429 || type === 'ThrottlingException';
     this.type = type;
   }
 }
 
-/** For `.catch`: turns one kind of refusal into undefined. */
+/** For `.catch`: turns one type of AWS error into undefined. */
 export const ignoringAws =
   (type: string) =>
   (error: unknown): undefined => {
     if (!(error instanceof AwsError) || error.type !== type) throw error;
   };
 
-/** Those of the function's role, which Lambda puts into its environment. */
+/** The credentials of the function's role, which Lambda puts into its environment. */
 export async function roleCredentials(): Promise<AwsCredentials> {
   const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = process.env;
   if (!accessKeyId || !secretAccessKey) throw new Error('the function has no AWS credentials in its environment');
@@ -75,11 +73,11 @@ async function signedRequest(
   return { url, options: aws4.sign(request, await credentials()) };
 }
 
-/** Not by `fetch`, which takes longer to load than this takes to answer. */
+/** Uses node:https, because loading `fetch` takes longer than the call itself. */
 function exchange(url: URL, { method, headers, body }: aws4.Request): Promise<[IncomingMessage, string]> {
-  const { request } = process.getBuiltinModule(url.protocol === 'http:' ? 'node:http' : 'node:https') as typeof https;
+  const request = url.protocol === 'http:' ? httpRequest : httpsRequest;
   return new Promise((resolve, reject) => {
-    // A socket that idled through a freeze may be dead, and these calls are too rare to keep one for.
+    // No keep-alive: these calls are rare, and an idle socket may die while Lambda has the process frozen.
     request(url, { method, headers: { ...headers, connection: 'close' }, signal: AbortSignal.timeout(attemptMs) })
       .on('response', (response) => readBody(response).then((text) => resolve([response, text]), reject))
       .on('error', reject)
@@ -87,19 +85,19 @@ function exchange(url: URL, { method, headers, body }: aws4.Request): Promise<[I
   });
 }
 
-/** Asks again after throttling, a server's error or silence. */
+/** Signs and sends a call, and retries it after throttling, a server error or a timeout. */
 export async function callAws<T>(caller: AwsCaller, call: AwsCall): Promise<T> {
   const what = `${call.service}:${call.action} in ${caller.region}`;
-  const patience = new Deadline(2 * attemptMs);
+  const deadline = new Deadline(2 * attemptMs);
   for (let attempt = 1; ; attempt++) {
     const { url, options } = await signedRequest(caller, call);
     try {
       return answerOf<T>(what, ...(await exchange(url, options)));
     } catch (error) {
-      const isRefusal = error instanceof AwsError;
-      if ((isRefusal && !error.mayPass) || attempt === maxAttempts || patience.passed)
-        throw isRefusal ? error : new Error(`${what} got no answer: ${messageOf(error)}`);
-      await patience.sleep(backoffMs(attempt));
+      const isAwsError = error instanceof AwsError;
+      if ((isAwsError && !error.isRetryable) || attempt === maxAttempts || deadline.passed)
+        throw isAwsError ? error : new Error(`${what} got no answer: ${messageOf(error)}`);
+      await deadline.sleep(backoffMs(attempt));
     }
   }
 }

@@ -9,7 +9,7 @@ import { type Connection, type KubeconfigChoice, localConnection } from '../../k
 import { ignoring } from '../../kube/errors.ts';
 import type { Run } from '../../kube/run.ts';
 import { clusterAnnotation } from '../../rbac/objects.ts';
-import { userCredentials } from './user.ts';
+import { userCredentials } from './user-credentials.ts';
 
 export interface ClusterChoice extends KubeconfigChoice {
   /** The name of an entry of `clusters`. */
@@ -22,14 +22,14 @@ export interface Opened {
   installedAs?: string;
 }
 
-interface Way {
+interface Target {
   connection: Connection;
-  /** It is only the kubeconfig's current context, which may be any cluster. */
+  /** True if this is merely the kubeconfig's current context, which may be any cluster. */
   isGuess?: boolean;
 }
 
-// A private endpoint is silent rather than refusing, and a person is waiting.
-const firstAnswerMs = 4000;
+// An unreachable private endpoint drops packets instead of refusing, so the first request has a short timeout.
+const firstRequestTimeoutMs = 4000;
 
 function contextNamed(context: string): Connection | undefined {
   try {
@@ -40,7 +40,7 @@ function contextNamed(context: string): Connection | undefined {
   }
 }
 
-async function wayTo(address: ClusterAddress, { cluster, kubeconfig, context }: ClusterChoice): Promise<Way> {
+async function targetOf(address: ClusterAddress, { cluster, kubeconfig, context }: ClusterChoice): Promise<Target> {
   if (!cluster || context) return { connection: localConnection({ kubeconfig, context }) };
   if (address.context || kubeconfig) return { connection: localConnection({ kubeconfig, context: address.context }) };
   if (address.eks) {
@@ -54,10 +54,10 @@ async function wayTo(address: ClusterAddress, { cluster, kubeconfig, context }: 
 
 /** Like `openRun`, for commands that use none of a cluster's overrides, and so need no `--cluster`. */
 export async function openCluster(choice: ClusterChoice, settings: Settings): Promise<Opened> {
-  const { connection, isGuess } = await wayTo(settings.cluster, choice);
+  const { connection, isGuess } = await targetOf(settings.cluster, choice);
   const scope = { fieldManager: fieldManager(settings.name), onWarning: terminalLog.warn };
   const client = KubeClient.connect(connection, scope);
-  const namespace = await readStateNamespace(client.with({ stallMs: firstAnswerMs }), settings.name).catch(
+  const namespace = await readStateNamespace(client.with({ stallMs: firstRequestTimeoutMs }), settings.name).catch(
     ignoring(403),
   );
   const installedAs = namespace?.metadata.annotations?.[clusterAnnotation];
@@ -71,7 +71,7 @@ export async function openCluster(choice: ClusterChoice, settings: Settings): Pr
   return { run: { settings, client, log: terminalLog, deadline: new Deadline() }, installedAs };
 }
 
-/** A run on the cluster that the flags choose, as the person at the keyboard, with no time limit. */
+/** A run on the cluster that the flags choose, with the user's own credentials and no time limit. */
 export async function openRun(choice: ClusterChoice, settings: Settings): Promise<Run> {
   const { run, installedAs } = await openCluster(choice, settings);
   if (installedAs && !choice.cluster) {

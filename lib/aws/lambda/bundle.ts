@@ -1,5 +1,7 @@
+import type { FunctionName } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import type { Hook } from '../../hooks/index.ts';
+import type { KubeClient } from '../../kube/client.ts';
 
 /** What the build bakes into a function, so that a cold start reads no config. */
 export interface Bundle {
@@ -11,4 +13,17 @@ export interface Bundle {
   directory: string;
   /** A digest of the package, which changes with the hooks' code and the settings. */
   contentId: string;
+}
+
+const clients = new Map<Settings, Promise<KubeClient>>();
+
+/** The client for one of the bundle's clusters, cached between invocations. Its code is imported on first use. */
+export function clientFor(name: FunctionName, settings: Settings): Promise<KubeClient> {
+  let client = clients.get(settings);
+  if (!client) {
+    client = import('../auth/function-client.ts').then(({ connectAs }) => connectAs(name, settings));
+    clients.set(settings, client);
+    client.catch(() => clients.delete(settings));
+  }
+  return client;
 }

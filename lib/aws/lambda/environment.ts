@@ -5,7 +5,7 @@ export const variables = {
   /** Names the deployment, so that it never takes a cluster over from another. */
   stack: 'PODLESS_STACK',
   url: 'PODLESS_URL',
-  /** Comma-separated. Tokens of all are accepted; those of the first are registered. */
+  /** Comma-separated. Tokens derived from any of them are accepted, and those from the first are registered. */
   secrets: 'PODLESS_SECRETS',
   caBundle: 'PODLESS_CA_BUNDLE',
 } as const;

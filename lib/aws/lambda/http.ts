@@ -1,13 +1,18 @@
+/** What the functions behind API Gateway share: the token in the URL, and errors as responses. */
 import type { MiddlewareObj } from '@middy/core';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
 import type { Logger } from '../../core/log.ts';
+import type { FunctionName } from '../../core/names.ts';
+import { routeToken, sameToken } from '../../core/route-token.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import { tokenSecrets } from './environment.ts';
 
 export type HttpEvent = APIGatewayProxyEventV2;
 export type HttpResult = APIGatewayProxyStructuredResultV2;
 
-/** A refusal whose message is fit for the caller. */
+/** An error whose message may be shown to the caller. */
 export class HttpError extends Error {
   override name = 'HttpError';
   readonly status: number;
@@ -24,18 +29,18 @@ export const jsonResult = (value: unknown, statusCode = 200): HttpResult => ({
   body: printJson(value),
 });
 
-function refusalOf(error: unknown): HttpError | undefined {
+function httpErrorOf(error: unknown): HttpError | undefined {
   if (error instanceof HttpError) return error;
-  // A stack overflow: the API server itself stores nothing deeper than 10,000 levels.
+  // A stack overflow means a bad request, as the API server stores nothing deeper than 10,000 levels.
   if (error instanceof RangeError && error.message.includes('call stack'))
     return new HttpError(400, 'the review nests too deeply');
   return error instanceof InputError ? new HttpError(400, error.message) : undefined;
 }
 
-/** Answers errors as a Kubernetes `Status`, whose message the API server passes on to its user. */
+/** Unlike middy's error handler, this responds with a Kubernetes `Status`, whose message the API server shows its user. */
 export const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> => ({
   onError(request) {
-    const refusal = refusalOf(request.error);
+    const refusal = httpErrorOf(request.error);
     if (refusal) log.warn(`refused a call: ${refusal.message}`, { status: refusal.status });
     else log.error(messageOf(request.error));
     if (!refusal) log.metrics({ name: 'Failures', value: 1 });
@@ -43,3 +48,33 @@ export const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> 
     request.response = jsonResult({ apiVersion: 'v1', kind: 'Status', status: 'Failure', code, message }, code);
   },
 });
+
+export interface RoutedEvent extends HttpEvent {
+  route: {
+    settings: Settings;
+    /** The path after the token, still URL-encoded. */
+    rest: string;
+  };
+}
+
+/** Lets through only `/<function>/<cluster>/<token>[/…]` with the token of that function and cluster. */
+export function requireRouteToken(name: FunctionName, clusters: Settings[]): MiddlewareObj<RoutedEvent, HttpResult> {
+  const path = new RegExp(`/${name}/([^/]+)/([^/]+)/?(.*)`);
+  const tokens = new Map<Settings, string[]>();
+  const tokensOf = (settings: Settings): string[] => {
+    const known =
+      tokens.get(settings) ?? tokenSecrets().map((secret) => routeToken(secret, name, settings.cluster.name));
+    tokens.set(settings, known);
+    return known;
+  };
+  return {
+    before({ event }) {
+      const [, cluster, given = '', rest = ''] = path.exec(event.rawPath) ?? [];
+      const settings = clusters.find((candidate) => candidate.cluster.name === cluster);
+      if (!settings || !tokensOf(settings).some((token) => sameToken(given, token))) {
+        throw new HttpError(403, "the URL does not hold this route's token");
+      }
+      event.route = { settings, rest };
+    },
+  };
+}

@@ -12,7 +12,7 @@ const maxDimensions = 30;
 
 let unwritten = '';
 
-/** Writes straight to the descriptor: `process.stdout` costs milliseconds to set up, and may lag behind a freeze. */
+/** Writes synchronously, as `process.stdout` may still hold output when Lambda freezes the process. */
 function flush(): void {
   let bytes = Buffer.from(unwritten);
   unwritten = '';

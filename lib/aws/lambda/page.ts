@@ -1,5 +1,6 @@
-import { gzipSync } from 'node:zlib';
 import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
+import httpContentEncoding from '@middy/http-content-encoding';
+import httpContentNegotiation from '@middy/http-content-negotiation';
 import type { Context } from 'aws-lambda';
 import { Deadline } from '../../core/deadline.ts';
 import { messageOf } from '../../core/errors.ts';
@@ -8,15 +9,21 @@ import type { Settings } from '../../core/settings/index.ts';
 import { beforeDeadline } from '../../core/time-limit.ts';
 import { contentSecurityPolicy, pageDocument } from '../../status/page/document.ts';
 import { readReport } from '../../status/page/read.ts';
-import type { Bundle } from './bundle.ts';
-import { clientFor } from './clusters.ts';
-import { answerErrors, HttpError, type HttpEvent, type HttpResult, jsonResult } from './http.ts';
+import { type Bundle, clientFor } from './bundle.ts';
+import {
+  answerErrors,
+  HttpError,
+  type HttpEvent,
+  type HttpResult,
+  jsonResult,
+  type RoutedEvent,
+  requireRouteToken,
+} from './http.ts';
 import { flushLogs, functionLog } from './logging.ts';
-import { type RoutedEvent, requireRouteToken } from './route.ts';
 
 export type PageHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
 
-const clusterLimitMs = 20_000;
+const clusterTimeoutMs = 20_000;
 
 /** The URL holds the token, so no answer may be stored, indexed, framed or named as a referrer. */
 function keepPrivate(): MiddlewareObj<HttpEvent, HttpResult> {
@@ -35,19 +42,8 @@ function keepPrivate(): MiddlewareObj<HttpEvent, HttpResult> {
   return { after: addHeaders, onError: addHeaders };
 }
 
-/** API Gateway compresses nothing, and Lambda answers at most 6 MiB. */
-function compressed(result: HttpResult, { headers }: HttpEvent): HttpResult {
-  if (!/\bgzip\b/.test(headers?.['accept-encoding'] ?? '')) return result;
-  return {
-    ...result,
-    headers: { ...result.headers, 'content-encoding': 'gzip' },
-    body: gzipSync(result.body ?? '').toString('base64'),
-    isBase64Encoded: true,
-  };
-}
-
 async function reportOn(settings: Settings, context: Context): Promise<HttpResult> {
-  const deadline = new Deadline(Math.min(clusterLimitMs, context.getRemainingTimeInMillis() * 0.8));
+  const deadline = new Deadline(Math.min(clusterTimeoutMs, context.getRemainingTimeInMillis() * 0.8));
   try {
     const client = await beforeDeadline(clientFor('page', settings), deadline);
     const result = jsonResult(await readReport(client.with({ deadline }), settings));
@@ -70,10 +66,13 @@ export function page({ clusters }: Bundle): PageHandler {
     return reportOn(asked, context);
   }
 
+  // Responses are compressed here, because API Gateway compresses nothing and Lambda returns at most 6 MiB.
   return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
     .use(flushLogs())
     .use(keepPrivate())
     .use(answerErrors(functionLog('page')))
     .use(requireRouteToken('page', clusters))
-    .handler(async (event, context) => compressed(await answer(event, context), event));
+    .use(httpContentNegotiation({ availableEncodings: ['gzip'], failOnMismatch: false }))
+    .use(httpContentEncoding())
+    .handler(answer);
 }

@@ -5,18 +5,25 @@ import { Deadline } from '../../core/deadline.ts';
 import { parseJson } from '../../core/json.ts';
 import type { WebhookFunction } from '../../core/names.ts';
 import type { HookEnvironment, WebhookCall } from '../../hooks/context.ts';
-import type { Bundle } from './bundle.ts';
-import { clientFor } from './clusters.ts';
-import { answerErrors, HttpError, type HttpEvent, type HttpResult, jsonResult } from './http.ts';
+import { type Bundle, clientFor } from './bundle.ts';
+import {
+  answerErrors,
+  HttpError,
+  type HttpEvent,
+  type HttpResult,
+  jsonResult,
+  type RoutedEvent,
+  requireRouteToken,
+} from './http.ts';
 import { clusterFields, flushLogs, functionLog } from './logging.ts';
-import { type RoutedEvent, requireRouteToken } from './route.ts';
 
 export type WebhookHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
 
-/** Lambda's limit, each way. */
+/** Lambda's limit for both the request and the response. */
 const maxBodyBytes = 6 * 1024 * 1024;
 const gatewayTimeoutMs = 30_000;
 
+/** middy's body parser would reject a key named `__proto__`, which a ConfigMap may have, and put the body in its errors. */
 function bodyOf({ body = '', isBase64Encoded }: HttpEvent): unknown {
   const encoding = isBase64Encoded ? 'base64' : 'utf8';
   if (Buffer.byteLength(body, encoding) > maxBodyBytes) throw new HttpError(413, 'the review is over 6 MiB');
@@ -55,7 +62,7 @@ export function webhook(
     return result;
   }
 
-  // Reviews keep their own deadline, hook by hook, so middy's timer would only cost time.
+  // middy's timeout is off, because each hook has a deadline of its own, and is named when it passes.
   return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
     .use(flushLogs())
     .use(answerErrors(log))

@@ -1,6 +1,6 @@
 import type { JsonRecord } from '../../core/json.ts';
 import { webhookFunctions } from '../../core/names.ts';
-import { staleAfterMinutes } from '../../operations/staleness.ts';
+import { staleAfterMinutes } from '../../operations/check-runs.ts';
 import { metricNamespace } from '../lambda/logging.ts';
 import { logicalId, type Resources, ref } from './cloudformation.ts';
 import { isScheduled, type Stack, type StackFunction } from './stack.ts';
@@ -24,9 +24,10 @@ const inMinutes = (DatapointsToAlarm: number): JsonRecord => ({
   TreatMissingData: 'notBreaching',
 });
 
-// CloudWatch looks back a day in periods under an hour, and a week in longer ones.
+// An alarm can evaluate a day with periods under an hour, and a week with longer ones.
 const longestWindowMinutes = 7 * 24 * 60;
 
+/** Fires when nothing was counted for that long. */
 function noneFor(minutes: number): JsonRecord {
   const periodMinutes = minutes <= 60 ? 5 : 60;
   return {
@@ -70,7 +71,7 @@ function clusterAlarms(project: string, cluster: string, functions: StackFunctio
   });
 }
 
-/** A hook that throws is answered with a verdict, so Lambda counts no error. One query covers all of a cluster's hooks. */
+/** A hook that throws still yields a review response, so Lambda counts no error. One query covers all of a cluster's hooks. */
 function hookAlarm(project: string, cluster: string): Alarm {
   const Expression = `SELECT SUM(HookFailures) FROM "${metricNamespace}" WHERE "project" = '${project}' AND "cluster" = '${cluster}'`;
   const Metrics = [{ Id: 'failures', Expression, Period: 60, ReturnData: true }];

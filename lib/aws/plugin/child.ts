@@ -2,7 +2,7 @@
 
 import { messageOf } from '../../core/errors.ts';
 import { plain } from '../../core/terminal.ts';
-import { actAs } from '../auth/user.ts';
+import { actAs } from '../auth/user-credentials.ts';
 import { afterDeploy, beforeDeploy, beforeRemove, pageUrls } from './lifecycle.ts';
 import { packageService } from './package.ts';
 import type { Answer, Request, Results, Service } from './protocol.ts';

@@ -7,12 +7,12 @@ export const ref = (id: string): JsonRecord => ({ Ref: id });
 
 export const sub = (text: string): JsonRecord => ({ 'Fn::Sub': text });
 
-/** How `sub` names one of CloudFormation's own values, or a resource. */
-export const slot = (name: string): string => `\${${name}}`;
+/** A variable for `sub`: a pseudo parameter, or a resource's logical ID. */
+export const subVariable = (name: string): string => `\${${name}}`;
 
-const partition = slot('AWS::Partition');
-export const ownRegion = slot('AWS::Region');
-export const ownAccount = slot('AWS::AccountId');
+const partition = subVariable('AWS::Partition');
+export const ownRegion = subVariable('AWS::Region');
+export const ownAccount = subVariable('AWS::AccountId');
 
 export const arn = (service: string, region: string, account: string, resource: string): JsonRecord =>
   sub(`arn:${partition}:${service}:${region}:${account}:${resource}`);

@@ -1,9 +1,9 @@
-/** What the plugin fills in for each function. What serverless.yml says wins, where it can work. */
+/** What the plugin fills in for each function. A setting in serverless.yml wins, unless it cannot work. */
 import { InputError } from '../../core/errors.ts';
 import type { JsonRecord } from '../../core/json.ts';
 import { isShellHook } from '../../hooks/shell-hook.ts';
 import { variables } from '../lambda/environment.ts';
-import { ownAccount, ownRegion, slot, sub } from './cloudformation.ts';
+import { ownAccount, ownRegion, sub, subVariable } from './cloudformation.ts';
 import { deployedVariables, servedNames } from './deployed.ts';
 import type { FunctionDefinition } from './protocol.ts';
 import { roleReference } from './roles.ts';
@@ -18,17 +18,19 @@ const logRetentionInDays = 30;
 
 function urlOf({ project, service, functions }: Stack): unknown {
   if (project.deploy.url) return project.deploy.url;
-  // There is then no HTTP API, and nothing to register.
+  // With only scheduled functions there is no HTTP API, and nothing to register.
   if (functions.every(({ name }) => isScheduled(name))) return 'https://podless.invalid';
   const id = service.provider.httpApi?.id;
   if (!id) return { 'Fn::GetAtt': ['HttpApi', 'ApiEndpoint'] };
-  return { 'Fn::Sub': [`https://${slot('Id')}.execute-api.${ownRegion}.${slot('AWS::URLSuffix')}`, { Id: id }] };
+  return {
+    'Fn::Sub': [`https://${subVariable('Id')}.execute-api.${ownRegion}.${subVariable('AWS::URLSuffix')}`, { Id: id }],
+  };
 }
 
 function environmentOf({ name }: StackFunction, stack: Stack): JsonRecord {
   const { tokenGeneration } = stack.project.deploy;
   const secrets = { [variables.secrets]: secretsReference(tokenGeneration) };
-  const claim = { [variables.stack]: sub(`${slot('AWS::StackName')}/${ownRegion}/${ownAccount}`) };
+  const claim = { [variables.stack]: sub(`${subVariable('AWS::StackName')}/${ownRegion}/${ownAccount}`) };
   if (name !== 'reconcile') return isScheduled(name) ? claim : secrets;
   return {
     ...secrets,
@@ -57,7 +59,7 @@ function architectureOf({ key, definition, hooks }: StackFunction, { service }: 
   return service.provider.architecture && 'x86_64';
 }
 
-/** The next turn is the retry. Queued turns would pile up, and take the concurrency that the webhooks need. */
+/** The next scheduled run is the retry. Queued invocations would pile up, and take the concurrency that the webhooks need. */
 const boundedSchedule = { timeout: scheduledTimeoutSeconds, maximumRetryAttempts: 0, maximumEventAge: 60 };
 
 /** With provisioned concurrency, calls go to an alias, which moves only once the new version is warm. */

@@ -1,7 +1,7 @@
-/** What is deployed now, as Lambda tells it. */
+/** What is deployed now, read from the environment of the `reconcile` function. */
 import type { Settings } from '../../core/settings/index.ts';
 import { callAws, ignoringAws } from '../auth/request.ts';
-import { userCredentials } from '../auth/user.ts';
+import { userCredentials } from '../auth/user-credentials.ts';
 import { variables } from '../lambda/environment.ts';
 import type { Stack, StackFunction } from './stack.ts';
 
@@ -12,7 +12,7 @@ export const servedNames = (clusters: Settings[]): string[] =>
   clusters.map(({ name, cluster }) => `${name}/${cluster.name}`);
 
 export interface Deployed {
-  /** As the stack names itself in a cluster. */
+  /** The name under which the stack claims clusters. */
   name: string;
   url: string;
   generation: number;

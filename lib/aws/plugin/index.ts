@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { recentNode } from '#launcher/node.js';
 import { ownModule } from '../../core/own-files.ts';
-import type { AwsIdentity } from '../auth/user.ts';
+import type { AwsIdentity } from '../auth/user-credentials.ts';
 import {
   type Answer,
   type FunctionDefinition,
@@ -68,24 +68,24 @@ export default class PodlessPlugin {
       initialize: () => {
         this.#service = this.#describe();
       },
-      'after:package:initialize': async () => this.#adopt(await this.#run('package')),
+      'after:package:initialize': async () => this.#mergeIntoService(await this.#run('package')),
       'before:aws:package:finalize:saveServiceState': () => this.#refuseOversizedStack(),
       'before:aws:deploy:deploy:createStack': () => this.#run('beforeDeploy'),
       'after:deploy:finalize': () => this.#run('afterDeploy'),
       'before:deploy:function:initialize': () => this.#refuseSingleDeploy(),
       'before:rollback:function:rollback': () => this.#refuseSingleDeploy(),
       'before:rollback:rollback': () =>
-        this.#log.warning('podless: a rollback checks no rights and no tokens; deploying the older commit does'),
+        this.#log.warning('podless: a rollback checks neither permissions nor tokens; deploying the older commit does'),
       'before:remove:remove': async () => {
-        // osls would check this only after we had unhooked the clusters.
+        // osls would check this only after we had uninstalled from the clusters.
         for (const plugin of serverless.pluginManager.plugins) await plugin.ensureStackIsNotDeletionProtected?.();
         await this.#run('beforeRemove');
       },
-      'page-url:print': async () => writeText((await this.#ask('pageUrls')).notices),
+      'page-url:print': async () => writeText((await this.#runInChild('pageUrls')).notices),
     };
   }
 
-  /** A copy, as packaging rewrites the handlers by which we know our functions. */
+  /** Takes a copy, because packaging rewrites the handlers that identify podless's functions. */
   #describe(): Service {
     const { serviceDir, service } = this.#serverless;
     const aws = this.#serverless.getProvider('aws');
@@ -102,7 +102,7 @@ export default class PodlessPlugin {
     });
   }
 
-  async #ask<Task extends keyof Results>(task: Task): Promise<Results[Task]> {
+  async #runInChild<Task extends keyof Results>(task: Task): Promise<Results[Task]> {
     const service = this.#service as Service;
     const identity = task === 'package' ? undefined : await this.#identity(service);
     const child = fork(ownModule('lib/aws/plugin/child'), {
@@ -121,7 +121,7 @@ export default class PodlessPlugin {
     return answer.result as Results[Task];
   }
 
-  /** osls hands out its keys, so that nobody is asked for an MFA code twice. Serverless 4 has no such call. */
+  /** osls exposes its credentials, which are reused so that nobody is asked for an MFA code twice. Serverless 4 has no such call. */
   async #identity({ provider }: Service): Promise<AwsIdentity> {
     const config = await this.#serverless.getProvider('aws').getAwsSdkV3Config?.();
     if (config) return { keys: await config.credentials() };
@@ -130,13 +130,13 @@ export default class PodlessPlugin {
   }
 
   async #run<Task extends keyof Results>(task: Task): Promise<Results[Task]> {
-    const result = await this.#ask(task);
+    const result = await this.#runInChild(task);
     for (const notice of result.notices) this.#log.notice(notice);
     for (const warning of result.warnings) this.#log.warning(`podless: ${warning}`);
     return result;
   }
 
-  #adopt({ functions, resources, outputs }: Packaged): void {
+  #mergeIntoService({ functions, resources, outputs }: Packaged): void {
     const { service } = this.#serverless;
     for (const [key, changes] of Object.entries(functions)) {
       if (changes) Object.assign(service.functions[key] as FunctionDefinition, changes);

@@ -15,7 +15,7 @@ import { preflight, refuseDroppedClusters, refuseGenerationJump, skippedClusters
 import type { Report, Service } from './protocol.ts';
 import { loadStack, type Stack } from './stack.ts';
 
-const reachedClusters = ({ clusters }: Stack): Settings[] =>
+const unskippedClusters = ({ clusters }: Stack): Settings[] =>
   clusters.filter(({ cluster }) => !skippedClusters().includes(cluster.name));
 
 export async function beforeDeploy(service: Service): Promise<Report> {
@@ -25,30 +25,30 @@ export async function beforeDeploy(service: Service): Promise<Report> {
     refuseDroppedClusters(stack, deployed);
     refuseGenerationJump(stack, deployed);
   }
-  const verdicts = await Promise.all(reachedClusters(stack).map((settings) => preflight(stack, settings, deployed)));
-  const refusals = verdicts.flatMap(({ refusal }) => refusal ?? []);
+  const results = await Promise.all(unskippedClusters(stack).map((settings) => preflight(stack, settings, deployed)));
+  const refusals = results.flatMap(({ refusal }) => refusal ?? []);
   if (refusals.length > 0) throw new Error(`nothing was deployed.\n${refusals.join('\n')}`);
-  return { notices: [], warnings: verdicts.flatMap(({ warning }) => warning ?? []) };
+  return { notices: [], warnings: results.flatMap(({ warning }) => warning ?? []) };
 }
 
 async function accessEntryNotices(stack: Stack): Promise<string[]> {
   const { clusters, service } = stack;
-  const distant = clusters.filter(({ cluster: { eks } }) => eks && !stackCanManage(eks, service.region));
-  if (distant.length === 0) return [];
+  const unmanaged = clusters.filter(({ cluster: { eks } }) => eks && !stackCanManage(eks, service.region));
+  if (unmanaged.length === 0) return [];
   const roles = stack.functions.map(async (one) => [one.name, (await configurationOf(stack, one)).Role] as const);
   const command = `install --roles ${printRoles(new Map(await Promise.all(roles)))}`;
   return [
     'podless: a stack makes access entries only in its own region and account. After a first deploy, or one that adds ' +
       "a function, run this with credentials of the cluster's account:",
-    ...distant.map((settings) => `  ${commandFor({ settings }, command)}`),
+    ...unmanaged.map((settings) => `  ${commandFor({ settings }, command)}`),
   ];
 }
 
-/** With its last hook the events function goes, and nothing would be left to take that hook's finalizers off. */
+/** The events function is dropped with its last hook, so it cannot remove that hook's finalizers itself. */
 async function releaseFinalizers(stack: Stack): Promise<string[]> {
   if (stack.functions.some(({ name }) => name === 'events')) return [];
   const deployed = await readDeployed(stack);
-  const warnings = reachedClusters(stack).map(async (settings) => {
+  const warnings = unskippedClusters(stack).map(async (settings) => {
     // The check before the deploy has already warned of a cluster that cannot be reached.
     const run = await openRun({ cluster: settings.cluster.name }, settings).catch(() => undefined);
     try {
@@ -100,18 +100,22 @@ async function onEach<T>(clusters: Settings[], step: (settings: Settings, index:
   );
 }
 
-/** No cluster is changed until all are known to be able to do without the stack. */
+/** Uninstalls from every cluster, but changes none until all have passed the checks. */
 export async function beforeRemove(service: Service): Promise<Report> {
   const stack = await loadStack(service);
   const deployed = await readDeployed(stack);
-  if (!deployed) return { notices: [], warnings: ['found no deployed reconcile function, so no cluster was unhooked'] };
+  if (!deployed)
+    return {
+      notices: [],
+      warnings: ['found no deployed reconcile function, so podless was uninstalled from no cluster'],
+    };
   refuseDroppedClusters(stack, deployed);
-  const clusters = reachedClusters(stack);
+  const clusters = unskippedClusters(stack);
   const runs = await onEach(clusters, (settings) => openForRemoval(settings, deployed));
   const notices = await onEach(clusters, async ({ cluster }, index) => {
     const run = runs[index];
     if (run) await uninstall(run, stack.project.hooks);
-    return `podless: ${run ? 'unhooked' : 'another stack serves'} ${cluster.name}`;
+    return `podless: ${run ? 'uninstalled from' : 'another stack serves'} ${cluster.name}`;
   });
   return { notices, warnings: [] };
 }

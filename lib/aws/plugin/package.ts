@@ -1,5 +1,6 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { type Zippable, zipSync } from 'fflate';
 import { type BuiltFunction, buildFunctions } from '../../build/functions.ts';
 import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
@@ -12,7 +13,6 @@ import type { Packaged, Service } from './protocol.ts';
 import { roleResources } from './roles.ts';
 import { loadStack, type Stack } from './stack.ts';
 import { secretResources } from './tokens.ts';
-import { zipFolder } from './zip.ts';
 
 const maxUnzippedBytes = 250 * 1024 * 1024;
 const artifactFolder = '.serverless';
@@ -22,7 +22,24 @@ const describeSize = (bytes: number): string =>
 
 const artifactOf = (key: string): string => join(artifactFolder, `${key}.zip`);
 
-/** Gives the function's row in the table of sizes. */
+const unix = 3;
+const regularFile = 0o100000;
+
+/** The same files give the same bytes, so that Serverless can skip a deploy that changes nothing. */
+export function zipFolder(folder: string): Uint8Array {
+  const files: Zippable = {};
+  for (const path of readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort()) {
+    const stats = statSync(join(folder, path));
+    if (!stats.isFile()) continue;
+    // Lambda runs as another user, so every file is made readable whatever the umask was.
+    const mode = regularFile | (stats.mode & 0o100 ? 0o755 : 0o644);
+    files[path.replaceAll(sep, '/')] = [readFileSync(join(folder, path)), { os: unix, attrs: mode * 0x10000 }];
+  }
+  // A zip stores local time, so a local date gives the same bytes in every time zone.
+  return zipSync(files, { mtime: new Date(2000, 0, 1) });
+}
+
+/** Writes the function's zip, and gives its row in the table of sizes. */
 function writeArtifact({ service }: Stack, key: string, { folder, bytes, hooks }: BuiltFunction): string[] {
   if (bytes > maxUnzippedBytes) throw new InputError(`${key} is ${describeSize(bytes)}, and Lambda takes 250 MiB`);
   const zip = zipFolder(folder);

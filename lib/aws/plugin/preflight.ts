@@ -1,5 +1,4 @@
-/** Would this deploy break a cluster that works now? */
-
+/** The checks that stop a deploy from breaking a cluster that works now. */
 import { readRegistration } from '../../admission/registration/index.ts';
 import { conversionBlockers, convertedCrdNames, crdsUsingConverter } from '../../conversion/registration.ts';
 import { messageOf } from '../../core/errors.ts';
@@ -17,10 +16,10 @@ import { generationsAround, usesOnly } from './tokens.ts';
 
 export const skipVariable = 'PODLESS_SKIP_CLUSTERS';
 
-/** The clusters that the user answers for: a deploy does not check them, and a removal does not unhook them. */
+/** The clusters that a deploy does not check, and that a removal does not uninstall from. */
 export const skippedClusters = (): string[] => process.env[skipVariable]?.split(/[\s,]+/) ?? [];
 
-/** Its webhooks would stay registered, and be refused. Without its entry we cannot look whether they are. */
+/** A dropped cluster would keep webhooks whose tokens are refused. Without its entry, it cannot be checked for them. */
 export function refuseDroppedClusters({ clusters }: Stack, { served }: Deployed): void {
   const dropped = served
     .filter((name) => !servedNames(clusters).includes(name))
@@ -41,34 +40,34 @@ export function refuseGenerationJump({ project }: Stack, { generation }: Deploye
   );
 }
 
-export interface Verdict {
+export interface PreflightResult {
   refusal?: string;
   warning?: string;
 }
 
 const listed = (lines: string[]): string => lines.map((line) => `\n  ${line}`).join('');
 
-async function checkPermissions({ project, functions }: Stack, run: Run, isLive: boolean): Promise<Verdict> {
+async function checkPermissions({ project, functions }: Stack, run: Run, isLive: boolean): Promise<PreflightResult> {
   const { client, settings } = run;
-  const rights = await permissionsOf(
+  const permissions = await permissionsOf(
     functions.map(({ name }) => name),
     { project, settings, client },
   );
-  const missing = await missingPermissions(client, settings.name, rights);
+  const missing = await missingPermissions(client, settings.name, permissions);
   if (missing.length === 0) return {};
-  const message = `${settings.cluster.name}: run "${commandFor(run, 'install')}", as these rights are missing:${listed(missing)}`;
+  const message = `${settings.cluster.name}: run "${commandFor(run, 'install')}", as these permissions are missing:${listed(missing)}`;
   return isLive ? { refusal: message } : { warning: message };
 }
 
-/** What the cluster calls today, and would find gone. */
-async function stranded({ project, functions }: Stack, run: Run): Promise<string[]> {
-  const [registered, hooked, converted, blockers] = await Promise.all([
+/** A line for each function or converter that the cluster still needs and this deploy removes. */
+async function removedButNeeded({ project, functions }: Stack, run: Run): Promise<string[]> {
+  const [registered, crds, converted, blockers] = await Promise.all([
     readRegistration(run.client, run.settings.name),
     crdsUsingConverter(run),
     convertedCrdNames(run.client, project.hooks),
     conversionBlockers(run),
   ]);
-  const called = { ...registered, convert: hooked[0] };
+  const called = { ...registered, convert: crds[0] };
   const dropped = webhookFunctions.filter((route) => called[route] && !functions.some(({ name }) => name === route));
   return [
     ...dropped.map((route) => `it still calls ${route}: deploy without its hooks first, and then without the function`),
@@ -76,7 +75,7 @@ async function stranded({ project, functions }: Stack, run: Run): Promise<string
   ];
 }
 
-async function checkCluster(stack: Stack, run: Run, deployed?: Deployed): Promise<Verdict> {
+async function checkCluster(stack: Stack, run: Run, deployed?: Deployed): Promise<PreflightResult> {
   const { name } = run.settings.cluster;
   const namespace = await readStateNamespace(run.client, run.settings.name);
   if (!namespace) return { warning: `${name} is not served until you run "${commandFor(run, 'install')}"` };
@@ -92,7 +91,7 @@ async function checkCluster(stack: Stack, run: Run, deployed?: Deployed): Promis
       return { refusal: `${name} has not taken up the last token rotation yet: see "${commandFor(run, 'doctor')}"` };
     }
   }
-  const broken = await stranded(stack, run);
+  const broken = await removedButNeeded(stack, run);
   if (broken.length > 0) return { refusal: `${name} needs what this deploy would take away:${listed(broken)}` };
   return checkPermissions(stack, run, Boolean(owner));
 }
@@ -100,8 +99,8 @@ async function checkCluster(stack: Stack, run: Run, deployed?: Deployed): Promis
 const isRotation = ({ project }: Stack, { generation }: Deployed): boolean =>
   generation !== project.deploy.tokenGeneration;
 
-/** A cluster that cannot be reached holds back no other, unless tokens change, which could lock it. */
-export async function preflight(stack: Stack, settings: Settings, deployed?: Deployed): Promise<Verdict> {
+/** An unreachable cluster is only a warning, except in a token rotation, which could make its webhooks fail. */
+export async function preflight(stack: Stack, settings: Settings, deployed?: Deployed): Promise<PreflightResult> {
   const { name } = settings.cluster;
   try {
     return await checkCluster(stack, await openRun({ cluster: name }, settings), deployed);

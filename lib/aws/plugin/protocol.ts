@@ -1,6 +1,6 @@
-/** What the plugin, which runs on Serverless's Node, and its child, which runs on Lambda's, say to each other. */
+/** The messages between the plugin, which runs on Serverless's Node, and its child process, which runs on Node 24. */
 import type { JsonRecord } from '../../core/json.ts';
-import type { AwsIdentity } from '../auth/user.ts';
+import type { AwsIdentity } from '../auth/user-credentials.ts';
 
 /** The keys of a function in serverless.yml that we read. `provider` takes most of them too. */
 export interface FunctionDefinition extends JsonRecord {

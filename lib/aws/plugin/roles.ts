@@ -76,7 +76,7 @@ function roleOf(one: StackFunction, stack: Stack): Resources[string] {
   };
 }
 
-/** As Serverless takes it: the function's own `role`, if it has one. */
+/** The value of `role` for Serverless: the function's own, or else the generated role's logical ID. */
 export const roleReference = ({ name, definition }: StackFunction): unknown =>
   definition.role ?? logicalId(name, 'Role');
 
@@ -103,7 +103,7 @@ export function roleResources(stack: Stack): Resources {
   const { functions } = stack;
   if (new Set(functions.map((one) => canonicalJson(roleArn(one)))).size < functions.length) {
     throw new InputError(
-      "serverless.yml: two of podless's functions have the same role, and so could not have separate rights",
+      "serverless.yml: two of podless's functions have the same role, and so could not have separate permissions",
     );
   }
   return Object.fromEntries(

@@ -25,8 +25,8 @@ export interface Stack {
   clusters: Settings[];
   functions: StackFunction[];
   /**
-   * Scheduled functions with no hooks, which would run for nothing. A webhook with none stays, at no cost: clusters
-   * go on calling it until reconcile has had its turn.
+   * Scheduled functions with no hooks, which would run for nothing. A webhook function with none is kept, at no
+   * cost, because clusters go on calling it until the next run of reconcile.
    */
   leftOut: StackFunction[];
 }
@@ -34,7 +34,7 @@ export interface Stack {
 export const isScheduled = (name: FunctionName): name is ScheduledFunction =>
   scheduledFunctions.includes(name as ScheduledFunction);
 
-const fault = (key: string, message: string): InputError =>
+const functionError = (key: string, message: string): InputError =>
   new InputError(`serverless.yml: functions.${key}: ${message}`);
 
 function routeOf(event: unknown): string {
@@ -47,14 +47,14 @@ function routeOf(event: unknown): string {
 function refuseWrongTrigger({ name, key, definition: { events = [] } }: StackFunction): void {
   if (isScheduled(name)) {
     const schedules = events.flatMap((event) => (isRecord(event) && event.schedule) || []);
-    if (schedules.length === 0) throw fault(key, 'needs a schedule event');
-    // Serverless would have Scheduler assume the function's role, and with it the function's rights in the clusters.
+    if (schedules.length === 0) throw functionError(key, 'needs a schedule event');
+    // Serverless would have Scheduler assume the function's role, and with it the function's permissions in the clusters.
     if (schedules.filter(isRecord).some(({ method, roleArn }) => method === 'scheduler' && !roleArn))
-      throw fault(key, 'with "method: scheduler", give the schedule a roleArn of its own');
+      throw functionError(key, 'with "method: scheduler", give the schedule a roleArn of its own');
     return;
   }
   const route = `${name === 'page' ? 'GET' : 'POST'} /${name}/{proxy+}`;
-  if (!events.map(routeOf).includes(route)) throw fault(key, `needs the event "httpApi: ${route}"`);
+  if (!events.map(routeOf).includes(route)) throw functionError(key, `needs the event "httpApi: ${route}"`);
 }
 
 function functionsOf({ functions }: Service, hooks: Hook[]): StackFunction[] {
@@ -62,8 +62,8 @@ function functionsOf({ functions }: Service, hooks: Hook[]): StackFunction[] {
   for (const [key, { definition, logicalId }] of Object.entries(functions)) {
     const given = definition.handler?.slice(handlerPrefix.length) ?? '';
     const name = functionNames.find((known) => known === given);
-    if (!name) throw fault(key, `podless has no function "${given}"${suggestion(given, [...functionNames])}`);
-    if (found.has(name)) throw fault(key, `${found.get(name)?.key} has the same handler`);
+    if (!name) throw functionError(key, `podless has no function "${given}"${suggestion(given, [...functionNames])}`);
+    if (found.has(name)) throw functionError(key, `${found.get(name)?.key} has the same handler`);
     found.set(name, { name, key, logicalId, definition, hooks: hooksOfFunction(name, hooks) });
   }
   return [...found.values()];
@@ -79,7 +79,7 @@ function refuseMissingFunctions(functions: StackFunction[], hooks: Hook[]): void
   }
 }
 
-function refuseUnclearClusters(clusters: Settings[]): void {
+function refuseAmbiguousClusters(clusters: Settings[]): void {
   const places = new Map<string, string>();
   for (const { name, eks, kubeconfigPrefix } of clusters.map(({ cluster }) => cluster)) {
     const where = `podless.yaml: clusters.${name}`;
@@ -95,7 +95,7 @@ export async function loadStack(service: Service): Promise<Stack> {
   const clusters = clustersOfStage(project, service.stage);
   const all = functionsOf(service, project.hooks);
   refuseMissingFunctions(all, project.hooks);
-  refuseUnclearClusters(clusters);
+  refuseAmbiguousClusters(clusters);
   const leftOut = all.filter(({ name }) => isIdle(name, project.hooks));
   const functions = all.filter((one) => !leftOut.includes(one));
   functions.forEach(refuseWrongTrigger);

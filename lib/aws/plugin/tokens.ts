@@ -6,11 +6,11 @@ import type { JsonRecord } from '../../core/json.ts';
 import { webhookFunctions } from '../../core/names.ts';
 import { routeToken } from '../../core/route-token.ts';
 import type { Run } from '../../kube/run.ts';
-import { logicalId, type Resources, slot, sub } from './cloudformation.ts';
+import { logicalId, type Resources, sub, subVariable } from './cloudformation.ts';
 
 /**
- * The first is registered. The one before serves clusters until reconcile has had its turn, and the one after lets
- * CloudFormation update reconcile and the webhooks in any order, or roll them back.
+ * The generations that a function accepts. The current one is registered. Clusters use the previous one until
+ * reconcile has run, and the next one lets CloudFormation update or roll back the functions in any order.
  */
 export const generationsAround = (generation: number): number[] => [generation, generation - 1, generation + 1];
 
@@ -34,7 +34,7 @@ export const secretResources = (generation: number): Resources =>
 export const secretsReference = (generation: number): JsonRecord =>
   sub(
     generationsAround(generation)
-      .map((one) => `{{resolve:secretsmanager:${slot(secretId(one))}:SecretString}}`)
+      .map((one) => `{{resolve:secretsmanager:${subVariable(secretId(one))}:SecretString}}`)
       .join(','),
   );
 

@@ -3,7 +3,7 @@ import { type Opened, openCluster } from '../../aws/auth/user-client.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { loadSettings, settingsFor } from '../../core/settings/load.ts';
 import { paint, plain, printLine, printValue } from '../../core/terminal.ts';
-import { type CheckedFinding, examine } from '../../operations/doctor.ts';
+import { type CheckedFinding, runChecks } from '../../operations/doctor.ts';
 import { ok, problem, warning } from '../../operations/finding.ts';
 import { loadProject } from '../../project/load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
@@ -25,7 +25,7 @@ async function findingsOf(flags: ClusterFlags): Promise<CheckedFinding[]> {
     findings.push({ check: 'project', ...warning(message, 'fix it, or check out the deployed revision') });
     return undefined;
   });
-  return [...findings, ...(await examine({ run: { ...opened.run, settings }, project }))];
+  return [...findings, ...(await runChecks({ run: { ...opened.run, settings }, project }))];
 }
 
 const colours = { ok: 'green', warning: 'yellow', problem: 'red' } as const;

@@ -1,16 +1,14 @@
 import { type Command, Option } from 'commander';
-import { ensureAccessEntries, parseRoles, type Roles } from '../../aws/auth/access-entries.ts';
-import { lastingKubeconfigs, storeKubeconfigs, writeKubeconfigs } from '../../aws/auth/kubeconfigs.ts';
+import { parseRoles } from '../../aws/auth/access-entries.ts';
+import { type CredentialFlags, installCredentials, refuseUnusableFlags } from '../../aws/auth/install.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
-import { InputError } from '../../core/errors.ts';
-import { type FunctionName, functionNames, stackAnnotation } from '../../core/names.ts';
+import { functionNames, stackAnnotation } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { plain, printLine, printProblem, printValue } from '../../core/terminal.ts';
 import { printYaml } from '../../core/yaml/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
 import { devStack, readStateNamespace } from '../../kube/claim.ts';
-import type { Run } from '../../kube/run.ts';
 import type { Project } from '../../project/load.ts';
 import { readService } from '../../project/service-file.ts';
 import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
@@ -19,12 +17,9 @@ import { escalationWarnings, permissionsOf, permissionsToInstall } from '../../r
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
 
-interface InstallFlags extends ClusterFlags {
+interface InstallFlags extends ClusterFlags, CredentialFlags {
   print?: boolean;
   prune?: boolean;
-  region?: string;
-  kubeconfigs?: string;
-  roles?: Roles;
 }
 
 async function printPermissions(project: Project, settings: Settings, flags: InstallFlags): Promise<void> {
@@ -35,27 +30,6 @@ async function printPermissions(project: Project, settings: Settings, flags: Ins
   if (needed.length > 0) printProblem('warning', `these namespaces must exist first: ${needed.join(', ')}`);
   if (flags.json) printValue({ apiVersion: 'v1', kind: 'List', items });
   else process.stdout.write(items.map((item) => printYaml(item)).join('---\n'));
-}
-
-function refuseUnusableFlags({ cluster }: Settings, { region, roles }: InstallFlags): void {
-  if (region && !cluster.kubeconfigPrefix) throw new InputError('--region needs a --cluster that has kubeconfigPrefix');
-  if (roles && !cluster.eks) throw new InputError('--roles needs a --cluster that has eks');
-}
-
-/** Lets the functions sign in, in the ways that the flags ask for. */
-async function installCredentials(run: Run, functions: FunctionName[], flags: InstallFlags): Promise<string[]> {
-  const { region, roles, kubeconfigs: folder } = flags;
-  const { eks, kubeconfigPrefix } = run.settings.cluster;
-  const { hostname } = run.client.connection.server;
-  if (region && /^(127\.[\d.]+|localhost|\[::1\])$/.test(hostname)) {
-    printProblem('warning', `the stored kubeconfigs name the server ${hostname}, which a Lambda function cannot reach`);
-  }
-  const kubeconfigs = await lastingKubeconfigs(run, region || folder ? functions : []);
-  return [
-    ...(folder ? writeKubeconfigs(kubeconfigs, folder) : []),
-    ...(region && kubeconfigPrefix ? await storeKubeconfigs(kubeconfigs, kubeconfigPrefix, region) : []),
-    ...(roles && eks ? await ensureAccessEntries(eks, run.settings.name, roles) : []),
-  ];
 }
 
 async function install(flags: InstallFlags): Promise<void> {

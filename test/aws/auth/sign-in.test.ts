@@ -1,11 +1,11 @@
 import * as fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { eksConnection, eksToken } from '../../lib/aws/auth/eks.ts';
-import { callAws } from '../../lib/aws/auth/request.ts';
-import { ssmConnection } from '../../lib/aws/auth/ssm.ts';
-import { freePort } from '../../lib/dev/local/cluster.ts';
-import { tokenKubeconfig } from '../../lib/kube/token-kubeconfig.ts';
-import { credentials, sdkToken, startAws } from './aws.ts';
+import { eksConnection, eksToken } from '../../../lib/aws/auth/eks.ts';
+import { callAws } from '../../../lib/aws/auth/request.ts';
+import { ssmConnection } from '../../../lib/aws/auth/ssm.ts';
+import { freePort } from '../../../lib/dev/local/cluster.ts';
+import { tokenKubeconfig } from '../../../lib/kube/token-kubeconfig.ts';
+import { credentials, sdkToken, startAws } from '../aws.ts';
 
 it("an EKS token equals the AWS SDK's for the same key and time", async () => {
   const base64 = fc.base64String({ minLength: 8, maxLength: 400 });

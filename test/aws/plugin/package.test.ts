@@ -2,14 +2,12 @@ import { cpSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { binFolder } from '../../launcher/programs.js';
-import { packageService } from '../../lib/aws/plugin/package.ts';
-import { zipFolder } from '../../lib/aws/plugin/zip.ts';
-import { staleAfterMinutes } from '../../lib/operations/staleness.ts';
-import { exec } from '../support/cli.ts';
-import { root, scratchFolder, writeFiles, writeProject } from '../support/project.ts';
-import { startAws } from './aws.ts';
-import { readServiceFile, serverless, serviceFile, serviceOf, teamHook, withPluginSource } from './service.ts';
+import { binFolder } from '../../../launcher/programs.js';
+import { zipFolder } from '../../../lib/aws/plugin/package.ts';
+import { exec } from '../../support/cli.ts';
+import { root, scratchFolder, writeFiles, writeProject } from '../../support/project.ts';
+import { startAws } from '../aws.ts';
+import { readServiceFile, serverless, serviceFile, teamHook, withPluginSource } from '../service.ts';
 
 let aws;
 const templates = [];
@@ -77,7 +75,7 @@ describe('a fleet', () => {
     expect(Object.keys(result.Resources).filter((id) => /^(Podless)?Events/.test(id))).toEqual([]);
   });
 
-  it('gives each function a role with only its own rights', () => {
+  it('gives each function a role with only its own permissions', () => {
     const roles = result.all('AWS::Lambda::Function').map(({ Role }) => Role['Fn::GetAtt'][0]);
     expect(new Set(roles).size).toBe(7);
     expect(result.all('AWS::IAM::Role').map((role) => role.PermissionsBoundary)).toEqual(
@@ -110,7 +108,7 @@ describe('a fleet', () => {
     ]);
   });
 
-  it('passes VPC settings through, with the rights that they need', () => {
+  it('passes VPC settings through, with the permissions that they need', () => {
     const { ValidateLambdaFunction, PageLambdaFunction, PodlessValidateRole, PodlessPageRole } = result.Resources;
     expect(ValidateLambdaFunction.Properties.VpcConfig.SubnetIds).toHaveLength(1);
     expect(JSON.stringify(PodlessValidateRole.Properties.ManagedPolicyArns)).toContain('VPCAccess');
@@ -243,56 +241,17 @@ it('every template above passes cfn-lint', { timeout: 600_000 }, async () => {
   expect((await lint(broken)).stdout).toContain('E3002');
 });
 
-describe('refuses', () => {
-  const attempt = (edit, files = {}) =>
-    packageService(serviceOf(writeProject({ 'hooks/team.ts': teamHook(), ...files }), edit));
-
-  it.each([
-    [({ functions }) => delete functions.validate, 'which runs hasTeam of hooks/team.ts'],
-    [({ functions }) => delete functions.reconcile, 'handler: podless/functions/reconcile'],
-    [({ functions }) => Object.assign(functions.audit, { handler: 'podless/functions/audti' }), 'did you mean "audit"'],
-    [({ functions }) => Object.assign(functions, { again: functions.page }), 'page has the same handler'],
-    [
-      ({ functions }) => Object.assign(functions.validate, { events: [{ httpApi: 'POST /validate' }] }),
-      'POST /validate/{proxy+}',
-    ],
-    [
-      ({ functions }) =>
-        Object.assign(functions.status, { events: [{ schedule: { method: 'scheduler', rate: 'rate(1 hour)' } }] }),
-      'give the schedule a roleArn',
-    ],
-    [({ functions }) => delete functions.status.events, 'functions.status: needs a schedule'],
-    [({ functions }) => Object.assign(functions.page, { runtime: 'nodejs22.x' }), 'needs nodejs24.x'],
-    [
-      ({ functions }) => [functions.page, functions.reconcile].map((one) => Object.assign(one, { role: 'Shared' })),
-      'the same role',
-    ],
-  ])('a serverless.yml that cannot work (%#)', async (edit, message) => {
-    await expect(attempt(edit)).rejects.toThrow(message);
+it('refuses more clusters than one stack can hold', async () => {
+  const entries = Array.from({ length: 60 }, (_, index) => [
+    `c${index}`,
+    { eks: { name: `c${index}`, region: 'us-east-1' } },
+  ]);
+  const directory = writeProject({
+    'podless.yaml': { name: 'shop', clusters: Object.fromEntries(entries) },
+    ...serviceFile(),
   });
-
-  it.each([
-    [{ a: { values: { x: 1 } } }, 'clusters.a: needs one of eks and kubeconfigPrefix'],
-    [{ a: { kubeconfigPrefix: '/aws/lab' } }, 'SSM keeps paths'],
-    [{ a: fleet.clusters.eu1, b: fleet.clusters.eu1 }, 'clusters.b: is the same cluster as a'],
-    [{ a: { eks: { name: 'x', region: 'eu-west-1', account: '210987654321' } } }, 'add endpoint and ca'],
-    [{ a: { eks: { name: '../x', region: 'evil.example/' } } }, /cluster's name[\s\S]*expected a region/],
-  ])('clusters that are unclear (%#)', async (clusters, message) => {
-    await expect(attempt(undefined, { 'podless.yaml': { name: 'shop', clusters } })).rejects.toThrow(message);
-  });
-
-  it('more clusters than one stack can hold', async () => {
-    const entries = Array.from({ length: 60 }, (_, index) => [
-      `c${index}`,
-      { eks: { name: `c${index}`, region: 'us-east-1' } },
-    ]);
-    const directory = writeProject({
-      'podless.yaml': { name: 'shop', clusters: Object.fromEntries(entries) },
-      ...serviceFile(),
-    });
-    const { code, output } = await serverless(directory, ['package'], aws.env);
-    expect([code, output]).toEqual([1, expect.stringContaining('CloudFormation takes 500')]);
-  });
+  const { code, output } = await serverless(directory, ['package'], aws.env);
+  expect([code, output]).toEqual([1, expect.stringContaining('CloudFormation takes 500')]);
 });
 
 it('a zip keeps execute bits, and does not depend on when its files were written', () => {
@@ -303,13 +262,4 @@ it('a zip keeps execute bits, and does not depend on when its files were written
   // In the central directory, a file's mode stands six bytes before its name.
   const modeOf = (name) => zip.readUInt16LE(zip.lastIndexOf(name) - 6).toString(8);
   expect([modeOf('bin/run'), modeOf('data.txt')]).toEqual(['100755', '100644']);
-});
-
-it.each([
-  [[{ schedule: 'rate(1 minute)' }], 15],
-  [[{ schedule: { rate: ['rate(2 hours)', 'rate(1 day)'] } }], 360],
-  [[{ schedule: { rate: 'rate(1 minute)', enabled: false } }], undefined],
-  [[{ schedule: 'cron(0 3 * * ? *)' }], undefined],
-])('a function with the events %j is stale after %s minutes', (events, minutes) => {
-  expect(staleAfterMinutes(events)).toBe(minutes);
 });

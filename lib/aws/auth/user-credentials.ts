@@ -9,12 +9,12 @@ export interface AwsIdentity {
 let chosen: AwsIdentity = {};
 let provider: Promise<() => Promise<AwsCredentials>> | undefined;
 
-/** For the plugin, which must see the same account as Serverless. A kubeconfig's own commands are not affected. */
+/** Makes the plugin use the same account as Serverless. It does not affect a kubeconfig's exec plugins. */
 export function actAs(identity: AwsIdentity): void {
   chosen = identity;
 }
 
-/** Those of the person at the keyboard, found as the AWS CLI finds them. */
+/** The user's AWS credentials, looked up in the same order as by the AWS CLI. */
 export async function userCredentials(): Promise<AwsCredentials> {
   const { keys, profile } = chosen;
   if (keys) return keys;

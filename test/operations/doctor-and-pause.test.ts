@@ -1,0 +1,112 @@
+import { describe, expect, it } from 'vitest';
+import { ClusterRole, ConfigMap, Lease, Namespace, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
+import { verdictOf } from '../aws/service.ts';
+import { podless } from '../support/cli.ts';
+import { useCluster } from '../support/cluster.ts';
+import { configMap } from '../support/objects.ts';
+import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
+
+import { commandsFor, useDeployedStack } from './deployed.ts';
+
+const cluster = useCluster();
+const { cli, json } = commandsFor(cluster);
+const deployed = useDeployedStack(cluster);
+const { project, verdict, lab } = deployed;
+const troubles = async () => (await lab('doctor')).findings.filter(({ status }) => status !== 'ok');
+
+describe('a deployed stack', () => {
+  it('is healthy to doctor, which shows no token', async () => {
+    await expect.poll(verdict).toContain('needs a team');
+    const { code, stdout } = await cli(project, 'doctor');
+    expect(stdout.split('\n').filter((line) => line && !line.startsWith('ok'))).toEqual([]);
+    expect(stdout).toMatch(
+      /served by test-stack[\s\S]*validate is registered[\s\S]*convert is registered[\s\S]*audit: its last good run/,
+    );
+    expect(stdout).not.toContain('pdl_');
+    expect(code).toBe(0);
+  });
+
+  it('has each fault found by doctor, with its fix', async () => {
+    const { client } = cluster;
+    await client.delete(ClusterRole, { name: 'podless:shop:validate' });
+    await client.delete(ValidatingWebhookConfiguration, { name: 'podless-shop' });
+    const annotations = { 'podless.dev/last-success': new Date(Date.now() - 3_600_000).toISOString() };
+    await client.patch(Lease, { name: 'status', namespace: 'podless-shop' }, { metadata: { annotations } });
+    expect(await troubles()).toEqual([
+      {
+        check: 'rights',
+        status: 'problem',
+        message: expect.stringContaining('validate: get, list, watch on namespaces'),
+        fix: 'podless install --cluster lab',
+      },
+      expect.objectContaining({ check: 'webhooks', message: 'the validate webhooks are not registered' }),
+      expect.objectContaining({ check: 'runs', message: expect.stringMatching(/status has stopped.* 6\d min/) }),
+    ]);
+    await lab('install');
+    await Promise.all([deployed.stack.invoke('reconcile'), deployed.stack.invoke('status')]);
+    expect(await troubles()).toEqual([]);
+  });
+
+  it('is never taken for another cluster', async () => {
+    expect((await cli(project, 'install')).stderr).toContain('is the cluster "lab": pass --cluster lab');
+    const other = writeProject({ 'podless.yaml': { name: 'shop', clusters: { prod: { kubeconfigPrefix: '/p' } } } });
+    expect(await cli(other, 'uninstall', '--cluster', 'prod')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('is the cluster "lab", not "prod"'),
+    });
+    writeFiles(other, { 'podless.yaml': { name: 'new', clusters: { prod: { kubeconfigPrefix: '/p' } } } });
+    const ambient = await podless(['install', '--cluster', 'prod', '--project', other], {
+      env: { KUBECONFIG: cluster.kubeconfig },
+    });
+    expect(ambient).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('is the current context, and may not be "prod"'),
+    });
+    expect(await cluster.client.get(Namespace, { name: 'podless-new' })).toBeUndefined();
+  });
+
+  it('pauses one hook through a reconcile, and refuses a misspelt one', async () => {
+    expect(await cli(project, 'pause', '--hook', 'hasTaem')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('did you mean "hasTeam"'),
+    });
+    expect((await lab('pause', '--hook', 'hasTeam', '--hook', 'tidy')).pause.hooks).toEqual(['hasTeam', 'tidy']);
+    expect((await cluster.client.get(ConfigMap, { name: 'pause', namespace: 'podless-shop' })).data).toEqual({
+      format: '1',
+      all: 'false',
+      webhooks: 'false',
+      apply: 'false',
+      hooks: 'hasTeam\ntidy',
+    });
+    await deployed.stack.invoke('reconcile');
+    await expect.poll(verdict).toBe('allowed');
+    expect(await troubles()).toEqual([
+      expect.objectContaining({ status: 'warning', fix: 'podless resume --cluster lab' }),
+    ]);
+    expect((await lab('resume', '--hook', 'hasTeam')).pause.hooks).toEqual(['tidy']);
+    await expect.poll(verdict).toContain('needs a team');
+  });
+
+  it('pauses with no project at hand, though its dead webhook blocks every write', async () => {
+    await cluster.client.update(ValidatingWebhookConfiguration, { name: 'podless-shop' }, ({ webhooks: [webhook] }) => {
+      webhook.clientConfig.url = webhook.clientConfig.url.replace(/pdl_[\w-]+/, `pdl_${'x'.repeat(32)}`);
+      Object.assign(webhook, { namespaceSelector: {}, objectSelector: {}, matchConditions: [] });
+    });
+    await expect
+      .poll(() => verdictOf(cluster.client, configMap('x', 'podless-shop')))
+      .toContain('failed calling webhook');
+    expect(await troubles()).toContainEqual(
+      expect.objectContaining({ check: 'webhooks', fix: expect.stringContaining('pause --webhooks') }),
+    );
+    expect((await json(scratchFolder(), 'pause')).pause).toMatchObject({ all: true, hooks: ['tidy'] });
+    await expect.poll(verdict).toBe('allowed');
+    expect(await deployed.stack.invoke('events')).toEqual({ lab: { skipped: true } });
+    await deployed.stack.invoke('reconcile');
+    expect((await cli(scratchFolder(), 'resume', '--name', 'shop')).stdout).toContain('nothing is paused');
+    await expect.poll(verdict).toContain('needs a team');
+    expect(await cli(project, 'pause', '--name', 'absent')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('is not in the cluster'),
+    });
+  });
+});
