@@ -12,7 +12,7 @@ function publish({ objects, hooks }: Summary, log: Logger): void {
   }
 }
 
-/** Goes on with the audit under way, or starts one. Every finding is logged; the cluster gets only a summary. */
+/** Resumes the current audit, or starts one. Every finding is logged; the cluster gets only a summary. */
 export async function audit(run: Run, hooks: AdmissionHook[]): Promise<Outcome> {
   const store = auditStore(run);
   const { last, current = { summary: newSummary(), place: { subject: '' } } } = (await store.load()) ?? {};
@@ -29,7 +29,7 @@ export async function audit(run: Run, hooks: AdmissionHook[]): Promise<Outcome> 
     publish(summary, run.log);
   } else {
     await checkpoint();
-    run.log.info('out of time; the next run goes on from here', { objects: summary.objects });
+    run.log.info('out of time; the next run resumes from here', { objects: summary.objects });
   }
   return { failures: failuresOf(summary) };
 }

@@ -5,14 +5,14 @@ import { type AdmissionInfo, type MatchRule, matchRulesOf, modeOf } from '../hoo
 
 /**
  * What an audit lists for a validator: the kinds and workloads whose creation it guards. Wildcards are left out, since
- * they would take the right to read everything, Secrets included.
+ * they would need permission to read everything, Secrets included.
  */
 export function auditedRules(hook: AdmissionInfo): MatchRule[] {
-  return matchRulesOf(hook).flatMap((reach) => {
-    const resources = reach.rule.resources.filter((path) => !/[*/]/.test(path));
-    const apiGroups = reach.rule.apiGroups.filter((group) => group !== '*');
-    const audited = listed(reach.rule.operations, 'CREATE') && resources.length > 0 && apiGroups.length > 0;
-    return audited ? { ...reach, rule: { ...reach.rule, apiGroups, resources } } : [];
+  return matchRulesOf(hook).flatMap((matchRule) => {
+    const resources = matchRule.rule.resources.filter((path) => !/[*/]/.test(path));
+    const apiGroups = matchRule.rule.apiGroups.filter((group) => group !== '*');
+    const audited = listed(matchRule.rule.operations, 'CREATE') && resources.length > 0 && apiGroups.length > 0;
+    return audited ? { ...matchRule, rule: { ...matchRule.rule, apiGroups, resources } } : [];
   });
 }
 
@@ -23,7 +23,7 @@ export function whyNotAudited(hook: AdmissionInfo, settings: Settings): string |
   return auditedRules(hook).length > 0 ? undefined : 'it does not guard the creation of a kind that it names';
 }
 
-/** What the audit function needs, besides its state and the `reads` of the hooks that it runs. */
+/** The RBAC rules that the audit function needs, besides its state and the `reads` of the hooks that it runs. */
 export function auditPermissions(hooks: HookInfo[], settings: Settings): RuleAccess[] {
   const lists = hooksOfType(hooks, 'validate')
     .filter((hook) => !whyNotAudited(hook, settings))

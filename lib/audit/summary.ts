@@ -1,5 +1,4 @@
 /** What an audit keeps in the cluster. Its size does not grow with the number of objects or findings. */
-
 import * as z from 'zod/mini';
 import type { HookFinding } from '../admission/findings.ts';
 import { counted } from '../core/text.ts';
@@ -37,22 +36,23 @@ const summarySchema = z.object({
   unread: z.array(z.string()),
 });
 
-const placeSchema = z.object({
+const positionSchema = z.object({
+  /** The key of the target being audited. */
   subject: z.string(),
-  /** The token of the page being worked on. */
+  /** The continue token of the current page. */
   from: z.optional(z.string()),
-  /** The last object done, as `namespace/name`. */
+  /** The last object audited, as `namespace/name`. */
   after: z.optional(z.string()),
 });
 
 const stateSchema = z.object({
   last: z.optional(summarySchema),
-  current: z.optional(z.object({ summary: summarySchema, place: placeSchema })),
+  current: z.optional(z.object({ summary: summarySchema, place: positionSchema })),
 });
 
 export type AuditFinding = z.output<typeof findingSchema> & HookFinding;
 export type Summary = z.output<typeof summarySchema>;
-export type Place = z.output<typeof placeSchema>;
+export type Position = z.output<typeof positionSchema>;
 
 export const auditStore = ({ client, settings }: Run): StateStore<z.output<typeof stateSchema>> =>
   new StateStore(client, settings.name, 'audit', { version: 1, schema: stateSchema });
@@ -76,7 +76,7 @@ export function count(summary: Summary, { failed, softened: _softened, ...findin
   }
 }
 
-/** What kept an audit from judging everything. Denials are its result, and not among these. */
+/** Why the audit is incomplete: failed lists and failed hooks. A denial is a result, not a failure. */
 export const failuresOf = ({ unread, hooks }: Summary): string[] => [
   ...unread,
   ...hooks

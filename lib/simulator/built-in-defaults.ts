@@ -87,7 +87,7 @@ function defaultPod({ spec }: AnyObject): void {
 }
 
 /** What the admission plugins of an ordinary cluster add to a Pod before any webhook sees it. */
-export function admitPod({ spec }: AnyObject): void {
+export function applyPodPlugins({ spec }: AnyObject): void {
   if (!isRecord(spec)) return;
   fill(spec, { serviceAccountName: 'default', serviceAccount: 'default' });
   if (!spec.priorityClassName) fill(spec, { priority: 0, preemptionPolicy: 'PreemptLowerPriority' });

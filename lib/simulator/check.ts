@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { distance } from 'fastest-levenshtein';
 import pMap from 'p-map';
 import type { HookFinding } from '../admission/findings.ts';
 import { patchBetween } from '../admission/patch.ts';
@@ -9,14 +10,13 @@ import type { UserInfo } from '../hooks/admission.ts';
 import type { Hook } from '../hooks/index.ts';
 import { checkedCrd, type SourcedCrd } from '../kube/crd-files.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
-import { describeObject, groupKind } from '../kube/objects.ts';
-import { admitOffline } from './admit.ts';
-import { misspeltKindFinder } from './misspelt-kind.ts';
+import { type AnyKind, describeObject, groupKind, groupOf } from '../kube/objects.ts';
+import { simulateAdmission } from './admit.ts';
 import { OfflineCluster } from './offline-cluster.ts';
 
-export interface Check {
+export interface CheckOptions {
   objects: Sourced[];
-  /** Objects that only answer reads. */
+  /** Objects that hooks can read, and that are not checked. */
   context: Sourced[];
   settings: Settings;
   namespace: string;
@@ -40,11 +40,11 @@ export interface CheckedObject {
 export interface CheckReport {
   allowed: boolean;
   objects: CheckedObject[];
-  /** Kinds that look misspelt, and reads that the files had no answer to. */
+  /** Warnings that come from no hook: kinds that look misspelt, and reads that found nothing in the files. */
   doubts: string[];
 }
 
-// For hooks that call out.
+// Hooks may wait on the network.
 const concurrency = 16;
 
 const isCrd = ({ object }: Sourced): boolean =>
@@ -60,8 +60,33 @@ function receive(cluster: OfflineCluster, source: Sourced): Sourced {
   }
 }
 
-/** Judges each object as if it were being created in a cluster that holds all the others. */
-export async function checkObjects(project: { hooks: Hook[]; crds: SourcedCrd[] }, check: Check): Promise<CheckReport> {
+const nameOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
+
+const folded = (text: string): string => text.normalize('NFKC').trim().toLowerCase();
+
+function resembles(written: AnyKind, known: AnyKind): boolean {
+  const group = folded(groupOf(written.apiVersion));
+  // A group with a dot may be a third party's, which is free to reuse the name of a built-in kind.
+  const sameGroup = !group.includes('.') || group === groupOf(known.apiVersion);
+  return sameGroup && distance(folded(written.kind), folded(known.kind)) <= (known.kind.length < 10 ? 1 : 2);
+}
+
+/** No hook matches a misspelt kind or a removed version, so such an object would otherwise pass in silence. */
+function misspeltKinds(sources: Sourced[], known: AnyKind[]): string[] {
+  // HorizontalPodAutoscaler is the one built-in kind with two stable versions.
+  const names = new Set([...known.map(nameOf), 'autoscaling/v1 HorizontalPodAutoscaler']);
+  return sources.flatMap((source) => {
+    const name = nameOf(source.object);
+    const meant = !names.has(name) && known.find((kind) => resembles(source.object, kind));
+    return meant ? `${placeOf(source)}: ${name} is not a known kind; did you mean ${nameOf(meant)}?` : [];
+  });
+}
+
+/** Admits each object as if it were being created in a cluster that holds all the others. */
+export async function checkObjects(
+  project: { hooks: Hook[]; crds: SourcedCrd[] },
+  check: CheckOptions,
+): Promise<CheckReport> {
   const { objects, context, userInfo } = check;
   const crds = [...[...context, ...objects].filter(isCrd).map(checkedCrd), ...project.crds].map(({ object }) => object);
   const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds });
@@ -72,12 +97,12 @@ export async function checkObjects(project: { hooks: Hook[]; crds: SourcedCrd[] 
   async function checkOne({ object, file, line }: Sourced): Promise<CheckedObject> {
     // Reads from memory never reach the event loop, where timers are waiting.
     await setImmediate();
-    const verdict = await admitOffline(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
-    if (groupKind(object) === 'Namespace') cluster.store.put(verdict.object);
+    const result = await simulateAdmission(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
+    if (groupKind(object) === 'Namespace') cluster.store.put(result.object);
     const { apiVersion, kind, metadata } = object;
-    const changed = patchBetween(object, verdict.object).map(({ path }) => path);
+    const changed = patchBetween(object, result.object).map(({ path }) => path);
     const name = metadata.name ?? metadata.generateName;
-    const { allowed, findings } = verdict;
+    const { allowed, findings } = result;
     return { file, line, apiVersion, kind, namespace: metadata.namespace, name, allowed, findings, changed };
   }
 
@@ -86,11 +111,7 @@ export async function checkObjects(project: { hooks: Hook[]; crds: SourcedCrd[] 
   for (const source of received)
     if (groupKind(source.object) === 'Namespace') namespaces.set(source, await checkOne(source));
   const checked = await pMap(received, (source) => namespaces.get(source) ?? checkOne(source), { concurrency });
-  const misspelt = misspeltKindFinder(cluster.mapper);
-  const ofKinds = [...objects, ...context].flatMap((source) => {
-    const doubt = misspelt(source.object);
-    return doubt ? `${placeOf(source)}: ${doubt}` : [];
-  });
-  const doubts = [...ofKinds, ...[...cluster.store.assumptions].sort()];
+  const misspelt = misspeltKinds([...objects, ...context], cluster.mapper.servedKinds());
+  const doubts = [...misspelt, ...[...cluster.store.assumptions].sort()];
   return { allowed: checked.every(({ allowed }) => allowed), objects: checked, doubts };
 }

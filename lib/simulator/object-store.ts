@@ -4,14 +4,14 @@ import type { ListFilter } from '../kube/list.ts';
 import { type AnyKind, type AnyObject, describeObject, groupKind, type ObjectName } from '../kube/objects.ts';
 import type { RestMapper } from '../kube/rest-mapper.ts';
 import { fieldRequirements, labelMatcher, toSelector } from '../kube/selectors.ts';
-import type { Reader, Write } from './unsent-writes.ts';
+import type { Reader, Write } from './environment.ts';
 
 const keyOf = ({ namespace = '', name }: ObjectName): string => `${namespace}/${name}`;
 
-/** The objects of a kind, in all namespaces or in one. */
-const shelfName = (kind: AnyKind, namespace = ''): string => `${groupKind(kind)} ${namespace}`;
+/** Each object is indexed twice: by kind, and by kind and namespace. */
+const indexKey = (kind: AnyKind, namespace = ''): string => `${groupKind(kind)} ${namespace}`;
 
-const shelfNamesOf = (object: AnyObject): string[] => [shelfName(object), shelfName(object, object.metadata.namespace)];
+const indexKeysOf = (object: AnyObject): string[] => [indexKey(object), indexKey(object, object.metadata.namespace)];
 
 export function matcherOf({ namespace, labels = {}, fields = [] }: ListFilter): (object: AnyObject) => boolean {
   const hasLabels = labelMatcher(toSelector(labels));
@@ -26,9 +26,9 @@ export function matcherOf({ namespace, labels = {}, fields = [] }: ListFilter): 
 
 /** Objects in memory, which answer reads in place of a cluster. */
 export class ObjectStore {
-  /** Reads that the objects had no answer to, each with what was assumed. */
+  /** A message for each read that found nothing, saying what was assumed instead. */
   readonly assumptions = new Set<string>();
-  readonly #shelves = new Map<string, Map<string, AnyObject>>();
+  readonly #index = new Map<string, Map<string, AnyObject>>();
   readonly #mapper: RestMapper;
   readonly #atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>;
 
@@ -38,27 +38,27 @@ export class ObjectStore {
   }
 
   put(object: AnyObject): void {
-    // With only a `generateName`, it has no name by which anything could refer to it.
+    // Nothing can refer to an object that has only a `generateName`.
     if (!object.metadata.name) return;
-    for (const name of shelfNamesOf(object)) {
-      this.#shelves.set(name, (this.#shelves.get(name) ?? new Map()).set(keyOf(object.metadata), object));
+    for (const name of indexKeysOf(object)) {
+      this.#index.set(name, (this.#index.get(name) ?? new Map()).set(keyOf(object.metadata), object));
     }
   }
 
   record({ verb, object }: Write): void {
     if (verb !== 'delete') this.put(object);
-    else for (const name of shelfNamesOf(object)) this.#shelves.get(name)?.delete(keyOf(object.metadata));
+    else for (const name of indexKeysOf(object)) this.#index.get(name)?.delete(keyOf(object.metadata));
   }
 
-  /** `unborn` is left out of every answer, as an object that is being created does not exist yet. */
-  reader(unborn?: AnyObject): Reader {
-    const hidden = unborn && this.#shelves.get(shelfName(unborn))?.get(keyOf(unborn.metadata));
+  /** Reads leave out `creating`, because an object under admission does not exist yet. */
+  reader(creating?: AnyObject): Reader {
+    const hidden = creating && this.#index.get(indexKey(creating))?.get(keyOf(creating.metadata));
     const copyOf = (object: AnyObject, { apiVersion }: AnyKind): AnyObject | Promise<AnyObject> =>
       object.apiVersion === apiVersion ? cloneJson(object) : this.#atVersion(object, apiVersion);
     return {
       resource: async (kind) => this.#mapper.resource(kind),
       get: async (kind, target) => {
-        const found = this.#find(kind, target, unborn);
+        const found = this.#find(kind, target, creating);
         return (found && found !== hidden ? await copyOf(found, kind) : undefined) as never;
       },
       list: async (kind, filter = {}) => {
@@ -71,11 +71,11 @@ export class ObjectStore {
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
     const { namespaced } = this.#mapper.resource(kind);
     const metadata = namespaced ? { name, namespace } : { name };
-    const found = this.#shelves.get(shelfName(kind))?.get(keyOf(metadata));
+    const found = this.#index.get(indexKey(kind))?.get(keyOf(metadata));
     if (found) return found;
     if (namespaced && !namespace) throw new Error(`${kind.kind} ${name} needs a namespace`);
     const what = describeObject({ kind: kind.kind, metadata });
-    // No webhook is called for an object whose namespace does not exist.
+    // The object's own namespace must exist, or the API server would refuse it before calling any webhook.
     const mustExist = groupKind(kind) === 'Namespace' && name === reviewed?.metadata.namespace;
     this.assumptions.add(`${what} is not in the files, so it was read as ${mustExist ? 'having no labels' : 'absent'}`);
     const labels = { 'kubernetes.io/metadata.name': name };
@@ -83,13 +83,13 @@ export class ObjectStore {
   }
 
   #select(kind: AnyKind, filter: ListFilter): AnyObject[] {
-    if (!this.#shelves.has(shelfName(kind))) {
+    if (!this.#index.has(indexKey(kind))) {
       this.assumptions.add(`no ${kind.kind} is in the files, so the list of them was read as empty`);
     }
     const namespace = this.#mapper.resource(kind).namespaced ? filter.namespace : undefined;
     const matches = matcherOf({ ...filter, namespace });
     // In the API server's order.
-    return [...(this.#shelves.get(shelfName(kind, namespace)) ?? [])]
+    return [...(this.#index.get(indexKey(kind, namespace)) ?? [])]
       .filter(([, object]) => matches(object))
       .sort(([a], [b]) => compareText(a, b))
       .map(([, object]) => object);

@@ -12,10 +12,9 @@ import { matchRulesOf } from '../hooks/match-rules.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyKind, AnyObject } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
-import { applyDefaults, asReceived } from './as-received.ts';
+import { applyDefaults, asReceived } from './defaults.ts';
+import { simulatedEnvironment, type Write } from './environment.ts';
 import { ObjectStore } from './object-store.ts';
-import { hooksOwnLog } from './review.ts';
-import { type Write, withUnsentWrites } from './unsent-writes.ts';
 
 export interface OfflineOptions {
   hooks: Hook[];
@@ -26,7 +25,7 @@ export interface OfflineOptions {
   namespace?: string;
 }
 
-const conversionMs = 30_000;
+const conversionTimeoutMs = 30_000;
 
 function kindsNamedBy(hook: Hook): AnyKind[] {
   const { reads = [], writes = [] } = hook.options;
@@ -39,16 +38,16 @@ function kindsNamedBy(hook: Hook): AnyKind[] {
   return named.filter((each) => 'kind' in each);
 }
 
-/** The mutators of each webhook that would be registered, each narrowed to what that webhook is for. */
+/** The mutators, grouped as registration groups them into webhooks, each narrowed to its webhook's kind. */
 function mutatingWebhooksOf({ hooks, settings }: OfflineOptions): AdmissionHook[][] {
-  const reached = hooksOfType(hooks, 'mutate').map((hook) => ({ hook, matchRules: matchRulesOf(hook) }));
-  return groupHooks(reached, settings).map(({ hooks: members, matchRules }) => {
+  const mutators = hooksOfType(hooks, 'mutate').map((hook) => ({ hook, matchRules: matchRulesOf(hook) }));
+  return groupHooks(mutators, settings).map(({ hooks: members, matchRules }) => {
     const kind = matchRules[0]?.kind;
     return (members as AdmissionHook[]).map((hook) => (kind ? { ...hook, targets: [kind] } : hook));
   });
 }
 
-/** What stands in for a cluster when hooks run over files or in a test. */
+/** An in-memory stand-in for a cluster, in which `podless check` and `podless/testing` run hooks. */
 export class OfflineCluster {
   readonly hooks: Hook[];
   readonly mutatingWebhooks: AdmissionHook[][];
@@ -57,7 +56,7 @@ export class OfflineCluster {
   readonly #options: OfflineOptions;
 
   constructor(options: OfflineOptions) {
-    this.#options = { ...options, log: hooksOwnLog(options.log) };
+    this.#options = options;
     this.hooks = options.hooks;
     this.mutatingWebhooks = mutatingWebhooksOf(options);
     this.mapper = new RestMapper(options.crds, options.hooks.flatMap(kindsNamedBy));
@@ -68,10 +67,9 @@ export class OfflineCluster {
     return asReceived(written, this.mapper, this.#options.namespace || 'default');
   }
 
-  /** Reads leave out `unborn`. Writes go to `onWrite`, and nowhere else. */
-  environment(unborn?: AnyObject, onWrite?: (write: Write) => void): HookEnvironment {
-    const { settings, log } = this.#options;
-    return { settings, log, backend: () => withUnsentWrites(this.store.reader(unborn), onWrite) };
+  /** Reads leave out `creating`. Writes go to `onWrite`, and nowhere else. */
+  environment(creating?: AnyObject, onWrite?: (write: Write) => void): HookEnvironment {
+    return simulatedEnvironment(this.#options, () => this.store.reader(creating), onWrite);
   }
 
   /** The object as the API server would serve it at another version of its kind. */
@@ -82,7 +80,7 @@ export class OfflineCluster {
     if (converters.length === 0 && (!crd || crd.spec.conversion?.strategy === 'Webhook')) {
       throw new Error(`only a cluster can convert ${object.kind} from ${object.apiVersion} to ${apiVersion}`);
     }
-    const conversion = { environment: this.environment(), deadline: new Deadline(conversionMs) };
+    const conversion = { environment: this.environment(), deadline: new Deadline(conversionTimeoutMs) };
     const copy = cloneJson(object);
     const [converted] =
       converters.length > 0

@@ -3,7 +3,7 @@ const binary = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 
 const pattern = /^\+?(?=\.?\d)(\d*)\.?(\d*)(?:([KMGTPE]i)|[eE]([+-]?\d\d?)|([mkMGTPE]?))$/;
 
-/** Divides for as long as nothing remains, `most` times at most. Gives what is left, and how many times. */
+/** Divides by `base` while that is exact, at most `most` times. Returns the quotient and the number of divisions. */
 function reduced(amount: bigint, base: bigint, most: number): [bigint, number] {
   let [left, times] = [amount, 0];
   for (; times < most && left % base === 0n; times++) left /= base;
@@ -17,7 +17,7 @@ export function canonicalQuantity(written: unknown): string {
   const [, whole = '', fraction = '', binaryUnit, exponent, unit = ''] = match;
   const digits = BigInt(whole + fraction) * 1024n ** BigInt(binary.indexOf(binaryUnit ?? ''));
   const tens = Number(exponent ?? 0) + 3 * decimal.indexOf(unit) - fraction.length;
-  // It keeps what looks canonical to it, such as 1.125.
+  // The API server keeps the original text when it takes that to be canonical, as it does 1.125.
   if (!binaryUnit && tens >= 0 && tens % 3 === 0 && Number(whole) > 0 && digits % 1000n !== 0n) return String(written);
   const scale = 10n ** BigInt(Math.abs(tens));
   // Anything finer than a thousandth is rounded up.

@@ -1,12 +1,12 @@
-/** Reviews that no API server sent: of files, of a test's objects, and of what already exists. */
+/** One simulated webhook call: it applies the API server's filters, and then runs the functions' own code. */
 import { applyEnforcement, failureOf, type HookFinding } from '../admission/findings.ts';
 import { isExempt, matchedVia, namespaceOf, passesFilters, requestObject } from '../admission/matching.ts';
+import { type Mutation, mutateRequest } from '../admission/mutate.ts';
 import type { Review } from '../admission/run-hooks.ts';
 import { serverWouldCall } from '../admission/server-filters.ts';
 import { podCreation } from '../admission/templates.ts';
 import { validateRequest } from '../admission/validate.ts';
 import { Deadline } from '../core/deadline.ts';
-import { Logger } from '../core/log.ts';
 import type { AdmissionHook, AdmissionRequest, UserInfo } from '../hooks/admission.ts';
 import type { HookEnvironment } from '../hooks/context.ts';
 import { isNamespaceRequest } from '../hooks/match-rules.ts';
@@ -14,43 +14,37 @@ import type { Resource } from '../kube/discovery.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, groupOf, versionOf } from '../kube/objects.ts';
 
-export function creationOf(
-  object: AnyObject,
+export interface SimulatedRequest {
+  /** On DELETE, the object being deleted. */
+  object: AnyObject;
+  oldObject?: AnyObject;
+  operation: 'CREATE' | 'UPDATE' | 'DELETE';
+  userInfo: UserInfo;
+  dryRun: boolean;
+}
+
+/** The review has no deadline, since no API server is waiting. Each hook still has its own time limit. */
+export function reviewOf(
+  { object, oldObject, operation, userInfo, dryRun }: SimulatedRequest,
   { apiVersion, kind, plural }: Resource,
-  user: UserInfo,
-): AdmissionRequest {
+  environment: HookEnvironment,
+): Review {
   const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
   const { name, namespace } = object.metadata;
-  return {
+  const request: AdmissionRequest = {
     uid: '',
     kind: { group, version, kind },
     resource: { group, version, resource: plural },
     name,
     namespace: namespace ?? (plural === 'namespaces' && !group ? name : undefined),
-    operation: 'CREATE',
-    userInfo: user,
-    object,
-    oldObject: null,
-    // Nothing is being stored, so hooks must not act as if it were.
-    dryRun: true,
+    operation,
+    userInfo,
+    object: operation === 'DELETE' ? null : object,
+    oldObject: operation === 'DELETE' ? object : (oldObject ?? null),
+    dryRun,
   };
+  return { request, environment, deadline: new Deadline() };
 }
-
-/** No caller is waiting, so each hook has its own time limit. Cutting that short as a run ends would blame the hook. */
-export const reviewOf = (request: AdmissionRequest, environment: HookEnvironment): Review => ({
-  request,
-  environment,
-  deadline: new Deadline(),
-});
-
-/** Passes on what hooks log. Their findings and timings are left out, as the caller reports in its own way. */
-export const hooksOwnLog = (log: Logger): Logger =>
-  new Logger({
-    record({ level, message, ...fields }) {
-      if (!('verdict' in fields)) log[level](message, fields);
-    },
-    metrics() {},
-  });
 
 async function namespaceLabels({ request, environment }: Review): Promise<Record<string, string> | undefined> {
   if (isNamespaceRequest(request)) return requestObject(request).metadata.labels ?? {};
@@ -66,8 +60,8 @@ async function selectsNamespace(hook: AdmissionHook, review: Review): Promise<bo
   return serverWouldCall({ ...hook, options: { namespaceSelector } }, review.request, await namespaceLabels(review));
 }
 
-/** The hooks that the API server would call, and a failure for each of which that cannot be told. */
-export async function chooseHooks(
+/** The hooks that the API server would call, and a failure for each hook whose filters cannot be evaluated. */
+async function selectHooks(
   hooks: AdmissionHook[],
   review: Review,
 ): Promise<{ called: AdmissionHook[]; failures: HookFinding[] }> {
@@ -77,7 +71,7 @@ export async function chooseHooks(
   const failures: HookFinding[] = [];
   for (const hook of isExempt(request, settings) ? [] : hooks) {
     const via = matchedVia(hook, request);
-    // A template's labels and conditions are those of its Pod, and are applied once that has been made.
+    // For a template, labels and conditions apply to the Pod that `validateRequest` makes from it.
     if (!via || (via !== 'template' && !passesFilters(hook, request, settings))) continue;
     try {
       const selected = await selectsNamespace(hook, review);
@@ -87,6 +81,13 @@ export async function chooseHooks(
     }
   }
   return { called, failures };
+}
+
+/** `hooks` share one webhook, so the API server's filters apply once, before any of them has edited the object. */
+export async function simulateMutation(hooks: AdmissionHook[], review: Review): Promise<Mutation> {
+  const { called, failures } = await selectHooks(hooks, review);
+  const { object, findings } = await mutateRequest(called.length > 0 ? hooks : [], review);
+  return { object, findings: [...failures, ...findings] };
 }
 
 /** `kubectl apply` only warns of a workload whose Pods will be denied. Here that is a denial. */
@@ -99,7 +100,7 @@ export async function simulateValidation(
   mutators: AdmissionHook[],
   review: Review,
 ): Promise<HookFinding[]> {
-  const { called, failures } = await chooseHooks(validators, review);
+  const { called, failures } = await selectHooks(validators, review);
   if (called.length === 0) return failures;
   const podMutators: AdmissionHook[] = [];
   for (const hook of called.some((each) => matchedVia(each, review.request) === 'template') ? mutators : []) {

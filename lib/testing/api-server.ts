@@ -2,7 +2,7 @@ import { messageOf } from '../core/errors.ts';
 import { type LogRecord, silentLog } from '../core/log.ts';
 import type { DevSession } from '../dev/session.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
-import { anyAccess } from './setting.ts';
+import { anyAccess } from './fixture.ts';
 
 export interface ApiServerOptions {
   /** A project's folder. Its functions serve the cluster as under `podless dev`. */

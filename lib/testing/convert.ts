@@ -1,10 +1,11 @@
 import { patchBetween } from '../admission/patch.ts';
 import { cloneJson } from '../core/json.ts';
 import type { AnyKind, AnyObject, KubeObject, ObjectOf } from '../kube/objects.ts';
-import { applyDefaults } from '../simulator/as-received.ts';
-import { clusterOf, type Hooks, hooksIn, type Setting } from './setting.ts';
+import { applyDefaults } from '../simulator/defaults.ts';
+import { clusterOf, type Hooks, hooksIn, type TestOptions } from './fixture.ts';
 
-export interface ConvertOptions extends Setting {
+/** The options of `convertTo`. */
+export interface ConvertOptions extends TestOptions {
   /** Whether to convert the result back, and throw if anything was lost. Default: true. */
   roundTrip?: boolean;
 }

@@ -9,10 +9,10 @@ import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
+import type { Write } from '../simulator/environment.ts';
 import { matcherOf } from '../simulator/object-store.ts';
 import type { OfflineCluster } from '../simulator/offline-cluster.ts';
-import type { Write } from '../simulator/unsent-writes.ts';
-import { anyAccess, clusterOf, type Hooks, hooksIn, type Setting } from './setting.ts';
+import { anyAccess, clusterOf, type Hooks, hooksIn, type TestOptions } from './fixture.ts';
 
 /** For watch, schedule and onStartup hooks. */
 export type TestEvent = { type: ChangeType; object: AnyObject } | { scheduledAt: Date } | 'startup';
@@ -81,8 +81,8 @@ function happened(event: TestEvent, cluster: OfflineCluster): TestEvent {
  * @example
  * const { writes } = await deliver(greet, { type: 'Added', object: namespace });
  */
-export async function deliver(hooks: Hooks, given: TestEvent, setting: Setting = {}): Promise<Delivered> {
-  const { cluster, logs } = clusterOf(hooksIn(hooks, bindingOf(given)), setting);
+export async function deliver(hooks: Hooks, given: TestEvent, options: TestOptions = {}): Promise<Delivered> {
+  const { cluster, logs } = clusterOf(hooksIn(hooks, bindingOf(given)), options);
   const event = happened(given, cluster);
   const delivered: Delivered = { ran: [], writes: [], requeueMs: {}, logs, kube: kubeOf(cluster) };
   const environment = cluster.environment(undefined, (write) => {

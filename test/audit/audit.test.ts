@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { audit } from '../../lib/audit/audit.ts';
 import { auditPermissions } from '../../lib/audit/permissions.ts';
 import { auditStore } from '../../lib/audit/summary.ts';
-import { hooksIn } from '../../lib/testing/setting.ts';
+import { hooksIn } from '../../lib/testing/fixture.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap, createNamespace, deployment, pod, uniqueName } from '../support/objects.ts';

@@ -34,7 +34,7 @@ function narrowed(hooks: AdmissionHook[], name: string | undefined): AdmissionHo
   return hooks.filter((hook) => hook.type === 'mutate' || hook.name === name);
 }
 
-/** Someone who may not read a namespace may still read what is in it. */
+/** A 403 counts as present, since a user may be able to list a namespace's objects without reading the Namespace. */
 async function isAbsent({ client }: Run, name: string): Promise<boolean> {
   const absent = client.get(Namespace, { name }).then((found) => !found);
   return (await absent.catch(ignoring(403))) ?? false;
@@ -47,7 +47,7 @@ async function auditNow(run: Run, all: AdmissionHook[], flags: Flags, onFinding:
     if (reason && flags.hook) throw new InputError(`${hook.name} cannot be audited: ${reason}`);
     if (reason) terminalLog.info(`${hook.name} is not audited: ${reason}`);
   }
-  // A misspelt namespace holds nothing, which must not pass for a clean one.
+  // A misspelt namespace has no objects, and would otherwise pass the audit.
   const { namespace } = flags;
   if (namespace && (await isAbsent(run, namespace))) throw new InputError(`there is no namespace ${namespace}`);
   const progress = { summary: newSummary(), place: { subject: '' } };

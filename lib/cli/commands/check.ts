@@ -42,8 +42,8 @@ async function readAll(paths: string[] = []): Promise<Sourced[]> {
 
 function printReport({ objects, doubts }: CheckReport): void {
   for (const object of objects) {
-    const subject = `${placeOf(object)}: ${describeObject({ kind: object.kind, metadata: object })}`;
-    for (const finding of object.findings) printFinding(subject, finding);
+    const about = `${placeOf(object)}: ${describeObject({ kind: object.kind, metadata: object })}`;
+    for (const finding of object.findings) printFinding(about, finding);
   }
   for (const doubt of doubts.slice(0, maxDoubtsShown)) printProblem('warning', doubt);
   const hidden = doubts.length - maxDoubtsShown;
@@ -63,7 +63,7 @@ async function check(paths: string[], flags: Flags): Promise<void> {
     readAll(paths),
     readAll(flags.with),
   ]);
-  // A generator that failed in a pipeline prints nothing, which must not pass.
+  // Empty input is an error, because it is what a failed `helm template` leaves in a pipeline.
   if (objects.length === 0) throw new InputError(`no objects in ${paths.join(', ').replace(/^-$/, 'stdin')}`);
   const report = await checkObjects(project, {
     objects,

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { Logger, type LogRecord } from '../core/log.ts';
 import { resolveSettings } from '../core/settings/load.ts';
 import { sequenceOf } from '../hooks/definition.ts';
@@ -6,29 +7,29 @@ import { crdsOfNamedKinds } from '../hooks/kinds/defined-crds.ts';
 import { checkedHook, inRunOrder } from '../hooks/load/find.ts';
 import { withKnownPlurals } from '../hooks/load/plurals.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
+import { readObjects } from '../kube/object-files.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 import { OfflineCluster } from '../simulator/offline-cluster.ts';
 
-// A runner other than `podless test` uses the machine's own Node, where the failure would be an obscure one.
+// Other test runners use the machine's own Node, and an old one would fail later with an obscure error.
 if (!Map.groupBy) throw new Error(`podless/testing needs Node 24, not ${process.version}; \`podless test\` brings it`);
 
 /** One hook, a list of them, or an object that names them, such as `{ noPrivileged }` or a whole module. */
 export type Hooks = object;
 
-/** What hooks find around them in a test. */
-export interface Setting {
-  /** What `kube` reads. CRDs among them give their kinds a plural, a scope and defaults. */
+/** The options that `admit`, `convertTo` and `deliver` share. */
+export interface TestOptions {
+  /** The objects that `kube` can read. CRDs among them give their kinds a plural, a scope and defaults. */
   objects?: AnyObject[];
+  /** The `values` that hooks receive. */
   values?: Record<string, unknown>;
-  /** As in podless.yaml. */
+  /** Settings, written as in podless.yaml. The project's own file is not read. */
   settings?: Record<string, unknown>;
 }
 
-/** What a test's own `kube` may do. */
+/** A test's own `kube` is unrestricted. */
 export const anyAccess = { writes: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] };
-
-const file = 'test';
 
 function exportsOf(hooks: Hooks): Record<string, unknown> {
   if (sequenceOf(hooks)) return { hook: hooks };
@@ -37,18 +38,18 @@ function exportsOf(hooks: Hooks): Record<string, unknown> {
     : { ...hooks };
 }
 
-/** Names and checks the hooks as the build does. With none of `types`, a test would pass having run nothing. */
+/** Names and checks the hooks as the build does. Throws if none is of `types`, or a test could pass by running nothing. */
 export function hooksIn(hooks: Hooks, ...types: Hook['type'][]): Hook[] {
   const found = Object.entries(exportsOf(hooks))
     .filter(([, value]) => sequenceOf(value))
-    .map(([name, value]) => checkedHook(value, name, file));
+    .map(([name, value]) => checkedHook(value, name, 'test'));
   if (!found.some(({ type }) => types.includes(type))) throw new Error(`expected a hook made by ${types.join(' or ')}`);
   return found.sort(inRunOrder);
 }
 
-export function clusterOf(hooks: Hook[], setting: Setting): { cluster: OfflineCluster; logs: LogRecord[] } {
-  const { objects = [], values } = setting;
-  const { settings } = resolveSettings({ name: 'test', revision: '0.0.0', values, ...setting.settings }, '.');
+export function clusterOf(hooks: Hook[], options: TestOptions): { cluster: OfflineCluster; logs: LogRecord[] } {
+  const { objects = [], values } = options;
+  const { settings } = resolveSettings({ name: 'test', revision: '0.0.0', values, ...options.settings }, '.');
   const crds = [
     ...(objects.filter(({ kind }) => kind === 'CustomResourceDefinition') as CustomResourceDefinition[]),
     ...crdsOfNamedKinds(hooks),
@@ -65,3 +66,12 @@ export function clusterOf(hooks: Hook[], setting: Setting): { cluster: OfflineCl
   for (const object of objects) cluster.store.put(cluster.receive(object));
   return { cluster, logs };
 }
+
+/**
+ * Reads the objects of a YAML or JSON file, or of all such files below a folder.
+ *
+ * @example
+ * const objects = loadObjects(new URL('fixtures/', import.meta.url));
+ */
+export const loadObjects = (path: string | URL): AnyObject[] =>
+  readObjects(path instanceof URL ? fileURLToPath(path) : path, '.').map(({ object }) => object);

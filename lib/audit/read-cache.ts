@@ -1,22 +1,22 @@
 import { cloneJson, printJson } from '../core/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
-import type { Reader } from '../simulator/unsent-writes.ts';
+import type { Reader } from '../simulator/environment.ts';
 
 /**
- * Makes each distinct read once, or a hook that lists its kind would do so again for every object of that kind.
- * The reader for an object leaves that object out, as it is judged as if it were being created.
+ * Caches reads, or a hook that lists its own kind would repeat the list for every object. The reader for an object
+ * leaves that object out, because it is audited as if it were being created.
  */
-export function sharedReads(client: KubeClient): (audited: AnyObject) => Reader {
-  const answers = new Map<string, Promise<unknown>>();
+export function readCache(client: KubeClient): (audited: AnyObject) => Reader {
+  const results = new Map<string, Promise<unknown>>();
 
-  function once<T>(question: unknown[], read: () => Promise<T>): Promise<T> {
-    const key = printJson(question);
-    if (!answers.has(key)) answers.set(key, read());
-    return answers.get(key) as Promise<T>;
+  function once<T>(request: unknown[], read: () => Promise<T>): Promise<T> {
+    const key = printJson(request);
+    if (!results.has(key)) results.set(key, read());
+    return results.get(key) as Promise<T>;
   }
 
-  // Answers are copies, as a hook may edit what it has read.
+  // Results are copied, because a hook may edit what it has read.
   return ({ metadata: { uid } }) => {
     const isAudited = (object?: KubeObject): boolean => uid !== undefined && object?.metadata.uid === uid;
     return {

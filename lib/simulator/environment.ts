@@ -1,5 +1,8 @@
+/** The environment of a simulated hook: it can read, and its writes are reported instead of sent. */
 import { applyPatch, type Operation } from 'rfc6902';
 import { cloneJson, isRecord, jsonEqual, parseJson, printJson } from '../core/json.ts';
+import { Logger } from '../core/log.ts';
+import type { HookEnvironment } from '../hooks/context.ts';
 import type { Backend } from '../hooks/kube.ts';
 import type { KubeClient, Target } from '../kube/client.ts';
 import { KubeError } from '../kube/errors.ts';
@@ -10,9 +13,10 @@ export interface Reader extends Pick<Backend, 'resource' | 'get' | 'list'> {
   cluster?: KubeClient;
 }
 
+/** A write that a hook made through `kube`. No cluster received it. */
 export interface Write {
   verb: 'apply' | 'patch' | 'update' | 'delete';
-  /** As it would be afterwards; for a delete, as it was. */
+  /** The object after the write or, for a delete, before it. */
   object: AnyObject;
 }
 
@@ -33,8 +37,7 @@ function patched(live: AnyObject, patch: object): unknown {
   return live;
 }
 
-/** A backend that works out what each write would give, tells `onWrite`, and sends it nowhere. */
-export function withUnsentWrites(reader: Reader, onWrite: (write: Write) => void = () => {}): Backend {
+function dryRunBackend(reader: Reader, onWrite: (write: Write) => void = () => {}): Backend {
   const find = async (kind: AnyKind, { name, namespace }: Target): Promise<AnyObject | undefined> =>
     reader.get(kind, { name, namespace });
 
@@ -67,4 +70,19 @@ export function withUnsentWrites(reader: Reader, onWrite: (write: Write) => void
       return Boolean(live);
     },
   };
+}
+
+/** Only what hooks log themselves reaches `log`. The caller reports findings in its own way, and needs no metrics. */
+export function simulatedEnvironment(
+  { settings, log }: Pick<HookEnvironment, 'settings' | 'log'>,
+  reader: () => Reader,
+  onWrite?: (write: Write) => void,
+): HookEnvironment {
+  const hookLog = new Logger({
+    record({ level, message, ...fields }) {
+      if (!('verdict' in fields)) log[level](message, fields);
+    },
+    metrics() {},
+  });
+  return { settings, log: hookLog, backend: () => dryRunBackend(reader(), onWrite) };
 }

@@ -1,0 +1,107 @@
+/** The defaulting and pruning that the API server does before a webhook sees an object. */
+import { cloneJson, isRecord, type JsonRecord } from '../core/json.ts';
+import type { Schema } from '../hooks/kinds/structural.ts';
+import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
+import { builtInKinds, type RestMapper } from '../kube/rest-mapper.ts';
+import { applyBuiltInDefaults, applyPodPlugins } from './built-in-defaults.ts';
+
+/** Go maps, which are omitted when empty. Any other `{}`, such as `emptyDir` or `podSelector`, is a struct and stays. */
+const maps = new Set([
+  ...['labels', 'annotations', 'matchLabels', 'nodeSelector', 'limits', 'requests'],
+  ...['data', 'stringData', 'binaryData', 'parameters', 'volumeAttributes'],
+]);
+
+/** Fields that are omitted when false, 0 or ''. Pointer fields, such as `privileged` and `runAsUser`, keep those values. */
+const omittedWhenZero = new Set([
+  ...['hostNetwork', 'hostPID', 'hostIPC', 'hostPort', 'tty', 'stdin', 'stdinOnce', 'readOnly', 'paused'],
+  ...['initialDelaySeconds', 'minReadySeconds', 'image', 'imagePullPolicy', 'value', 'subPath', 'workingDir'],
+  ...['serviceAccountName', 'priorityClassName', 'nodeName', 'host', 'clusterIP', 'loadBalancerIP', 'nodePort'],
+]);
+
+function isEmpty(key: string, value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  if (isRecord(value)) return maps.has(key) && Object.keys(value).length === 0;
+  return value === null || (!value && omittedWhenZero.has(key));
+}
+
+/** A null in a map of strings is decoded as the empty string. */
+function fillMap(map: JsonRecord): void {
+  for (const key in map) map[key] ??= '';
+}
+
+/** Drops what Go's `omitempty` would, in place. Charts often leave such fields, as in `limits: {}` and `tls: []`. */
+function dropEmptyFields(value: unknown): void {
+  if (Array.isArray(value)) for (const item of value) dropEmptyFields(item);
+  if (!isRecord(value)) return;
+  for (const key in value) {
+    const field = value[key];
+    if (isEmpty(key, field)) delete value[key];
+    else if (maps.has(key) && isRecord(field)) fillMap(field);
+    else dropEmptyFields(field);
+  }
+}
+
+const resourceFields = ['apiVersion', 'kind', 'metadata'];
+
+function schemaOfField({ properties, additionalProperties: others }: Schema, key: string): Schema | undefined {
+  if (properties && Object.hasOwn(properties, key)) return properties[key];
+  return isRecord(others) ? others : undefined;
+}
+
+function prune(value: JsonRecord, schema: Schema): void {
+  const keepsUnknown = schema['x-kubernetes-preserve-unknown-fields'] || schema.additionalProperties === true;
+  for (const key of Object.keys(value)) {
+    const field = schemaOfField(schema, key);
+    const kept = field ? value[key] !== null || field.nullable : keepsUnknown;
+    if (!kept && !(schema['x-kubernetes-embedded-resource'] && resourceFields.includes(key))) delete value[key];
+  }
+}
+
+/** Prunes unknown fields and fills in defaults, in place, as a CRD's schema says. */
+function applySchema(value: unknown, schema: Schema): void {
+  if (Array.isArray(value) && schema.items) for (const item of value) applySchema(item, schema.items);
+  if (!isRecord(value)) return;
+  prune(value, schema);
+  for (const [key, field] of Object.entries(schema.properties ?? {})) {
+    if (value[key] === undefined && field.default !== undefined) value[key] = cloneJson(field.default);
+  }
+  for (const key of Object.keys(value)) {
+    const field = schemaOfField(schema, key);
+    if (field && !(key === 'metadata' && schema['x-kubernetes-embedded-resource'])) applySchema(value[key], field);
+  }
+}
+
+const builtInGroups = new Set(builtInKinds.map(({ apiVersion }) => groupOf(apiVersion)));
+
+/** CRDs are left out, because their schemas hold arbitrary JSON, in which empty values matter. */
+const isBuiltIn = ({ apiVersion, kind }: AnyObject): boolean =>
+  builtInGroups.has(groupOf(apiVersion)) && kind !== 'CustomResourceDefinition';
+
+/** Defaults the object in place. The API server does this again after each webhook that changes it. */
+export function applyDefaults(object: AnyObject, mapper: RestMapper): AnyObject {
+  const schema = mapper.crdVersion(object)?.schema?.openAPIV3Schema;
+  dropEmptyFields(isBuiltIn(object) ? object : object.metadata);
+  if (schema) applySchema(object, { ...(schema as Schema), 'x-kubernetes-embedded-resource': true });
+  else applyBuiltInDefaults(object);
+  return object;
+}
+
+/** A copy as the first webhook would receive it: defaulted, and with a namespace only if its kind is namespaced. */
+export function asReceived(written: AnyObject, mapper: RestMapper, defaultNamespace: string): AnyObject {
+  const object = cloneJson(written);
+  if (mapper.resource(object).namespaced) object.metadata.namespace ||= defaultNamespace;
+  else delete object.metadata.namespace;
+  applyDefaults(object, mapper);
+  if (groupKind(object) === 'Pod') applyPodPlugins(object);
+  return object;
+}
+
+/** A new object as validators receive it: with its name generated, and without the fields that a creation cannot set. */
+export function asCreated(mutated: AnyObject, mapper: RestMapper): AnyObject {
+  const { resourceVersion: _version, deletionTimestamp: _deleted, ...metadata } = mutated.metadata;
+  metadata.name ||= `${metadata.generateName}xxxxx`;
+  const object: AnyObject = { ...mutated, metadata };
+  if (mapper.crdVersion(object)?.subresources?.status) delete object.status;
+  else if (object.status && isBuiltIn(object)) object.status = {};
+  return object;
+}
