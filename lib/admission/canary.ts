@@ -1,12 +1,12 @@
-/** Starts the last part of a canary's URL, where a webhook's has hook names, none of which starts so. */
+/** Starts the last segment of a canary's URL. A webhook's URL has hook names there, and none can start with `-`. */
 export const canaryPrefix = '-canary-';
 
-/** Every webhook function answers a canary the same way: it allows, and sends back the mark as a warning. */
-export function canaryAnswer(body: unknown, mark: string): object {
+/** Allows a canary request, and echoes its URL segment as a warning so that the caller can tell that it arrived. */
+export function canaryAnswer(body: unknown, segment: string): object {
   const uid = (body as { request?: { uid?: unknown } } | null)?.request?.uid;
   return {
     apiVersion: 'admission.k8s.io/v1',
     kind: 'AdmissionReview',
-    response: { uid, allowed: true, warnings: [mark] },
+    response: { uid, allowed: true, warnings: [segment] },
   };
 }

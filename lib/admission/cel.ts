@@ -17,7 +17,7 @@ export function compileCondition(expression: string): ParseResult {
   return program;
 }
 
-/** CEL tells integers from doubles, and the library takes only a bigint for one. */
+/** CEL distinguishes int from double, and the library treats only a bigint as an int. */
 function withIntegers(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withIntegers);
   if (!isRecord(value)) return Number.isInteger(value) ? BigInt(value as number) : value;
@@ -25,7 +25,7 @@ function withIntegers(value: unknown): unknown {
   return Object.fromEntries(fields.map(([key, field]) => [key, withIntegers(field)]));
 }
 
-/** As the API server decides: any false condition wins over another's error. */
+/** Evaluates match conditions as the API server does: a false condition takes precedence over an error in another. */
 export function conditionsHold(conditions: MatchCondition[], full: AdmissionRequest): boolean {
   const { object = null, oldObject = null, ...request } = full;
   const variables = withIntegers({ object, oldObject, request }) as Record<string, unknown>;

@@ -10,7 +10,7 @@ export interface HookFinding extends Finding {
   hook: string;
   /** The hook threw or ran out of time. */
   failed?: boolean;
-  /** Why a denial became a warning. */
+  /** Why a denial was downgraded to a warning. */
   softened?: 'mode' | 'exception' | 'failurePolicy' | 'template';
 }
 
@@ -48,7 +48,7 @@ export function exceptionFor(
   );
 }
 
-// Making one costs as much as the Secret is large, and a hook may have a finding for each key.
+// Cached, because building a masker takes time proportional to the Secret, and a hook may report on every key.
 const maskers = new WeakMap<AdmissionRequest, (text: string) => string>();
 
 export function withoutSecrets(message: string, request: AdmissionRequest): string {
@@ -57,7 +57,7 @@ export function withoutSecrets(message: string, request: AdmissionRequest): stri
   return masked(withoutTokens(message));
 }
 
-/** What a hook's finding amounts to, under its mode, its failure policy and the exceptions. */
+/** Masks Secret values, and downgrades a denial to a warning if an exception, the mode or the failure policy says so. */
 export function applyEnforcement(
   finding: HookFinding,
   hook: AdmissionInfo,

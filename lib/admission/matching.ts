@@ -13,7 +13,7 @@ import {
 import type { AnyObject } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 
-/** The object that a request is about. */
+/** The object under review: the new one, or on DELETE the old one. */
 export const requestObject = ({ object, oldObject }: AdmissionRequest): AnyObject => (object ?? oldObject) as AnyObject;
 
 /** The namespace that filters apply to: a Namespace's own name, and nothing for other cluster-scoped objects. */
@@ -23,7 +23,7 @@ export const namespaceOf = (request: AdmissionRequest): string | undefined =>
 export const isExempt = (request: AdmissionRequest, settings: Settings): boolean =>
   exemptNamespaces(settings).includes(namespaceOf(request) ?? '');
 
-const reachCache = new WeakMap<AdmissionInfo, MatchRule[]>();
+const matchRuleCache = new WeakMap<AdmissionInfo, MatchRule[]>();
 
 function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
   const [now, before] = [object?.metadata, oldObject?.metadata];
@@ -32,18 +32,19 @@ function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
   );
 }
 
-/** How a request reaches a hook by its kind, operation and subresource, if it does. */
+/** How a request matches a hook's kinds, operations and subresources. Undefined if it does not. */
 export function matchedVia(hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined {
-  let known = reachCache.get(hook);
-  if (!known) {
-    known = matchRulesOf(hook);
-    reachCache.set(hook, known);
+  let matchRules = matchRuleCache.get(hook);
+  if (!matchRules) {
+    matchRules = matchRulesOf(hook);
+    matchRuleCache.set(hook, matchRules);
   }
-  return known.find((reach) => ruleMatches(reach, request) && (reach.via !== 'metadata' || changesMetadata(request)))
-    ?.via;
+  return matchRules.find(
+    (match) => ruleMatches(match, request) && (match.via !== 'metadata' || changesMetadata(request)),
+  )?.via;
 }
 
-/** The filters that need no cluster. As for the API server, an object that had the labels counts too. */
+/** Checks the mode, `namespaces` and `labels`. As with an objectSelector, either the old or the new object may match. */
 export function passesFilters(hook: AdmissionInfo, request: AdmissionRequest, settings: Settings): boolean {
   const { namespaces, labels } = hook.options;
   if (modeOf(hook, settings) === 'off') return false;
@@ -57,10 +58,10 @@ export function passesFilters(hook: AdmissionInfo, request: AdmissionRequest, se
 const isSubset = (now: unknown[] = [], before: unknown[] = []): boolean =>
   now.every((item) => before.some((old) => jsonEqual(item, old)));
 
-const holds = ({ metadata }: AnyObject): number =>
+const deletionRefCount = ({ metadata }: AnyObject): number =>
   (metadata?.finalizers?.length ?? 0) + (metadata?.ownerReferences?.length ?? 0);
 
-const withoutHolds = (object: AnyObject): object => ({
+const withoutDeletionRefs = (object: AnyObject): object => ({
   ...object,
   metadata: {
     ...object.metadata,
@@ -71,12 +72,13 @@ const withoutHolds = (object: AnyObject): object => ({
   },
 });
 
-/** An update that removes finalizers or owner references and does nothing else. Deletion depends on these. */
+/** Whether an update only removes finalizers or owner references. Denying such an update would block deletion. */
 export function onlyUnblocksDeletion({ operation, object, oldObject }: AdmissionRequest): boolean {
-  if (operation !== 'UPDATE' || !object || !oldObject || holds(object) >= holds(oldObject)) return false;
+  if (operation !== 'UPDATE' || !object || !oldObject || deletionRefCount(object) >= deletionRefCount(oldObject))
+    return false;
   return (
     isSubset(object.metadata?.finalizers, oldObject.metadata.finalizers) &&
     isSubset(object.metadata?.ownerReferences, oldObject.metadata.ownerReferences) &&
-    jsonEqual(withoutHolds(object), withoutHolds(oldObject))
+    jsonEqual(withoutDeletionRefs(object), withoutDeletionRefs(oldObject))
   );
 }

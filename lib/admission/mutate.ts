@@ -25,13 +25,13 @@ const appliesTo = (hook: AdmissionHook, request: AdmissionRequest, settings: Set
   passesFilters(hook, request, settings) &&
   !exceptionFor(hook, request, settings);
 
-/** Runs the mutators among `hooks` in order, each on what the last one left. */
+/** Runs the mutators among `hooks` in order, each on the result of the one before. */
 export async function mutateRequest(hooks: AdmissionHook[], review: Review): Promise<Mutation> {
   const { settings } = review.environment;
   const { operation, oldObject } = review.request;
   const findings: HookFinding[] = [];
   let { request } = review;
-  // An edit would turn an update that only releases an object into one that validators can deny.
+  // Validators skip an update that only unblocks deletion. They would no longer skip it after a mutator's edit.
   const skipped = isExempt(request, settings) || onlyUnblocksDeletion(request);
   for (const hook of skipped ? [] : hooks) {
     if (!appliesTo(hook, request, settings)) continue;
@@ -42,7 +42,7 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
       request,
     });
     findings.push(...own);
-    // A hook that failed may have left its edit half done, or may still be at it.
+    // Discard the edits of a failed hook: they may be incomplete, and a hook that timed out may still be running.
     if (own.some(({ failed }) => failed) || operation === 'DELETE') continue;
     if (modeOf(hook, settings) === 'warn') findings.push(...wouldChange(hook, before, object));
     else request = { ...request, object };

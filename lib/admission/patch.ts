@@ -3,7 +3,7 @@ import { diffAny } from 'rfc6902/diff.js';
 import type { Pointer } from 'rfc6902/pointer.js';
 import { isRecord, jsonEqual } from '../core/json.ts';
 
-/** Kubernetes lists are mostly keyed by name, so that a container is the same one after an edit. */
+/** Most Kubernetes lists are keyed by name, so two items with one name are the same item, edited. */
 const sameItem = (a: unknown, b: unknown): boolean =>
   isRecord(a) && isRecord(b) && typeof a.name === 'string' ? a.name === b.name : jsonEqual(a, b);
 

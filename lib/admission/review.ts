@@ -1,4 +1,4 @@
-/** AdmissionReview in, AdmissionReview out: the only file that knows the wire format. */
+/** The wire format: parses an AdmissionReview request, and builds the response. */
 import * as z from 'zod/mini';
 import { describeIssue, InputError } from '../core/errors.ts';
 import { isRecord, printJson } from '../core/json.ts';

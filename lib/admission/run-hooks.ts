@@ -12,21 +12,21 @@ import { requestObject } from './matching.ts';
 export interface Review {
   request: AdmissionRequest;
   environment: HookEnvironment;
-  /** When the caller stops waiting. Hooks are given up on a little earlier. */
+  /** When the API server stops waiting. Hooks time out a little earlier, so that the response can name them. */
   deadline: Deadline;
 }
 
-/** One hook, and objects of its own, which it may edit. */
+/** A hook, with its own copies of the objects, which it may edit. */
 export interface HookCall {
   hook: AdmissionHook;
   object: AnyObject;
   oldObject: AnyObject | undefined;
 }
 
-interface Started {
+interface Execution {
   call: HookCall;
   context: AdmissionContext;
-  /** For what podless says of the hook. */
+  /** Logs the hook's findings and metrics. Unlike `context.log` it does not mask, as findings are already masked. */
   log: Logger;
   deadline: Deadline;
   startedAt: number;
@@ -37,43 +37,43 @@ interface Started {
 // The API server rounds its timeout up to a second, and a cold start has already used some of it.
 const marginMs = 1500;
 
-function prepare(call: HookCall, { request, environment, deadline: caller }: Review): Started {
+function prepare(call: HookCall, { request, environment, deadline: caller }: Review): Execution {
   const { hook, object, oldObject } = call;
   const availableMs = Math.min(caller.remainingMs, (hook.options.timeoutSeconds ?? defaultTimeoutSeconds) * 1000);
   const deadline = caller.within(availableMs - Math.min(marginMs, availableMs / 2));
   const { operation, userInfo, dryRun = false } = request;
   const namespace = isNamespaceRequest(request) ? '' : (request.namespace ?? '');
-  const particulars = { object, oldObject, operation, namespace, userInfo, dryRun, request };
-  const context = hookContext({ hook, environment, deadline, dryRun }, particulars);
+  const fields = { object, oldObject, operation, namespace, userInfo, dryRun, request };
+  const context = hookContext({ hook, environment, deadline, dryRun }, fields);
   const { log } = context;
   if (isSecret(object)) context.log = log.masking((text) => withoutSecrets(text, request));
   return { call, deadline, startedAt: 0, context, log };
 }
 
-/** Runs each hook up to its first `await`, all under one guard, as a guard costs more than most hooks do. */
-function startAll(started: Started[]): void {
-  const latest = started.reduce((a, b) => (b.deadline.remainingMs > a.deadline.remainingMs ? b : a));
+/** Runs execution hook up to its first `await`, all under one guard, as a guard costs more than most hooks do. */
+function startAll(executions: Execution[]): void {
+  const latest = executions.reduce((a, b) => (b.deadline.remainingMs > a.deadline.remainingMs ? b : a));
   try {
     interruptible(() => {
-      for (const each of started) {
-        each.startedAt = clockMs();
+      for (const execution of executions) {
+        execution.startedAt = clockMs();
         try {
-          each.outcome = { returned: each.call.hook.run(each.context), endedAt: clockMs() };
+          execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
         } catch (thrown) {
-          each.outcome = { thrown };
+          execution.outcome = { thrown };
         }
       }
     }, latest.deadline);
   } catch (timeout) {
     const notRun = new Error('not run, as an earlier hook took all the time');
-    for (const each of started) each.outcome ??= { thrown: each.startedAt ? timeout : notRun };
+    for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };
   }
 }
 
 const isPromise = (value: unknown): value is PromiseLike<unknown> =>
   typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 
-async function findingsOf({ call, outcome, deadline }: Started): Promise<HookFinding[]> {
+async function findingsOf({ call, outcome, deadline }: Execution): Promise<HookFinding[]> {
   const { hook, object } = call;
   if (!outcome || 'thrown' in outcome) return [failureOf(hook, outcome?.thrown)];
   try {
@@ -90,7 +90,7 @@ async function findingsOf({ call, outcome, deadline }: Started): Promise<HookFin
   }
 }
 
-function record({ log, startedAt, outcome }: Started, findings: HookFinding[], request: AdmissionRequest): void {
+function logOutcome({ log, startedAt, outcome }: Execution, findings: HookFinding[], request: AdmissionRequest): void {
   const endedAt = outcome && 'endedAt' in outcome ? outcome.endedAt : clockMs();
   const metrics: Metric[] = [{ name: 'HookDuration', value: startedAt && endedAt - startedAt, unit: 'Milliseconds' }];
   if (findings.some(({ failed }) => failed)) metrics.push({ name: 'HookFailures', value: 1 });
@@ -104,18 +104,18 @@ function record({ log, startedAt, outcome }: Started, findings: HookFinding[], r
   for (const { verdict, message, failed } of findings) log[failed ? 'error' : 'info'](message, { verdict, ...about });
 }
 
-/** Runs hooks concurrently. One that throws or hangs gives a finding, and never an exception. */
+/** Runs hooks concurrently. A hook that throws or times out yields a failed finding, so this never rejects. */
 export async function runHooks(calls: HookCall[], review: Review): Promise<HookFinding[]> {
   if (calls.length === 0) return [];
   const { request, environment } = review;
-  const started = calls.map((call) => prepare(call, review));
-  startAll(started);
-  const found = await Promise.all(started.map(findingsOf));
-  return started.flatMap((each, index) => {
+  const executions = calls.map((call) => prepare(call, review));
+  startAll(executions);
+  const found = await Promise.all(executions.map(findingsOf));
+  return executions.flatMap((execution, index) => {
     const findings = (found[index] ?? []).map((finding) =>
-      applyEnforcement(finding, each.call.hook, request, environment.settings),
+      applyEnforcement(finding, execution.call.hook, request, environment.settings),
     );
-    record(each, findings, request);
+    logOutcome(execution, findings, request);
     return findings;
   });
 }

@@ -1,10 +1,10 @@
-/** The filters that the API server applies before it calls a webhook, for where there is no API server to ask. */
+/** Evaluates namespaceSelector and matchConditions locally, for requests that no API server has filtered. */
 import type { AdmissionRequest } from '../hooks/admission.ts';
 import { type AdmissionInfo, conditionsOf } from '../hooks/match-rules.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 
 /**
- * Without `namespaceLabels`, as for a cluster-scoped object, the namespace selector holds.
+ * Without `namespaceLabels`, as for a cluster-scoped object, the namespace selector matches.
  * Throws if a condition cannot be evaluated and no other is false.
  */
 export async function serverWouldCall(

@@ -31,7 +31,7 @@ export function podRequestOf(request: AdmissionRequest): AdmissionRequest | unde
     userInfo,
     object: { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name, namespace }, spec },
     oldObject: null,
-    // No Pod is being made, so hooks must not act as if one were.
+    // No Pod is being created, so hooks must have no side effects.
     dryRun: true,
   };
 }

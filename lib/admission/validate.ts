@@ -25,9 +25,9 @@ function runValidators(validators: AdmissionHook[], review: Review): Promise<Hoo
   return runHooks(calls, review);
 }
 
-/** Match conditions speak of the Pod, so the API server could not apply them to the workload. */
-async function calledFor(pod: AdmissionRequest, hooks: AdmissionHook[], whenUnsure: boolean): Promise<AdmissionHook[]> {
-  const called = await Promise.all(hooks.map((hook) => serverWouldCall(hook, pod).catch(() => whenUnsure)));
+/** Filters hooks by their match conditions, which refer to a Pod, so the API server cannot apply them to a workload. */
+async function matchingPod(pod: AdmissionRequest, hooks: AdmissionHook[], onError: boolean): Promise<AdmissionHook[]> {
+  const called = await Promise.all(hooks.map((hook) => serverWouldCall(hook, pod).catch(() => onError)));
   return hooks.filter((_, index) => called[index]);
 }
 
@@ -38,10 +38,10 @@ async function validateTemplate(
 ): Promise<HookFinding[]> {
   const pod = podRequestOf(review.request);
   if (!pod) return [];
-  // When unsure, lean to silence: the Pods themselves are still validated.
-  const { object } = await mutateRequest(await calledFor(pod, mutators, true), { ...review, request: pod });
+  // If a condition cannot be evaluated, run the mutator and skip the validator. The real Pods are still validated.
+  const { object } = await mutateRequest(await matchingPod(pod, mutators, true), { ...review, request: pod });
   const request = { ...pod, object };
-  const findings = await runValidators(await calledFor(request, validators, false), { ...review, request });
+  const findings = await runValidators(await matchingPod(request, validators, false), { ...review, request });
   const pods = `the Pods of this ${review.request.kind.kind}`;
   return findings.map((finding) => {
     const denies = finding.verdict === 'deny';

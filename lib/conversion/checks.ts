@@ -3,7 +3,7 @@ import { type ConverterInfo, convertersOf, crdNameOf, shortestPath, stepsOf } fr
 import type { SourcedCrd } from '../kube/crd-files.ts';
 import { placeOf } from '../kube/object-files.ts';
 
-function refuseRivals(converters: ConverterInfo[]): void {
+function refuseDuplicateSteps(converters: ConverterInfo[]): void {
   const byStep = Map.groupBy(
     stepsOf(converters),
     ({ hook, from, to }) => `${crdNameOf(hook.from)} from ${from} to ${to}`,
@@ -35,8 +35,8 @@ function checkCoverage(converters: ConverterInfo[], crd: SourcedCrd): string[] {
     );
 }
 
-/** Faults throw; warnings are returned. */
+/** Throws if two converters make the same step, or a served version is unreachable. Returns warnings. */
 export function checkConversions(converters: ConverterInfo[], crds: SourcedCrd[]): string[] {
-  refuseRivals(converters);
+  refuseDuplicateSteps(converters);
   return crds.flatMap((crd) => checkCoverage(converters, crd));
 }

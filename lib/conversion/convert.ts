@@ -10,7 +10,7 @@ import type { AnyObject } from '../kube/objects.ts';
 export interface Conversion {
   environment: HookEnvironment;
   deadline: Deadline;
-  /** The review's, if there is one. */
+  /** The UID of the ConversionReview, if there is one. */
   uid?: string;
 }
 

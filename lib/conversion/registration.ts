@@ -1,4 +1,4 @@
-/** Points CRDs at the converter, and away from it again. */
+/** Sets and removes the conversion webhook in the `spec.conversion` of CRDs. */
 import { jsonEqual } from '../core/json.ts';
 import { convertedByLabel } from '../core/names.ts';
 import { type Endpoint, routeUrl } from '../core/route-token.ts';
@@ -20,7 +20,7 @@ export const conversionOf = (endpoint: Endpoint, { cluster }: Settings): Convers
   },
 });
 
-/** The names of the CRDs that have converters. The cluster is asked where the build had to guess. */
+/** The names of the CRDs that have converters. Discovery supplies any plural that the build did not know. */
 export async function convertedCrdNames(client: KubeClient, hooks: HookInfo[]): Promise<string[]> {
   const names = hooksOfType(hooks, 'convert').map(async ({ from, to }) =>
     crdNameOf(from.plural ? from : ((await client.served(from)) ?? (await client.served(to)) ?? from)),
@@ -57,7 +57,7 @@ export async function pointAtConverter(
 export const crdsUsingConverter = ({ client, settings }: Run): Promise<CustomResourceDefinition[]> =>
   client.list(CustomResourceDefinition, { labels: { [convertedByLabel]: settings.name } });
 
-/** Why a CRD cannot do without its converter, if it cannot. */
+/** Why the CRD still needs its conversion webhook. Undefined if it does not. */
 async function blockerOf(
   client: KubeClient,
   { metadata, spec, status }: CustomResourceDefinition,
@@ -66,7 +66,7 @@ async function blockerOf(
   const older = (status?.storedVersions ?? []).filter((version) => version !== storage?.name);
   if (older.length === 0 && storage?.served) return undefined;
   const kind = { apiVersion: `${spec.group}/${storage?.name}`, kind: spec.names.kind };
-  // A list that fails may have failed for want of the converter.
+  // A failed list counts as not empty: it may have failed because conversion is down.
   const first = await client
     .pages(kind, { metadataOnly: true, pageSize: 1 })
     .next()
@@ -84,7 +84,7 @@ export async function conversionBlockers(run: Run): Promise<string[]> {
   return blockers.filter((blocker) => blocker !== undefined);
 }
 
-/** Throws, and changes nothing, while stored objects need the converter. */
+/** Removes the CRD's conversion webhook. Throws, and changes nothing, while stored objects need it. */
 export async function unregisterCrd(
   { client, log }: Run,
   crd: CustomResourceDefinition,
@@ -101,7 +101,7 @@ export async function unregisterCrd(
   log.info(`took the CRD ${crd.metadata.name} off the converter`);
 }
 
-/** Takes every CRD off the converter, leaving each to serve only its storage version. Check for blockers first. */
+/** Removes the webhook from every CRD, which then serves only its storage version. Check `conversionBlockers` first. */
 export async function unregisterConversion(run: Run): Promise<void> {
   for (const crd of await crdsUsingConverter(run)) await unregisterCrd(run, crd, true);
 }

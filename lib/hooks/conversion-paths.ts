@@ -15,7 +15,7 @@ export interface ConversionStep<Hook> {
 /** The name of the CRD that defines a kind. */
 export const crdNameOf = (kind: AnyKind): string => `${pluralOf(kind)}.${groupOf(kind.apiVersion)}`;
 
-/** A converter that knows only its CRD's name has the plural in place of the kind. */
+/** The converters of a kind. A shell hook names only its CRD, so its `from.kind` holds the plural. */
 export function convertersOf<Hook extends ConverterInfo>(hooks: Hook[], kind: AnyKind): Hook[] {
   return hooks.filter(
     ({ from }) =>

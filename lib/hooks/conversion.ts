@@ -10,9 +10,9 @@ import {
 } from './definition.ts';
 
 export interface ConversionContext extends HookContext {
-  /** The review's. */
+  /** The UID of the ConversionReview. */
   uid: string;
-  /** Where the whole chain ends, which may be beyond this step. */
+  /** The version that the API server asked for. In a chain of converters, it may lie beyond this step. */
   desiredAPIVersion: string;
 }
 
@@ -24,7 +24,7 @@ export interface ConvertDefinition {
   from: AnyKind;
   to: AnyKind;
   options: CommonOptions;
-  /** Whether it has `down`. */
+  /** Whether `down` is set, for code that sees the hook without its functions. */
   reversible: boolean;
   up: BatchStep;
   down?: BatchStep;
@@ -48,7 +48,7 @@ function forEachObject<From, To>(step: Step<From, To>): BatchStep {
 }
 
 /**
- * Converts a custom kind between two versions. Longer ways are chained from such steps.
+ * Converts a custom kind between two versions. podless chains converters to get between versions further apart.
  *
  * @example
  * export const widgetV2 = convert(WidgetV1, WidgetV2, {
@@ -66,7 +66,7 @@ export function convert<From extends AnyKind, To extends AnyKind>(
     type: 'convert',
     from,
     to,
-    // So that the build refuses a misspelt `down` by name.
+    // Unknown keys go into the options, where the build reports them, so that a misspelt `down` is not ignored.
     options: { ...options, ...misplaced },
     reversible: Boolean(down),
     up: up && forEachObject(up),

@@ -1,4 +1,4 @@
-/** Which requests reach an admission hook. The registration and the functions both follow this. */
+/** Which requests an admission hook matches. Both the webhook registration and the functions use these rules. */
 import { stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { type AnyKind, groupKind, groupOf, pluralOf, versionOf } from '../kube/objects.ts';
@@ -18,8 +18,9 @@ export type AdmissionInfo = Described<AdmissionHook>;
 
 export interface MatchRule {
   /**
-   * `request`: every such request. `metadata`: only when labels or annotations change, which a write to `/status` can
-   * do. `template`: a workload, whose Pod template is what the hook sees.
+   * - `request`: every request that the rule matches.
+   * - `metadata`: only those that change labels or annotations, as a write to `/status` can.
+   * - `template`: requests for a workload, whose Pod template the hook sees as a Pod.
    */
   via: 'request' | 'metadata' | 'template';
   rule: WebhookRule;
@@ -54,20 +55,20 @@ function templateRules(pod: AnyKind, { targets }: AdmissionInfo): MatchRule[] {
   });
 }
 
-/** The other ways by which what a validator guards can change. */
-function sideDoors(kind: AnyKind, operations: Operation[], hook: AdmissionInfo): MatchRule[] {
+/** Rules for the subresources and workloads through which an object could otherwise change without being validated. */
+function indirectRules(kind: AnyKind, operations: Operation[], hook: AdmissionInfo): MatchRule[] {
   const [creates, updates] = [operations.includes('CREATE'), operations.includes('UPDATE')];
-  const door = (via: MatchRule['via'], ...subresources: string[]): MatchRule => ({
+  const onUpdate = (via: MatchRule['via'], ...subresources: string[]): MatchRule => ({
     via,
     rule: ruleFor(kind, subresources, ['UPDATE']),
     kind,
   });
-  const doors = updates ? [door('metadata', 'status')] : [];
-  if (groupKind(kind) === 'Namespace' && updates) doors.push(door('metadata', 'finalize'));
-  if (groupKind(kind) !== 'Pod') return doors;
-  if (creates || updates) doors.push(door('request', 'ephemeralcontainers', 'resize'));
-  if (creates && hook.options.templates !== 'off') doors.push(...templateRules(kind, hook));
-  return doors;
+  const rules = updates ? [onUpdate('metadata', 'status')] : [];
+  if (groupKind(kind) === 'Namespace' && updates) rules.push(onUpdate('metadata', 'finalize'));
+  if (groupKind(kind) !== 'Pod') return rules;
+  if (creates || updates) rules.push(onUpdate('request', 'ephemeralcontainers', 'resize'));
+  if (creates && hook.options.templates !== 'off') rules.push(...templateRules(kind, hook));
+  return rules;
 }
 
 export function matchRulesOf(hook: AdmissionInfo): MatchRule[] {
@@ -76,7 +77,7 @@ export function matchRulesOf(hook: AdmissionInfo): MatchRule[] {
     if (isWebhookRule(target)) return [{ via: 'request', rule: target }];
     const direct: MatchRule = { via: 'request', rule: ruleFor(target, subresources, operations), kind: target };
     const guardsObject = hook.type === 'validate' && subresources.includes('');
-    return guardsObject ? [direct, ...sideDoors(target, operations, hook)] : [direct];
+    return guardsObject ? [direct, ...indirectRules(target, operations, hook)] : [direct];
   });
 }
 
@@ -95,8 +96,10 @@ export function ruleMatches({ rule, kind, via }: MatchRule, request: AdmissionRe
     listed(rule.apiVersions, resource.version) &&
     rule.scope !== (namespaced ? 'Cluster' : 'Namespaced') &&
     rule.resources.some((path) => {
-      const [name, below = ''] = path.split('/');
-      return (sameKind || name === '*' || name === resource.resource) && (below === '*' || below === subResource);
+      const [name, subresource = ''] = path.split('/');
+      return (
+        (sameKind || name === '*' || name === resource.resource) && (subresource === '*' || subresource === subResource)
+      );
     })
   );
 }
@@ -115,5 +118,5 @@ export const conditionsOf = ({ options }: AdmissionInfo): MatchCondition[] =>
     typeof condition === 'string' ? { name: `condition-${index + 1}`, expression: condition } : condition,
   );
 
-/** Starts the name of a paused hook in a webhook's URL, which lists the hooks to run. */
+/** A webhook's URL lists the hooks to run. This prefix marks the paused ones. */
 export const pausedPrefix = '~';

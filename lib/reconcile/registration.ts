@@ -25,10 +25,10 @@ import { readPause } from '../kube/pause.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
 
-/** Why each route that has hooks does not answer, if it does not. */
+/** The error of each webhook function that did not answer its probe. */
 export type ProbeFailures = Partial<Record<WebhookFunction, string>>;
 
-/** Sends each route that has hooks a dry-run review. */
+/** Probes each webhook function that has hooks. */
 export async function probeRoutes(
   { settings, log }: Run,
   { endpoint, hooks }: DesiredRegistration,
@@ -46,8 +46,8 @@ export async function probeRoutes(
   return probeFailures;
 }
 
-/** Runs one step. Its failure becomes a Kubernetes Event and a line of the outcome, and blocks no other step. */
-async function attempt(run: Run, kind: AnyKind, name: string, step: () => Promise<void>): Promise<string[]> {
+/** Runs one step. A failure is recorded as an Event and returned, so that it blocks no other step. */
+async function runStep(run: Run, kind: AnyKind, name: string, step: () => Promise<void>): Promise<string[]> {
   try {
     await step();
     return [];
@@ -59,7 +59,7 @@ async function attempt(run: Run, kind: AnyKind, name: string, step: () => Promis
   }
 }
 
-/** Gives the failures. A URL that does not answer is not registered, and what is there stays. */
+/** Registers the admission webhooks, and returns the failures. If a probe failed, only the pause is updated. */
 export async function registerWebhooks(
   run: Run,
   registration: DesiredRegistration,
@@ -67,7 +67,7 @@ export async function registerWebhooks(
 ): Promise<string[]> {
   const { client, settings } = run;
   const failures = admissionRoutes.map((route) =>
-    attempt(run, configurationKinds[route], configurationName(settings.name), async () => {
+    runStep(run, configurationKinds[route], configurationName(settings.name), async () => {
       if (!probeFailures[route]) return register(run, route, registration);
       await applyPause(client, settings.name, await readPause(client, settings.name));
       throw new Error(probeFailures[route]);
@@ -76,32 +76,28 @@ export async function registerWebhooks(
   return (await Promise.all(failures)).flat();
 }
 
-/** Gives the failures. */
+/** Sets or removes each CRD's conversion webhook, and returns the failures. */
 export async function registerConverters(
   run: Run,
   { endpoint, hooks }: DesiredRegistration,
   probeFailures: ProbeFailures,
 ): Promise<string[]> {
-  const [names, hooked] = await Promise.all([convertedCrdNames(run.client, hooks), crdsUsingConverter(run)]);
+  const [names, registered] = await Promise.all([convertedCrdNames(run.client, hooks), crdsUsingConverter(run)]);
   const conversion = conversionOf(endpoint, run.settings);
+  const url = routeUrl(endpoint, 'convert', run.settings.cluster.name);
   let called: Promise<void> | undefined;
   const callOnce = (): Promise<void> => {
-    called ??= callThroughApiServer(
-      run,
-      'validate',
-      routeUrl(endpoint, 'convert', run.settings.cluster.name),
-      endpoint.caBundle,
-    );
+    called ??= callThroughApiServer(run, 'validate', url, endpoint.caBundle);
     return called;
   };
-  const pointing = names.map((name) =>
-    attempt(run, CustomResourceDefinition, name, async () => {
+  const additions = names.map((name) =>
+    runStep(run, CustomResourceDefinition, name, async () => {
       if (probeFailures.convert) throw new Error(probeFailures.convert);
       await pointAtConverter(run, name, conversion, callOnce);
     }),
   );
-  const unhooking = hooked
+  const removals = registered
     .filter(({ metadata }) => !names.includes(metadata.name))
-    .map((crd) => attempt(run, CustomResourceDefinition, crd.metadata.name, () => unregisterCrd(run, crd, false)));
-  return (await Promise.all([...pointing, ...unhooking])).flat();
+    .map((crd) => runStep(run, CustomResourceDefinition, crd.metadata.name, () => unregisterCrd(run, crd, false)));
+  return (await Promise.all([...additions, ...removals])).flat();
 }

@@ -7,14 +7,14 @@ const imagesOf = (pod?: Pod): string[] =>
     (containers) => containers?.map(({ image = '' }) => image) ?? [],
   );
 
-async function judge(image: string, registry: string, signal: AbortSignal): Promise<Finding | undefined> {
+async function checkImage(image: string, registry: string, signal: AbortSignal): Promise<Finding | undefined> {
   if (!image.startsWith(`${registry}/`)) return deny(`${image} is not from ${registry}`);
   try {
     await requireImage(image, signal);
     return undefined;
   } catch (error) {
     if (error instanceof ImageNotFound) return deny(`${image} is not in the registry`);
-    // Not knowing is a failure of the hook, which its failurePolicy turns into a denial.
+    // Any other error fails the hook, and its failurePolicy turns that into a denial.
     throw error;
   }
 }
@@ -28,6 +28,6 @@ export const knownImages = validate(
   ({ object, oldObject, values, signal }) => {
     // A running Pod can still be labelled after its image has expired from the registry.
     const added = new Set(imagesOf(object)).difference(new Set(imagesOf(oldObject)));
-    return Promise.all([...added].map((image) => judge(image, values.registry, signal)));
+    return Promise.all([...added].map((image) => checkImage(image, values.registry, signal)));
   },
 );

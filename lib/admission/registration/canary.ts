@@ -1,18 +1,23 @@
+/** Two checks that a webhook URL answers: one made by the API server, and one made from here. */
 import { randomUUID } from 'node:crypto';
+import { request } from 'node:https';
 import { messageOf } from '../../core/errors.ts';
 import { stateNamespace } from '../../core/names.ts';
+import { withoutTokens } from '../../core/redact.ts';
 import type { Run } from '../../kube/run.ts';
+import { readBody } from '../../kube/transport.ts';
 import { canaryPrefix } from '../canary.ts';
-import { type AdmissionRoute, type Configuration, canaryName, configurationKinds } from './names.ts';
+import { type AdmissionRoute, type Configuration, canaryName, configurationKinds } from './resources.ts';
 
 const webhookName = 'canary.podless.dev';
 const label = 'podless.dev/canary';
-const timeoutMs = 15_000;
+const canaryTimeoutMs = 15_000;
 
 /**
- * Has the API server itself call `url`, through a short-lived webhook that matches only our own dry run. We may reach
- * a URL that the control plane cannot, and registering that would block the cluster. Throws only on proof of that.
- * The API server takes in configurations of one kind in order, so on return the earlier ones are in force too.
+ * Makes the API server call `url`, through a temporary webhook that matches only our own dry run. A URL may be
+ * reachable from here and not from the control plane, and registering it would then block the cluster's writes.
+ * Throws only if the API server reports that this call failed. The API server loads configurations of one kind in
+ * order, so once the canary has answered, those written before it are in effect too.
  */
 export async function callThroughApiServer(
   run: Run,
@@ -40,10 +45,10 @@ export async function callThroughApiServer(
     },
   });
   const metadata = { name: 'canary', namespace: stateNamespace(settings.name), labels: { [label]: id } };
-  const patience = run.deadline.within(timeoutMs);
+  const deadline = run.deadline.within(canaryTimeoutMs);
   try {
-    while (!answered && !patience.passed) {
-      await patience.sleep(20);
+    while (!answered && !deadline.passed) {
+      await deadline.sleep(20);
       await dryRun.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
     }
   } catch (error) {
@@ -52,5 +57,34 @@ export async function callThroughApiServer(
       throw new Error(`the API server cannot call us: ${messageOf(error)}`);
   } finally {
     await client.delete(configurationKinds[route], { name });
+  }
+}
+
+const probeTimeoutMs = 10_000;
+const probeAttempts = 2;
+
+async function probeOnce(url: string, caBundle?: string): Promise<void> {
+  const uid = randomUUID();
+  const ca = caBundle ? Buffer.from(caBundle, 'base64') : undefined;
+  const options = { method: 'POST', ca, agent: false, signal: AbortSignal.timeout(probeTimeoutMs) };
+  const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: { uid, dryRun: true } };
+  const { status, body } = await new Promise<{ status?: number; body: string }>((resolve, reject) => {
+    request(`${url}/${canaryPrefix}`, { ...options, headers: { 'content-type': 'application/json' } }, (response) => {
+      readBody(response).then((text) => resolve({ status: response.statusCode, body: text }), reject);
+    })
+      .on('error', reject)
+      .end(JSON.stringify(review));
+  });
+  if (status !== 200 || !body.includes(uid)) throw new Error(`it answered ${status}: ${body.slice(0, 200)}`);
+}
+
+/** Sends a dry-run review straight to `url`. Rejects unless it is answered, with the URL's token masked in the error. */
+export async function probe(url: string, caBundle?: string): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await probeOnce(url, caBundle);
+    } catch (error) {
+      if (attempt === probeAttempts) throw new Error(withoutTokens(`${url} does not answer: ${messageOf(error)}`));
+    }
   }
 }

@@ -10,7 +10,7 @@ import { type Pause, readPause } from '../../kube/pause.ts';
 import { retryOnConflict } from '../../kube/retry.ts';
 import type { Run } from '../../kube/run.ts';
 import { callThroughApiServer } from './canary.ts';
-import { groupHooks } from './groups.ts';
+import { groupHooks, servedRules } from './groups.ts';
 import {
   type AdmissionRoute,
   admissionRoutes,
@@ -18,10 +18,8 @@ import {
   canaryName,
   configurationKinds,
   configurationName,
-} from './names.ts';
-import { withPause } from './pause.ts';
-import { servedRules } from './served-rules.ts';
-import { type Webhook, webhooksOf } from './webhooks.ts';
+} from './resources.ts';
+import { type Webhook, webhooksOf, withPause } from './webhooks.ts';
 
 export interface DesiredRegistration {
   stack: string;
@@ -64,9 +62,9 @@ function configurationOf(
 }
 
 /** Makes one configuration hold exactly the webhooks that the hooks need. Writes nothing if it does. */
-export async function register(run: Run, route: AdmissionRoute, registrant: DesiredRegistration): Promise<void> {
+export async function register(run: Run, route: AdmissionRoute, desired: DesiredRegistration): Promise<void> {
   const { client, settings, log } = run;
-  const { stack, endpoint, hooks } = registrant;
+  const { stack, endpoint, hooks } = desired;
   const kind = configurationKinds[route];
   const target = { name: configurationName(settings.name) };
   const groups = groupHooks(await servedRules(client, hooksOfType(hooks, route)), settings);
@@ -82,7 +80,7 @@ export async function register(run: Run, route: AdmissionRoute, registrant: Desi
     const url = routeUrl(endpoint, route, settings.cluster.name);
     const isNewUrl = !live?.webhooks?.some(({ clientConfig }) => clientConfig.url?.startsWith(url));
     if (isNewUrl) await callThroughApiServer(run, route, url, endpoint.caBundle);
-    // Read after the configuration: a pause that comes later changes that too, and our write then conflicts.
+    // Read the pause after the configuration. A later pause edits the configuration too, so our write will conflict.
     const pause = await readPause(client, settings.name);
     const wanted = configurationOf(
       route,
@@ -92,13 +90,14 @@ export async function register(run: Run, route: AdmissionRoute, registrant: Desi
       live,
     );
     if (jsonEqual(live, wanted)) return;
-    // RBAC can limit an apply to one name, but not a create. An apply would leave others' additions in place.
+    // Create by server-side apply, because RBAC's resourceNames can restrict an apply but not a POST. Update by
+    // replacing, because an apply would keep fields that others have added.
     await (live ? client.replace(wanted) : client.apply(wanted, { force: true }));
     log.info(`${live ? 'updated' : 'created'} the ${kind.kind}`, { webhooks: unpaused.length });
   });
 }
 
-/** Edits the live registration, which needs none of the project's code. */
+/** Pauses or resumes the live webhooks. It needs none of the project's code, so it works when that is broken. */
 export async function applyPause(client: KubeClient, project: string, pause: Pause): Promise<void> {
   const target = { name: configurationName(project) };
   const paused = (live: Configuration): Configuration => ({

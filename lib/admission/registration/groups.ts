@@ -1,10 +1,13 @@
-/** Sorts hooks into as few webhooks as keeps the rules narrow and the mutators in order. */
+/** Groups hooks into as few webhooks as possible, while keeping the rules narrow and the mutators in order. */
 import { canonicalJson } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { sortedUnique } from '../../core/text.ts';
 import type { MatchCondition } from '../../hooks/admission.ts';
-import { type AdmissionInfo, conditionsOf, type MatchRule, modeOf } from '../../hooks/match-rules.ts';
-import { groupKind } from '../../kube/objects.ts';
+import { isWebhookRule } from '../../hooks/admission.ts';
+import { type AdmissionInfo, conditionsOf, type MatchRule, matchRulesOf, modeOf } from '../../hooks/match-rules.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { ServedResource } from '../../kube/discovery.ts';
+import { type AnyKind, groupKind, groupOf } from '../../kube/objects.ts';
 import { type LabelSelector, toSelector } from '../../kube/selectors.ts';
 
 export interface HookRules {
@@ -12,16 +15,16 @@ export interface HookRules {
   matchRules: MatchRule[];
 }
 
-/** What only the API server can act on. Hooks that differ here cannot share a webhook. */
+/** The webhook fields that only the API server acts on. Hooks that differ in these cannot share a webhook. */
 interface ServerFilters {
-  /** A kind at one version, since a webhook is called once, at the version of its first matching rule. */
-  subject: string;
+  /** A kind at one version, because a webhook is called only once, at the version of its first matching rule. */
+  target: string;
   failurePolicy: 'Fail' | 'Ignore';
   namespaceSelector?: LabelSelector;
   conditions: MatchCondition[];
 }
 
-/** What the function checks again by itself. */
+/** The filters that the function checks again for each hook, so hooks that differ in these may share a webhook. */
 interface LocalFilters {
   namespaces?: string[];
   labels?: LabelSelector;
@@ -37,23 +40,23 @@ export interface Group {
 // API Gateway takes 10,240 bytes of request line and headers.
 const maxListLength = 6000;
 
-function subjectOf({ via, kind }: MatchRule, hook: AdmissionInfo): string {
+function targetOf({ via, kind }: MatchRule, hook: AdmissionInfo): string {
   if (via === 'template') return 'templates';
   return kind ? `${kind.apiVersion} ${kind.kind}` : canonicalJson(hook.targets);
 }
 
-function groupsOfOne({ hook, matchRules }: HookRules, settings: Settings): Group[] {
+function singleHookGroups({ hook, matchRules }: HookRules, settings: Settings): Group[] {
   const { namespaces, namespaceSelector, labels, templates, failurePolicy = 'Fail' } = hook.options;
-  return [...Map.groupBy(matchRules, (reach) => subjectOf(reach, hook))].map(([subject, own]) => {
-    // A Pod validator's labels and conditions speak of the Pod, so the function applies them to the template.
-    const ofTemplate = subject === 'templates';
+  return [...Map.groupBy(matchRules, (match) => targetOf(match, hook))].map(([target, own]) => {
+    // A Pod validator's labels and conditions refer to the Pod, so the function applies them to the template itself.
+    const ofTemplate = target === 'templates';
     // A hook that can only warn must not block anything by being unreachable.
     const canDeny = modeOf(hook, settings) === 'enforce' && (!ofTemplate || templates === 'deny');
     return {
       hooks: [hook],
       matchRules: own,
       server: {
-        subject,
+        target,
         failurePolicy: canDeny ? failurePolicy : 'Ignore',
         namespaceSelector: namespaceSelector && toSelector(namespaceSelector),
         conditions: ofTemplate ? [] : conditionsOf(hook),
@@ -71,13 +74,13 @@ const requestsOf = ({ matchRules }: Group): string[] =>
 
 const isUnfiltered = ({ local }: Group): boolean => !local.namespaces && !local.labels;
 
-function canJoin(group: Group, one: Group): boolean {
-  if (canonicalJson(group.server) !== canonicalJson(one.server)) return false;
+function canJoin(group: Group, single: Group): boolean {
+  if (canonicalJson(group.server) !== canonicalJson(single.server)) return false;
   if (group.hooks.reduce((length, { name }) => length + name.length + 2, 0) > maxListLength) return false;
-  if (canonicalJson(group.local) === canonicalJson(one.local)) return true;
+  if (canonicalJson(group.local) === canonicalJson(single.local)) return true;
   // The API server reports only one webhook's denial, so join a webhook that gets all these requests anyway.
   const received = new Set(requestsOf(group));
-  return isUnfiltered(group) && requestsOf(one).every((request) => received.has(request));
+  return isUnfiltered(group) && requestsOf(single).every((request) => received.has(request));
 }
 
 function mayOverlap(a: Group, b: Group): boolean {
@@ -85,21 +88,51 @@ function mayOverlap(a: Group, b: Group): boolean {
   return !first || !second || groupKind(first) === groupKind(second);
 }
 
-/** `hooks` are of one binding type, in run order. */
+/** `hooks` must be all mutators or all validators, in run order. */
 export function groupHooks(hooks: HookRules[], settings: Settings): Group[] {
   const singles = hooks
     .filter(({ hook }) => modeOf(hook, settings) !== 'off')
-    .flatMap((reached) => groupsOfOne(reached, settings));
+    .flatMap((hookRules) => singleHookGroups(hookRules, settings));
   const ordered = hooks[0]?.hook.type === 'mutate';
   if (!ordered) singles.sort((a, b) => Number(isUnfiltered(b)) - Number(isUnfiltered(a)));
   const groups: Group[] = [];
-  for (const one of singles) {
+  for (const single of singles) {
     // Mutating webhooks are called in turn, so a mutator may join only the last one that can see its objects.
-    const candidates = ordered ? groups.filter((group) => mayOverlap(group, one)).slice(-1) : groups;
-    const group = candidates.find((candidate) => canJoin(candidate, one));
-    group?.hooks.push(...one.hooks);
-    group?.matchRules.push(...one.matchRules);
-    if (!group) groups.push(one);
+    const candidates = ordered ? groups.filter((group) => mayOverlap(group, single)).slice(-1) : groups;
+    const group = candidates.find((candidate) => canJoin(candidate, single));
+    group?.hooks.push(...single.hooks);
+    group?.matchRules.push(...single.matchRules);
+    if (!group) groups.push(single);
   }
   return groups;
+}
+
+const keyOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
+
+/** Kubernetes keeps groups without a dot, and those under k8s.io, for itself. */
+const mayBeBuiltIn = ({ apiVersion }: AnyKind): boolean => /^[^.]*$|\.k8s\.io$/.test(groupOf(apiVersion));
+
+/**
+ * Each hook's match rules, with the resource names from the cluster's discovery in place of the build's guesses.
+ * A kind that is not served yet keeps the guessed name, so that its very first object is reviewed.
+ */
+export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<HookRules[]> {
+  const kinds = hooks.flatMap(({ targets }) => targets.filter((target): target is AnyKind => !isWebhookRule(target)));
+  const served = new Map<string, ServedResource | undefined>();
+  await Promise.all(
+    [...new Map(kinds.map((kind) => [keyOf(kind), kind]))].map(async ([key, kind]) => {
+      served.set(key, kind.plural && !mayBeBuiltIn(kind) ? undefined : await client.served(kind));
+    }),
+  );
+  // A custom resource's /status ignores metadata, and many built-in kinds have no /status.
+  const exists = ({ via, kind }: MatchRule): boolean =>
+    via !== 'metadata' ||
+    !kind ||
+    (mayBeBuiltIn(kind) && served.get(keyOf(kind))?.subresources.includes('status') !== false);
+  return hooks.map((hook) => {
+    const targets = hook.targets.map((target) =>
+      isWebhookRule(target) ? target : { ...target, plural: served.get(keyOf(target))?.plural ?? target.plural },
+    );
+    return { hook, matchRules: matchRulesOf({ ...hook, targets }).filter(exists) };
+  });
 }

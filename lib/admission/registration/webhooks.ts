@@ -1,3 +1,4 @@
+/** Builds the entries of a webhook configuration from groups of hooks. */
 import { canonicalJson } from '../../core/json.ts';
 import { functionGroup, serviceAccountUser } from '../../core/names.ts';
 import { type Endpoint, routeUrl } from '../../core/route-token.ts';
@@ -5,9 +6,10 @@ import type { Settings } from '../../core/settings/index.ts';
 import { sortedUnique } from '../../core/text.ts';
 import { listed } from '../../hooks/access.ts';
 import type { MatchCondition, WebhookRule } from '../../hooks/admission.ts';
-import { defaultTimeoutSeconds, exemptNamespaces } from '../../hooks/match-rules.ts';
+import { defaultTimeoutSeconds, exemptNamespaces, pausedPrefix } from '../../hooks/match-rules.ts';
 import type { MutatingWebhookConfiguration } from '../../kube/kinds.ts';
 import { pluralOf } from '../../kube/objects.ts';
+import type { Pause } from '../../kube/pause.ts';
 import type { LabelRequirement, LabelSelector } from '../../kube/selectors.ts';
 import type { Group } from './groups.ts';
 
@@ -35,16 +37,16 @@ function rulesOf({ matchRules }: Group): WebhookRule[] {
 
 const changed = (field: string): string => `object.?${field} != oldObject.?${field}`;
 
-/** Kubelets and controllers write status all day, and each call is billed. */
+/** Skips status writes that change no label or annotation. Kubelets and controllers make many, and each call is billed. */
 function metadataCondition({ matchRules }: Group): MatchCondition[] {
   const subresources = (via: string): string[] =>
-    matchRules.flatMap((reach) =>
-      reach.via === via ? reach.rule.resources.map((path) => path.split('/')[1] ?? '') : [],
+    matchRules.flatMap((match) =>
+      match.via === via ? match.rule.resources.map((path) => path.split('/')[1] ?? '') : [],
     );
-  const quiet = sortedUnique(subresources('metadata').filter((name) => !listed(subresources('request'), name)));
-  const other = `!(request.?subResource.orValue('') in ${JSON.stringify(quiet)})`;
+  const metadataOnly = sortedUnique(subresources('metadata').filter((name) => !listed(subresources('request'), name)));
+  const other = `!(request.?subResource.orValue('') in ${JSON.stringify(metadataOnly)})`;
   const expression = `${other} || ${changed('metadata.labels')} || ${changed('metadata.annotations')}`;
-  return quiet.length > 0 ? [{ name: 'podless.dev/metadata-changed', expression }] : [];
+  return metadataOnly.length > 0 ? [{ name: 'podless.dev/metadata-changed', expression }] : [];
 }
 
 const templateCondition: MatchCondition = {
@@ -52,7 +54,7 @@ const templateCondition: MatchCondition = {
   expression: `oldObject == null || ${changed('spec.template')} || ${changed('spec.jobTemplate.spec.template')}`,
 };
 
-/** What `reconcile` writes in order to recover, outside the exempt namespaces. */
+/** What `reconcile` must write outside the exempt namespaces. A dead webhook must not block these, or it cannot recover. */
 const recoveryResources = {
   '': ['events'],
   'apiextensions.k8s.io': ['customresourcedefinitions'],
@@ -60,18 +62,11 @@ const recoveryResources = {
 };
 
 function recoveryCondition(rules: WebhookRule[], project: string): MatchCondition[] {
-  const covered = Object.entries(recoveryResources).flatMap(([group, resources]) =>
-    resources.filter((resource) =>
-      rules.some(
-        (rule) =>
-          listed(rule.apiGroups, group) &&
-          listed(
-            rule.resources.map((path) => path.split('/')[0] ?? ''),
-            resource,
-          ),
-      ),
-    ),
-  );
+  const covered = Object.entries(recoveryResources).flatMap(([group, resources]) => {
+    const paths = rules.filter((rule) => listed(rule.apiGroups, group)).flatMap((rule) => rule.resources);
+    const matched = paths.map((path) => path.split('/')[0] ?? '');
+    return resources.filter((resource) => listed(matched, resource));
+  });
   const isReconcile =
     `request.userInfo.?username.orValue('') == '${serviceAccountUser(project, 'reconcile')}' || ` +
     `'${functionGroup(project, 'reconcile')}' in request.userInfo.?groups.orValue([])`;
@@ -79,8 +74,8 @@ function recoveryCondition(rules: WebhookRule[], project: string): MatchConditio
   return covered.length > 0 ? [{ name: 'podless.dev/not-recovery', expression }] : [];
 }
 
-/** As the API server stores a selector: with no empty parts. */
-function stored(
+/** Leaves out a selector's empty parts, as the API server does when it stores one. */
+function normalizedSelector(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector = {},
   more: LabelRequirement[] = [],
 ): LabelSelector {
@@ -98,12 +93,12 @@ function namespaceSelectorOf({ server, local }: Group, settings: Settings): Labe
   const key = 'kubernetes.io/metadata.name';
   const byName: LabelRequirement[] = [{ key, operator: 'NotIn', values: sortedUnique(exemptNamespaces(settings)) }];
   if (local.namespaces) byName.push({ key, operator: 'In', values: local.namespaces });
-  return stored(server.namespaceSelector, byName);
+  return normalizedSelector(server.namespaceSelector, byName);
 }
 
-function labelOf({ server, matchRules }: Group): string {
+function namePrefixOf({ server, matchRules }: Group): string {
   const kind = matchRules[0]?.kind;
-  if (server.subject === 'templates') return 'workloads';
+  if (server.target === 'templates') return 'workloads';
   return kind ? pluralOf(kind).slice(0, 55) : 'rules';
 }
 
@@ -118,21 +113,21 @@ export function webhooksOf(
   const uses = new Map<string, number>();
   return groups.map((group) => {
     const { hooks, server, local } = group;
-    const label = labelOf(group);
-    const use = (uses.get(label) ?? 0) + 1;
-    uses.set(label, use);
+    const prefix = namePrefixOf(group);
+    const use = (uses.get(prefix) ?? 0) + 1;
+    uses.set(prefix, use);
     const rules = rulesOf(group);
     const conditions = [
       ...server.conditions,
-      ...(server.subject === 'templates' ? [templateCondition] : metadataCondition(group)),
+      ...(server.target === 'templates' ? [templateCondition] : metadataCondition(group)),
       ...recoveryCondition(rules, settings.name),
     ];
     return {
-      name: `${label}${use > 1 ? `-${use}` : ''}.${settings.name}.podless.dev`,
+      name: `${prefix}${use > 1 ? `-${use}` : ''}.${settings.name}.podless.dev`,
       clientConfig: { url: `${url}/${hooks.map(({ name }) => name).join(',')}`, caBundle: endpoint.caBundle },
       rules,
       namespaceSelector: namespaceSelectorOf(group, settings),
-      objectSelector: stored(local.labels),
+      objectSelector: normalizedSelector(local.labels),
       matchConditions: conditions.length > 0 ? conditions : undefined,
       matchPolicy: 'Equivalent',
       failurePolicy: server.failurePolicy,
@@ -142,4 +137,26 @@ export function webhooksOf(
       reinvocationPolicy: route === 'mutate' ? 'Never' : undefined,
     };
   });
+}
+
+const pausedCondition = { name: 'podless.dev/paused', expression: 'false' };
+
+/**
+ * Applies `pause` to a webhook, replacing any earlier pause. Paused hooks are marked in the URL, because a function
+ * need not read the cluster and so cannot look the pause up. A webhook with no hook left to run gets a false match
+ * condition, so that the API server does not call it at all: it may be down.
+ */
+export function withPause(webhook: Webhook, pause: Pause): Webhook {
+  const url = webhook.clientConfig.url ?? '';
+  const listStart = url.lastIndexOf('/') + 1;
+  const names = url.slice(listStart).replaceAll(pausedPrefix, '').split(',');
+  const list = names.map((name) => (pause.hooks.includes(name) ? pausedPrefix + name : name)).join(',');
+  const disabled = pause.all || pause.webhooks || names.every((name) => pause.hooks.includes(name));
+  const conditions = (webhook.matchConditions ?? []).filter(({ name }) => name !== pausedCondition.name);
+  if (disabled) conditions.push(pausedCondition);
+  return {
+    ...webhook,
+    clientConfig: url ? { ...webhook.clientConfig, url: url.slice(0, listStart) + list } : webhook.clientConfig,
+    matchConditions: conditions.length > 0 ? conditions : undefined,
+  };
 }

@@ -80,7 +80,7 @@ function versionEntry(version: DefinedVersion, storage: boolean): Spec['versions
   };
 }
 
-function storedAmong(versions: DefinedVersion[]): DefinedVersion {
+function storageVersionOf(versions: DefinedVersion[]): DefinedVersion {
   const [stored, second] = versions.filter(({ definition }) => definition.storage ?? versions.length === 1);
   if (stored && !second) return stored;
   throw new InputError(
@@ -88,8 +88,8 @@ function storedAmong(versions: DefinedVersion[]): DefinedVersion {
   );
 }
 
-/** What belongs to the kind, and not to one of its versions. */
-function sharedBy(versions: DefinedVersion[]): Pick<Spec, 'scope' | 'names'> {
+/** The settings that apply to the whole CRD. Every version that gives one must give the same value. */
+function scopeAndNames(versions: DefinedVersion[]): Pick<Spec, 'scope' | 'names'> {
   function agreed<T>(option: string, pick: (definition: KindDefinition) => T): T | undefined {
     const [first, ...rest] = versions.filter(({ definition }) => pick(definition) !== undefined);
     const value = first && pick(first.definition);
@@ -117,14 +117,14 @@ export function crdOf(given: DefinedVersion[]): CustomResourceDefinition {
   for (const [first, second] of Map.groupBy(versions, ({ definition }) => definition.apiVersion).values()) {
     if (second) throw new InputError(`${whereIs(second)}: is already defined in ${first?.file}`);
   }
-  const stored = storedAmong(versions);
+  const stored = storageVersionOf(versions);
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: crdNameOf(stored.definition) },
     spec: {
       group: groupOf(stored.definition.apiVersion),
-      ...sharedBy(versions),
+      ...scopeAndNames(versions),
       versions: versions.map((version) => versionEntry(version, version === stored)),
     },
   };

@@ -34,7 +34,7 @@ export interface KindDefinition<Schema extends $ZodObject = $ZodObject> {
   deprecated?: string;
 }
 
-// Registered, because hooks and the CLI that inspects them are bundled apart.
+// A key for Symbol.for, because the hooks and the CLI that inspects them are separate bundles.
 const definitionKey = 'podless.kind';
 
 /**

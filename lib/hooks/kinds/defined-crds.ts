@@ -6,7 +6,7 @@ import type { EvaluatedModule } from '../load/modules.ts';
 import { crdOf, type DefinedVersion } from './crd.ts';
 import { definitionOf, type KindDefinition } from './define-kind.ts';
 
-/** Among them, every kind that a hook names. */
+/** The hook's fields and options, flattened. Every kind that the hook names is among them. */
 const valuesIn = (hook: Hook): unknown[] => [...Object.values(hook), ...Object.values(hook.options)].flat();
 
 function versionsByKind(modules: EvaluatedModule[], hooks: Hook[]): DefinedVersion[][] {
@@ -31,7 +31,7 @@ export const definedCrds = (modules: EvaluatedModule[], hooks: Hook[]): SourcedC
     line: 1,
   }));
 
-/** For a test of a few hooks, which need not name a kind's stored version. Any will do in its place. */
+/** CRDs for unit tests. The hooks under test may not name a kind's storage version, so the first version stands in. */
 export const crdsOfNamedKinds = (hooks: Hook[]): CustomResourceDefinition[] =>
   versionsByKind([], hooks).map((versions) =>
     crdOf(

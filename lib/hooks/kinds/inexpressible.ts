@@ -1,4 +1,4 @@
-/** What a zod schema says, and its JSON Schema would silently leave out. */
+/** Finds the parts of a zod schema that its JSON Schema would silently leave out. */
 import type { $ZodCheck, $ZodTypes } from 'zod/v4/core';
 
 const useRules = "state it in CEL, with .meta({ 'x-kubernetes-validations': [{ rule }] }), or in a validator";
@@ -32,7 +32,7 @@ function limitsKeys({ _zod: { def } }: $ZodTypes): boolean {
   return def.type !== 'string' || Boolean(def.checks?.length) || 'format' in def;
 }
 
-/** Completes "a CRD cannot express …". */
+/** Describes the problem, if there is one, as the end of the sentence "a CRD cannot express …". */
 export function inexpressible({ _zod: { def } }: $ZodTypes): string | undefined {
   if (!expressible.has(def.type)) return faultsByType[def.type] ?? `the type ${def.type}`;
   if ('coerce' in def && def.coerce) return 'coercion; the API server takes values as they are';

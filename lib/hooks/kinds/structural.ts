@@ -38,7 +38,7 @@ const plainKeywords = new Set([
   ...['minLength', 'maxLength', 'minItems', 'maxItems', 'minProperties', 'maxProperties'],
 ]);
 
-/** By zod's names. The API server checks these itself, and ignores or warns of any other. */
+/** Maps zod's formats to those that the API server validates. It ignores any other format, or warns about it. */
 const formats: Record<string, string> = {
   ...Object.fromEntries(
     ['date', 'date-time', 'email', 'hostname', 'ipv4', 'ipv6', 'uri', 'uuid'].map((name) => [name, name]),
@@ -123,7 +123,7 @@ function structural(schema: Schema, place: Place): Schema {
   const kept = Object.entries(schema).filter(([key]) => plainKeywords.has(key) || key.startsWith('x-kubernetes-'));
   const result: Schema = { ...Object.fromEntries(kept), ...rulesOf(schema, place) };
   if (result.enum?.every(Number.isInteger)) result.type = 'integer';
-  // The API server checks null against the list, and finds it in none.
+  // The API server checks null against the enum, and rejects it even if the enum lists null.
   if (result.nullable && result.enum) refuse(place, 'null among fixed values; use .optional()');
   return result;
 }
@@ -140,6 +140,6 @@ export function structuralSchema(schema: $ZodObject, where: string): Schema {
     },
   }) as Schema;
   const definitions = (open.definitions ?? {}) as Record<string, Schema>;
-  // Printing drops the keywords that were left undefined.
+  // The round trip through JSON drops the keywords that were left undefined.
   return JSON.parse(JSON.stringify(structural(open, { where, path: [], definitions, entered: [] })));
 }

@@ -19,7 +19,7 @@ export const firstRefusal =
       },
     );
 
-/** A read that refuses when it fails. It can be started now, and awaited later or never. */
+/** Turns a failed read into a refusal. The result is safe to await later or never: it is no unhandled rejection. */
 export function required<T>(read: Promise<T>, prefix = ''): Promise<T> {
   const result = read.catch((error: Error) => refuse(prefix + error.message));
   result.catch(() => {});

@@ -3,7 +3,7 @@ import type { KubeObject } from 'podless';
 import type { CodeRepo, CodeRepoBinding, DeploymentRuntime, Environment } from './kinds.ts';
 import { refuse } from './refusal.ts';
 
-/** The two differ only for a runtime that was stored before these rules. */
+/** A runtime's product is its namespace, unless the runtime was stored before these rules existed. */
 export const productOf = ({ spec, metadata }: DeploymentRuntime): string | undefined =>
   spec?.product || metadata.namespace;
 
@@ -22,7 +22,7 @@ export function clusterFinder(environments: Environment[]): (runtime: Deployment
   return (runtime) => clusters.get(`${productOf(runtime)}/${runtime.spec?.destination.environment}`);
 }
 
-/** Only the repo's own namespace can grant access to it, or a tenant could help itself. */
+/** The bindings that grant a product the repo. Only those in the repo's namespace count, or a tenant could grant itself. */
 export const grantsOf = (repo: CodeRepo, product: string | undefined, bindings: CodeRepoBinding[]): CodeRepoBinding[] =>
   bindings.filter(
     ({ metadata, spec }) =>

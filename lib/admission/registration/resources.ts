@@ -1,9 +1,29 @@
+/** The objects that registration writes: their kinds, their names, and the RBAC rules that writing them takes. */
+
 import { stateNamespace } from '../../core/names.ts';
 import { sortedUnique } from '../../core/text.ts';
 import type { RuleAccess } from '../../hooks/access.ts';
 import { crdNameOf } from '../../hooks/conversion-paths.ts';
 import { type HookInfo, hooksOfType } from '../../hooks/index.ts';
-import { canaryName, configurationName } from './names.ts';
+import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kube/kinds.ts';
+import type { Kind } from '../../kube/objects.ts';
+
+export const admissionRoutes = ['mutate', 'validate'] as const;
+
+export type AdmissionRoute = (typeof admissionRoutes)[number];
+
+/** Either kind of configuration. The validating kind differs only in having no `reinvocationPolicy`. */
+export type Configuration = MutatingWebhookConfiguration;
+
+export const configurationKinds: Record<AdmissionRoute, Kind<Configuration>> = {
+  mutate: MutatingWebhookConfiguration,
+  validate: ValidatingWebhookConfiguration,
+};
+
+export const configurationName = (project: string): string => `podless-${project}`;
+
+/** A project's name cannot contain a dot, so this cannot collide with another project's configuration. */
+export const canaryName = (project: string): string => `${configurationName(project)}.canary`;
 
 /** What `reconcile` needs in order to register webhooks and converters, and to report on that. */
 export function registrationPermissions(project: string, hooks: HookInfo[]): RuleAccess[] {
