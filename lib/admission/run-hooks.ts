@@ -50,7 +50,7 @@ function prepare(call: HookCall, { request, environment, deadline: caller }: Rev
   return { call, deadline, startedAt: 0, context, log };
 }
 
-/** Runs execution hook up to its first `await`, all under one guard, as a guard costs more than most hooks do. */
+/** Runs each hook up to its first `await`. They share one time limit, as setting one costs more than most hooks do. */
 function startAll(executions: Execution[]): void {
   const latest = executions.reduce((a, b) => (b.deadline.remainingMs > a.deadline.remainingMs ? b : a));
   try {

@@ -1,17 +1,8 @@
+import type * as z from 'zod';
 import type { AnyKind, AnyObject, KubeObject, ObjectOf } from '../kube/objects.ts';
-import type { Labels } from '../kube/selectors.ts';
 import type { HookContext } from './context.ts';
-import {
-  type Awaitable,
-  type CommonOptions,
-  define,
-  type Named,
-  splitOptions,
-  type WithOptions,
-} from './definition.ts';
-
-export type Operation = 'CREATE' | 'UPDATE' | 'DELETE' | 'CONNECT';
-export type Mode = 'enforce' | 'warn' | 'off';
+import { type Awaitable, define, type Named, splitOptions, type WithOptions } from './definition.ts';
+import type { admissionOptions, validateOptions, webhookRule } from './schemas/admission.ts';
 
 export interface UserInfo {
   username?: string;
@@ -36,40 +27,17 @@ export interface AdmissionRequest {
   options?: unknown;
 }
 
-export interface MatchCondition {
-  name: string;
-  /** CEL, evaluated by the API server. */
-  expression: string;
-}
+/** The options of `mutate`, which `validate` takes too. */
+export type AdmissionOptions = z.input<typeof admissionOptions>;
 
-export interface AdmissionOptions extends CommonOptions {
-  /** Default: CREATE and UPDATE. */
-  operations?: Operation[];
-  /** Such as `status`, `scale` or `exec`, in place of the object itself, which is `''`. */
-  subresources?: string[];
-  /** Only objects in these namespaces. */
-  namespaces?: string[];
-  /** Only objects in namespaces with these labels. */
-  namespaceSelector?: Labels;
-  /** Only objects that have, or had, these labels. */
-  labels?: Labels;
-  /** Only requests for which all of these CEL expressions hold. */
-  matchConditions?: (MatchCondition | string)[];
-  /** Whether a hook that throws, hangs or cannot be reached denies the request. Default: Fail. */
-  failurePolicy?: 'Fail' | 'Ignore';
-  /** In `warn` mode denials become warnings, and a mutator changes nothing. Default: enforce. */
-  mode?: Mode;
-  /** 1 to 30. Default: 10. */
-  timeoutSeconds?: number;
-  /** Lower runs first. Default: 0; ties go by file, then by place in the file. */
-  order?: number;
-}
+/** The options of `validate`. */
+export type ValidateOptions = z.input<typeof validateOptions>;
 
-export interface ValidateOptions extends AdmissionOptions {
-  /** For Pod validators: what a workload gets when its Pods would be denied. Default: warn. */
-  templates?: 'warn' | 'deny' | 'off';
-}
+export type Operation = NonNullable<AdmissionOptions['operations']>[number];
+export type Mode = NonNullable<AdmissionOptions['mode']>;
+export type MatchCondition = Exclude<NonNullable<AdmissionOptions['matchConditions']>[number], string>;
 
+/** What a validator or mutator is called with. */
 export interface AdmissionContext<T = AnyObject> extends HookContext {
   /** On DELETE, the object being deleted. */
   object: T;
@@ -84,27 +52,24 @@ export interface AdmissionContext<T = AnyObject> extends HookContext {
   request: AdmissionRequest;
 }
 
+/** A denial or a warning, made by `deny` or `warn`. */
 export interface Finding {
   verdict: 'deny' | 'warn';
   message: string;
 }
 
-/** Nothing allows. Empty entries are skipped, so `bad && deny('…')` works. */
+/** What a hook returns. Returning nothing allows. A list may hold empty entries, as in `[bad && deny('…')]`. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook that allows returns nothing
 export type Findings = void | null | Finding | (Finding | undefined | null | false)[];
 
+/** Return this from a validator or mutator to deny the request. The user sees the hook's name and `message`. */
 export const deny = (message: string): Finding => ({ verdict: 'deny', message });
 
+/** Return this from a validator or mutator to show the user a warning. It does not deny the request. */
 export const warn = (message: string): Finding => ({ verdict: 'warn', message });
 
-/** A rule as a webhook configuration spells it, for what a kind cannot say, such as wildcards. */
-export interface WebhookRule {
-  apiGroups: string[];
-  apiVersions: string[];
-  resources: string[];
-  operations: (Operation | '*')[];
-  scope?: 'Cluster' | 'Namespaced' | '*';
-}
+/** A raw rule of a webhook configuration, for what a kind cannot express, such as wildcards. */
+export type WebhookRule = z.input<typeof webhookRule>;
 
 export type AdmissionTarget = AnyKind | WebhookRule;
 
@@ -143,14 +108,7 @@ export function validate<K extends AdmissionTarget>(
   return define({ type: 'validate', targets: [kinds].flat() as K[], options, run: run as Admit<AnyObject> });
 }
 
-/**
- * Edits `object` in place; podless computes the patch.
- *
- * @example
- * export const noTokens = mutate(Pod, { operations: ['CREATE'] }, ({ object }) => {
- *   if (object.spec) object.spec.automountServiceAccountToken ??= false;
- * });
- */
+/** Changes objects before they are stored. The hook edits `object` in place, and podless computes the patch. */
 export function mutate<K extends AdmissionTarget>(
   kinds: K | K[],
   ...args: WithOptions<AdmissionOptions, Admit<MaybeUnnamed<ObjectOf<K>>>>

@@ -211,7 +211,7 @@ describe('an object older than the rule that it breaks', () => {
     { metadata: { finalizers: null }, data: { a: 'b' } },
     { metadata: { finalizers: null, labels: { a: 'b' } } },
     { metadata: { finalizers: ['example.com/other'] } },
-  ])('cannot be edited on the way: %j', async (patch) => {
+  ])('cannot be edited in the same update: %j', async (patch) => {
     expect(await refusal(client.patch(ConfigMap, target('edited'), patch))).toContain('needs an owner');
   });
 });
@@ -225,7 +225,7 @@ describe('workload templates', () => {
     expect(await warningsOf(patch({ template: { metadata: { annotations: { a: 'b' } } } }))).toEqual(expected);
   });
 
-  test("reach into a CronJob's job template", async () => {
+  test("include a CronJob's job template", async () => {
     const template = { spec: { ...pod('p', 'pods', privileged).spec, restartPolicy: 'Never' } };
     const spec = { schedule: '@daily', jobTemplate: { spec: { template } } };
     const cronJob = { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name: 'c', namespace: 'pods' }, spec };
@@ -234,14 +234,14 @@ describe('workload templates', () => {
     ]);
   });
 
-  test('are judged after the Pod mutators, and can be denied', async () => {
+  test('are validated after the Pod mutators, and can be denied', async () => {
     expect(await warningsOf(() => client.create(deployment('mutated', 'strict')))).toEqual([]);
     expect(await refusal(client.create(deployment('teamless', 'strict')))).toContain(
       'needsTeam: the Pods of this Deployment',
     );
   });
 
-  test('can be left alone', async () => {
+  test('are skipped with templates: off', async () => {
     expect(await warningsOf(() => client.create(deployment('quiet', 'lax')))).toEqual([]);
   });
 });

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { request } from 'node:https';
 import { messageOf } from '../../core/errors.ts';
 import { stateNamespace } from '../../core/names.ts';
+import { poll } from '../../core/poll.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import type { Run } from '../../kube/run.ts';
 import { readBody } from '../../kube/transport.ts';
@@ -45,12 +46,12 @@ export async function callThroughApiServer(
     },
   });
   const metadata = { name: 'canary', namespace: stateNamespace(settings.name), labels: { [label]: id } };
-  const deadline = run.deadline.within(canaryTimeoutMs);
+  const sendCanary = async (): Promise<true | undefined> => {
+    await dryRun.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    return answered || undefined;
+  };
   try {
-    while (!answered && !deadline.passed) {
-      await deadline.sleep(20);
-      await dryRun.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
-    }
+    await poll(run.deadline.within(canaryTimeoutMs), sendCanary, { intervalMs: 20, immediate: false });
   } catch (error) {
     // Any other refusal, such as by the dead webhook that we are about to replace, proves nothing about this URL.
     if (messageOf(error).includes(`"${webhookName}"`))

@@ -37,7 +37,7 @@ function rulesOf({ matchRules }: Group): WebhookRule[] {
 
 const changed = (field: string): string => `object.?${field} != oldObject.?${field}`;
 
-/** Skips status writes that change no label or annotation. Kubelets and controllers make many, and each call is billed. */
+/** Skips status writes that change no label or annotation. Controllers make many, and each call is billed. */
 function metadataCondition({ matchRules }: Group): MatchCondition[] {
   const subresources = (via: string): string[] =>
     matchRules.flatMap((match) =>
@@ -54,7 +54,7 @@ const templateCondition: MatchCondition = {
   expression: `oldObject == null || ${changed('spec.template')} || ${changed('spec.jobTemplate.spec.template')}`,
 };
 
-/** What `reconcile` must write outside the exempt namespaces. A dead webhook must not block these, or it cannot recover. */
+/** What `reconcile` writes outside the exempt namespaces. If a dead webhook blocked these, it could not recover. */
 const recoveryResources = {
   '': ['events'],
   'apiextensions.k8s.io': ['customresourcedefinitions'],

@@ -4,7 +4,7 @@ import { code, commonOptions, labels, names } from './common.ts';
 
 const operations = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'] as const;
 
-const rule = z.strictObject({
+export const webhookRule = z.strictObject({
   apiGroups: z.array(z.string()).min(1),
   apiVersions: names,
   resources: names,
@@ -17,31 +17,45 @@ const condition = z.union([
   z.strictObject({ name: z.string().min(1), expression: z.string().min(1) }),
 ]);
 
-const options = commonOptions.extend({
+export const admissionOptions = commonOptions.extend({
+  /** Default: CREATE and UPDATE. */
   operations: z.array(z.enum(operations)).min(1).optional(),
+  /** Such as `status`, `scale` or `exec`. Default: `['']`, which stands for the object itself. */
   subresources: z
     .array(z.string().regex(/^([a-z]*|\*)$/, 'expected a subresource such as status'))
     .min(1)
     .optional(),
+  /** Only objects in these namespaces. */
   namespaces: z.array(namespaceName).min(1).optional(),
+  /** Only objects in namespaces with these labels. */
   namespaceSelector: labels.optional(),
+  /** Only objects that have these labels, before or after the request. */
   labels: labels.optional(),
-  // The API server takes 64, and podless adds up to three.
+  /** Only requests for which all these CEL expressions hold. At most 61: podless needs 3 of the API server's 64. */
   matchConditions: z.array(condition).max(61).optional(),
+  /** Whether a hook that throws, times out or cannot be reached denies the request. Default: Fail. */
   failurePolicy: z.enum(['Fail', 'Ignore']).optional(),
+  /** In `warn` mode, denials become warnings and a mutator changes nothing. Default: enforce. */
   mode: z.enum(['enforce', 'warn', 'off']).optional(),
+  /** From 1 to 30. Default: 10. */
   timeoutSeconds: z.int().min(1).max(30).optional(),
+  /** Lower runs first. Default: 0. Ties are ordered by file, then by position in the file. */
   order: z.number().optional(),
 });
 
+export const validateOptions = admissionOptions.extend({
+  /** For Pod validators: what a workload gets when its Pods would be denied. Default: warn. */
+  templates: z.enum(['warn', 'deny', 'off']).optional(),
+});
+
 export const mutateSchema = z.looseObject({
-  // It stands in the webhook's URL.
+  // The name becomes part of the webhook's URL.
   name: z.string().regex(/^[\w$][\w$.-]*$/, 'may hold only letters, digits and _ $ . -'),
-  targets: z.array(z.union([kindSchema, rule], 'expected a kind such as { apiVersion: "v1", kind: "Pod" }')).min(1),
-  options,
+  targets: z
+    .array(z.union([kindSchema, webhookRule], 'expected a kind such as { apiVersion: "v1", kind: "Pod" }'))
+    .min(1),
+  options: admissionOptions,
   run: code,
 });
 
-export const validateSchema = mutateSchema.extend({
-  options: options.extend({ templates: z.enum(['warn', 'deny', 'off']).optional() }),
-});
+export const validateSchema = mutateSchema.extend({ options: validateOptions });

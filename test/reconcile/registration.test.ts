@@ -1,6 +1,7 @@
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { applyPause, readRegistration, unregister } from '../../lib/admission/registration/index.ts';
 import { conversionBlockers, unregisterConversion } from '../../lib/conversion/registration.ts';
+import { convertedByLabel } from '../../lib/core/names.ts';
 import { CustomResourceDefinition, Event, Namespace, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
 import { notPaused, pauseData } from '../../lib/kube/pause.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -149,7 +150,7 @@ describe('webhook registration', () => {
     expect(await cluster.client.list(ValidatingWebhookConfiguration)).toEqual([]);
   });
 
-  test('is not taken over by another stack, even after the namespace lost its mark', async () => {
+  test('is not taken over by another stack, even after the namespace lost its stack annotation', async () => {
     const first = await deploy({ 'hooks/a.ts': noPods });
     await first.invoke('reconcile');
     const before = await first.registration();
@@ -236,7 +237,38 @@ describe('conversion', () => {
     await expect.poll(read).toEqual({ count: 1 });
   });
 
-  test('is unhooked only when no stored object needs it, and then no version is served wrongly', async () => {
+  const crdOf = (name) => cluster.client.get(CustomResourceDefinition, { name });
+
+  test('is removed from a CRD whose converters are gone, which keeps serving its versions', async () => {
+    const app = await deploy(project('Belt'));
+    await app.invoke('reconcile');
+    expect((await crdOf('belts.example.com')).spec.conversion.strategy).toBe('Webhook');
+    writeFiles(app.directory, { 'hooks/a.ts': '' });
+    await app.redeploy();
+    await app.invoke('reconcile');
+    const { metadata, spec } = await crdOf('belts.example.com');
+    expect(spec.conversion).toEqual({ strategy: 'None' });
+    expect(spec.versions.map(({ served }) => served)).toEqual([true, true, true]);
+    expect(metadata.labels?.[convertedByLabel]).toBeUndefined();
+  });
+
+  test('is not taken over from another project, and old stored versions of an empty CRD block nothing', async () => {
+    const first = await deploy(project('Shaft'));
+    await first.invoke('reconcile');
+    const before = await crdOf('shafts.example.com');
+    const second = await deploy({ 'hooks/a.ts': project('Shaft')['hooks/a.ts'] });
+    await expect(second.invoke('reconcile')).rejects.toThrow(`is converted by the project "${first.name}"`);
+    expect((await crdOf('shafts.example.com')).spec).toEqual(before.spec);
+    const status = { storedVersions: ['v2', 'v1'] };
+    await cluster.client.patch(
+      CustomResourceDefinition,
+      { name: 'shafts.example.com', subresource: 'status' },
+      { status },
+    );
+    expect(await conversionBlockers(first.run)).toEqual([]);
+  });
+
+  test('is unregistered only when no stored object needs it, and then no version is served wrongly', async () => {
     const app = await deploy(project('Axle'));
     await app.invoke('reconcile');
     await create('Axle', 'v1', 'a', { size: 1 });
