@@ -1,7 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { digest } from '../core/digest.ts';
-import { printJson } from '../core/json.ts';
 import type { FunctionName } from '../core/names.ts';
 import { ownModule } from '../core/own-files.ts';
 import type { Settings } from '../core/settings/index.ts';
@@ -9,9 +8,8 @@ import { bundleProject } from '../hooks/load/bundler.ts';
 import type { FoundHook } from '../hooks/load/find.ts';
 import { hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
-import { desiredStateFile } from '../reconcile/desired-state.ts';
 import { writeShellFiles } from '../shell/config/index.ts';
-import { writeManifestFiles } from './manifest-files.ts';
+import { writeReconcileFiles } from './reconcile-files.ts';
 
 export interface BuildTarget {
   functions: readonly FunctionName[];
@@ -27,10 +25,12 @@ export interface BuiltFunction {
   folder: string;
   bytes: number;
   hooks: string[];
+  /** The source files that have code in the bundle. */
+  sources: string[];
   warnings: string[];
 }
 
-/** JSON is JavaScript, but for integers too long for a number. */
+/** A value as JavaScript source: its JSON, with each `bigint` as a literal such as `12n`. */
 const literal = (value: unknown): string =>
   JSON.stringify(value, (_key, field) => (typeof field === 'bigint' ? `\0${field}n` : field)).replace(
     /"\\u0000(-?\d+n)"/g,
@@ -38,7 +38,7 @@ const literal = (value: unknown): string =>
   );
 
 function entryOf(name: FunctionName, hooks: FoundHook[], clusters: Settings[]): string {
-  // JSON drops a hook's functions, and keeps what the build worked out about it.
+  // The import gives a hook's code, and the literal adds what the build worked out, such as its name.
   return `
     import { createHandler } from ${literal(ownModule(`functions/${name}`))};
     ${hooks.map(({ path, exportName }, index) => `import { ${literal(exportName)} as hook${index} } from ${literal(path)};`).join('\n')}
@@ -46,7 +46,7 @@ function entryOf(name: FunctionName, hooks: FoundHook[], clusters: Settings[]): 
       clusters: ${literal(clusters)},
       hooks: [${hooks.map(({ hook }, index) => `{ ...hook${index}, ...${literal(hook)} }`).join(',')}],
       directory: import.meta.dirname,
-      contentId: '${contentIdMark}',
+      contentId: '${contentIdPlaceholder}',
     });`;
 }
 
@@ -56,27 +56,17 @@ const filesOf = (folder: string): string[] =>
     .map((file) => join(file.parentPath, file.name))
     .sort();
 
-const contentIdMark = 'podless-content-id';
-const largestHashed = 8 * 1024 * 1024;
+const contentIdPlaceholder = 'podless-content-id';
+const maxHashedBytes = 8 * 1024 * 1024;
 
 /** Puts a digest of the package into its entry. Programs such as kubectl are large, so they count by their size. */
 function stampContentId(folder: string): void {
   const parts = filesOf(folder).map((file) => {
     const { size } = statSync(file);
-    return `${relative(folder, file)} ${size > largestHashed ? size : digest(readFileSync(file))}`;
+    return `${relative(folder, file)} ${size > maxHashedBytes ? size : digest(readFileSync(file))}`;
   });
   const entry = join(folder, 'index.mjs');
-  writeFileSync(entry, readFileSync(entry, 'utf8').replace(contentIdMark, digest(parts.join('\n'))));
-}
-
-async function writeDesiredState(
-  project: Project,
-  { clusters, functions }: BuildTarget,
-  folder: string,
-): Promise<string[]> {
-  const desired = { functions, hooks: project.hooks, crds: project.crds.map(({ object }) => object) };
-  writeFileSync(join(folder, desiredStateFile), printJson(desired));
-  return writeManifestFiles(project, clusters, folder);
+  writeFileSync(entry, readFileSync(entry, 'utf8').replace(contentIdPlaceholder, digest(parts.join('\n'))));
 }
 
 async function buildFunction(name: FunctionName, project: Project, target: BuildTarget): Promise<BuiltFunction> {
@@ -87,7 +77,7 @@ async function buildFunction(name: FunctionName, project: Project, target: Build
   const found = project.found.filter(({ hook }) => hooks.includes(hook));
   const entry = join(target.outDirectory, `${name}.entry.mjs`);
   writeFileSync(entry, entryOf(name, found, target.clusters));
-  await bundleProject(project.directory, {
+  const { metafile } = await bundleProject(project.directory, {
     entryPoints: { index: entry },
     outdir: folder,
     outExtension: { '.js': '.mjs' },
@@ -95,12 +85,16 @@ async function buildFunction(name: FunctionName, project: Project, target: Build
     splitting: true,
     minifySyntax: true,
     minifyWhitespace: true,
+    metafile: true,
   }).finally(() => rmSync(entry));
   await writeShellFiles(project, { hooks, folder, platform: target.platform });
-  const warnings = name === 'reconcile' ? await writeDesiredState(project, target, folder) : [];
+  const warnings = name === 'reconcile' ? await writeReconcileFiles(project, target, folder) : [];
   stampContentId(folder);
   const bytes = filesOf(folder).reduce((sum, file) => sum + statSync(file).size, 0);
-  return { name, folder, bytes, hooks: hooks.map((hook) => hook.name), warnings };
+  const sources = Object.values(metafile?.outputs ?? {})
+    .flatMap(({ inputs }) => Object.entries(inputs))
+    .flatMap(([path, { bytesInOutput }]) => (bytesInOutput > 0 ? resolve(project.directory, path) : []));
+  return { name, folder, bytes, hooks: hooks.map((hook) => hook.name), sources, warnings };
 }
 
 /** Bundles each function with only the files that export its own hooks. */

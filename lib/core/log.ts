@@ -24,6 +24,12 @@ export interface LogSink {
   metrics(metrics: Metric[], dimensions: Record<string, string>): void;
 }
 
+/**
+ * Writes structured log records. The contents of a Secret among the fields are masked.
+ *
+ * @example
+ * log.info('created a quota', { namespace });
+ */
 export class Logger {
   readonly #sink: LogSink;
   readonly #fields: Record<string, string>;

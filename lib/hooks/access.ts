@@ -56,7 +56,7 @@ function allows({ reads = [], writes = [] }: DeclaredAccess, call: Call): boolea
   return reads.some((access) => covers(access, isRead)) || writes.some((access) => covers(access, true));
 }
 
-/** Fails as the generated RBAC would, but the same way everywhere, and with the fix. */
+/** Refuses what the generated RBAC rules would, even where none are enforced, and says what to declare. */
 export function refuseUndeclared(declared: DeclaredAccess, call: Call): void {
   if (allows(declared, call)) return;
   const { verb, resource, namespace, name, subresource } = call;

@@ -12,10 +12,13 @@ export type Values = Readonly<Record<string, any>>;
 
 /** What every hook is given. */
 export interface HookContext {
+  /** The cluster's API, limited to the hook's `reads` and `writes`. */
   kube: Kube;
+  /** Its records carry the hook's name. */
   log: Logger;
   /** `values` from podless.yaml, with this cluster's overrides. */
   values: Values;
+  /** The entry of `clusters` in podless.yaml that the hook is running for. */
   cluster: { name: string };
   /** Aborts when the hook is out of time. Pass it to `fetch` and the like. */
   signal: AbortSignal;
@@ -34,7 +37,7 @@ export const environmentOf = ({ settings, log, client }: Run): HookEnvironment =
   backend: (scope) => client.with(scope),
 });
 
-/** A call from the API server that has shown its token. */
+/** A call from the API server whose token has been checked. */
 export interface WebhookCall {
   body: unknown;
   /** The path after the token. */
@@ -58,8 +61,8 @@ const maxManagerLength = 128;
 /** For adapters, such as the one for shell hooks, which need more than a user's hook may have. */
 export const invocationOf = (context: HookContext): Invocation => (context as never)[invocationKey];
 
-/** A hook's argument: the common context, and `particulars` of its binding type. */
-export function hookContext<T extends object>(invocation: Invocation, particulars: T): HookContext & T {
+/** A hook's argument: the common context, and the `fields` of its binding type. */
+export function hookContext<T extends object>(invocation: Invocation, fields: T): HookContext & T {
   const { hook, environment, deadline, dryRun } = invocation;
   const { settings } = environment;
   const log = environment.log.child({ hook: hook.name });
@@ -68,12 +71,13 @@ export function hookContext<T extends object>(invocation: Invocation, particular
     [invocationKey]: invocation,
     log,
     values: settings.values,
+    /** The entry of `clusters` in podless.yaml that the hook is running for. */
     cluster: { name: settings.cluster.name },
     get signal(): AbortSignal {
       return deadline.signal;
     },
     get kube(): Kube {
-      // A manager per hook, or two hooks that apply to one object would remove each other's fields.
+      // Each hook has its own field manager, so that two which apply one object keep each other's fields.
       const manager = `${fieldManager(settings.name)}/${hook.name}`.slice(0, maxManagerLength);
       kube ??= guardedKube(hook.options, () =>
         environment.backend({ deadline, dryRun, fieldManager: manager, onWarning: log.warn }),
@@ -81,5 +85,5 @@ export function hookContext<T extends object>(invocation: Invocation, particular
       return kube;
     },
   };
-  return Object.assign(context, particulars);
+  return Object.assign(context, fields);
 }

@@ -16,12 +16,12 @@ export interface Identity {
 /** A definition, once the build has named it. */
 export type Named<Definition> = Definition & Identity;
 
-/** A hook without its code: what survives JSON. So keep a definition's functions at its top level. */
+/** A hook as JSON holds it, without its code. This drops only top-level functions, so a definition must nest none. */
 export type Described<Hook> = {
   [Key in keyof Hook as NonNullable<Hook[Key]> extends (...args: never) => unknown ? never : Key]: Hook[Key];
 };
 
-// Registered, because hooks and the CLI that inspects them are bundled apart.
+// `Symbol.for`, because the hooks and the CLI that inspects them each have their own copy of this module.
 const sequenceKey = Symbol.for('podless.hook');
 let defined = 0;
 

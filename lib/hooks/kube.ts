@@ -27,10 +27,11 @@ export interface JsonPatchOperation {
 
 type StatusOf<T> = 'status' extends keyof T ? NonNullable<T['status']> : never;
 
-/** A hook's way to its cluster, limited to its `reads` and `writes`. A failed call always throws. */
+/** A hook's Kubernetes client, limited to its `reads` and `writes`. A failed call always throws. */
 export interface Kube {
   /** Undefined when the object is absent. */
   get<K extends AnyKind>(kind: K, target: Target): Promise<ObjectOf<K> | undefined>;
+  /** Every matching object, from one snapshot. */
   list<K extends AnyKind>(kind: K, filter?: ListFilter): Promise<ObjectOf<K>[]>;
   /** Server-side apply, taking conflicting fields as a controller should. */
   apply<T extends KubeObject = AnyObject>(object: T): Promise<T>;
@@ -52,14 +53,14 @@ export interface Kube {
   delete(kind: AnyKind, target: Omit<DeleteOptions, 'resourceVersion'>): Promise<boolean>;
 }
 
-/** What `Kube` stands on: a cluster, or a set of files. */
+/** What answers the calls of `Kube`: a cluster, or a set of files. */
 export type Backend = Pick<KubeClient, 'resource' | 'get' | 'list' | 'apply' | 'patch' | 'update' | 'delete'>;
 
 /** `open` is called on first use, so that a hook which reads nothing loads no client. */
 export function guardedKube(declared: DeclaredAccess, open: () => Backend | Promise<Backend>): Kube {
   const hasRules = [...(declared.reads ?? []), ...(declared.writes ?? [])].some(isRule);
 
-  async function permitted(verbs: Verb[], kind: AnyKind, target: Partial<Target>): Promise<Backend> {
+  async function authorized(verbs: Verb[], kind: AnyKind, target: Partial<Target>): Promise<Backend> {
     // Only a raw rule names a kind by its resource, which takes discovery to learn.
     const resource = hasRules
       ? await (await open()).resource(kind)
@@ -70,30 +71,35 @@ export function guardedKube(declared: DeclaredAccess, open: () => Backend | Prom
   }
 
   const kube: Kube = {
-    get: async (kind, target) => (await permitted(['get'], kind, target)).get(kind, target),
+    get: async (kind, target) => (await authorized(['get'], kind, target)).get(kind, target),
     async list(kind, { namespace, labels, fields = [] } = {}) {
       const byName = fieldRequirements(fields).find(
         ({ field, operator }) => field === 'metadata.name' && operator !== '!=',
       );
-      return (await permitted(['list'], kind, { namespace, name: byName?.value })).list(kind, {
+      return (await authorized(['list'], kind, { namespace, name: byName?.value })).list(kind, {
         namespace,
         labels,
         fields,
       });
     },
     async apply(object) {
-      const backend = await permitted(['patch'], { apiVersion: object.apiVersion, kind: object.kind }, object.metadata);
+      const backend = await authorized(
+        ['patch'],
+        { apiVersion: object.apiVersion, kind: object.kind },
+        object.metadata,
+      );
       // So that `{ ...ConfigMap, metadata }` and an object that was read can both be applied.
       const metadata = { ...object.metadata, managedFields: undefined };
       return backend.apply({ ...object, plural: undefined, namespaced: undefined, metadata }, { force: true });
     },
     patch: async (kind, target, patch) =>
-      (await permitted(['patch'], kind, target)).patch(kind, target, patch as object),
+      (await authorized(['patch'], kind, target)).patch(kind, target, patch as object),
     patchStatus: (kind, { name, namespace }, status) =>
       kube.patch(kind, { name, namespace, subresource: 'status' }, { status } as never),
-    update: async (kind, target, edit) => (await permitted(['get', 'update'], kind, target)).update(kind, target, edit),
+    update: async (kind, target, edit) =>
+      (await authorized(['get', 'update'], kind, target)).update(kind, target, edit),
     async delete(kind, { name, namespace, uid, propagation }) {
-      return (await permitted(['delete'], kind, { name, namespace })).delete(kind, {
+      return (await authorized(['delete'], kind, { name, namespace })).delete(kind, {
         name,
         namespace,
         uid,

@@ -22,7 +22,7 @@ export interface ApiRequest {
   stallMs?: number;
 }
 
-/** What applies to every request made through one view of a cluster. */
+/** Options that apply to every request of one client. `KubeClient.with` changes them. */
 export interface Scope {
   deadline?: Deadline;
   fieldManager?: string;
@@ -68,7 +68,7 @@ export class Api {
       path: request.path + this.#queryText(request),
       headers: { accept, 'content-type': contentType, 'user-agent': 'podless' },
       body: bodyText(request),
-      onWarning: (warning: string) => this.scope.onWarning?.(scrubbed(warning, request)),
+      onWarning: (warning: string) => this.scope.onWarning?.(redacted(warning, request)),
       signal: this.scope.deadline?.signal,
       stallMs: request.stallMs ?? this.scope.stallMs ?? (method === 'GET' ? readStallMs : writeStallMs),
     };
@@ -98,13 +98,13 @@ export class Api {
     if (error instanceof KubeError) {
       const causes = error.details.causes?.map((cause) => ({
         ...cause,
-        message: scrubbed(cause.message ?? '', request),
+        message: redacted(cause.message ?? '', request),
       }));
       const { code, reason, details } = error;
       return new KubeError({
         code,
         reason,
-        message: scrubbed(error.message, request),
+        message: redacted(error.message, request),
         details: { ...details, causes },
       });
     }
@@ -124,5 +124,5 @@ function bodyText({ body, contentType }: ApiRequest): string | undefined {
 }
 
 /** The API server quotes a value that it cannot accept, even a Secret's. */
-const scrubbed = (text: string, { path, body }: ApiRequest): string =>
+const redacted = (text: string, { path, body }: ApiRequest): string =>
   /^\/api\/v1\/namespaces\/[^/]+\/secrets/.test(path) ? withoutSecretValues(text, body) : text;

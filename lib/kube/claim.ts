@@ -3,7 +3,7 @@ import type { KubeClient } from './client.ts';
 import { Namespace } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
 
-/** The stack of every `podless dev`, so that one can follow another that was killed. */
+/** Every `podless dev` has this stack name, so that one can take over from another that was killed. */
 export const devStack = 'dev';
 
 /** Another stage or stack serves this project in the cluster. */

@@ -14,7 +14,7 @@ export interface FailureStatus {
   details?: { name?: string; kind?: string; group?: string; causes?: StatusCause[]; retryAfterSeconds?: number };
 }
 
-/** A refusal by the API server. A request that got no answer throws a plain Error. */
+/** An error response from the API server. A request that got no answer throws a plain Error. */
 export class KubeError extends Error {
   override name = 'KubeError';
   readonly code: number;
@@ -39,7 +39,7 @@ export class UnknownKindError extends Error {
 export const hasCode = (error: unknown, ...codes: number[]): error is KubeError =>
   error instanceof KubeError && codes.includes(error.code);
 
-/** For `.catch`: turns the given refusals into undefined, and lets every other failure through. */
+/** For `.catch`: turns errors with the given status codes into undefined, and lets every other failure through. */
 export const ignoring =
   (...codes: number[]) =>
   (error: unknown): undefined => {

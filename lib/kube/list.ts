@@ -12,7 +12,7 @@ export interface ListFilter {
 }
 
 export interface ListOptions extends ListFilter {
-  /** Only `metadata`, less kubectl's last-applied copy, which can hold a Secret's values. */
+  /** Only `metadata`, without kubectl's last-applied copy, which can hold a Secret's values. */
   metadataOnly?: boolean;
   pageSize?: number;
   /** Resumes at an earlier page's `next`. */

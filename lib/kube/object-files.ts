@@ -45,7 +45,7 @@ const objectSchema = z.object(
   'expected a Kubernetes object, with apiVersion, kind and metadata',
 );
 
-/** The objects in YAML or JSON text, with `List`s opened. `file` names the text in errors. */
+/** The objects in YAML or JSON text, with each `List` replaced by its items. `file` names the text in errors. */
 export function parseObjects(source: string, file: string): Sourced[] {
   const objectsIn = (value: unknown, { line, items: itemLines }: Lines): Sourced[] => {
     const where = placeOf({ file, line });

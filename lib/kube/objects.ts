@@ -33,18 +33,20 @@ export interface ObjectMeta {
   managedFields?: ManagedFieldsEntry[];
 }
 
+/** What every Kubernetes object has. */
 export interface KubeObject {
   apiVersion: string;
   kind: string;
   metadata: ObjectMeta;
 }
 
-/** An object of a kind that has no type. */
+/** An object of a kind that has no TypeScript type, so any field may be read. */
 export interface AnyObject extends KubeObject {
   // biome-ignore lint/suspicious/noExplicitAny: hooks on untyped kinds must be able to write `object.spec.size`
   [field: string]: any;
 }
 
+/** An entry of an object's `status.conditions`. */
 export interface Condition {
   type: string;
   status: string;
@@ -56,7 +58,12 @@ export interface Condition {
 
 declare const objectType: unique symbol;
 
-/** Names a kind. `T` is the type of its objects, which flows to hooks and to `kube`. */
+/**
+ * Names a kind. `T` is the type of its objects, which flows to hooks and to `kube`.
+ *
+ * @example
+ * const Certificate: Kind = { apiVersion: 'cert-manager.io/v1', kind: 'Certificate' };
+ */
 export interface Kind<T extends KubeObject = AnyObject> {
   apiVersion: string;
   kind: string;
@@ -68,11 +75,35 @@ export interface Kind<T extends KubeObject = AnyObject> {
 
 export type AnyKind = Kind<KubeObject>;
 
+/** The type of a kind's objects: `ObjectOf<typeof Pod>` is `Pod`. */
 export type ObjectOf<K> = K extends { readonly [objectType]?: infer T }
   ? T extends KubeObject
     ? T
     : AnyObject
   : AnyObject;
+
+type WireKey<Key> = Key extends `_${infer Reserved}`
+  ? Reserved
+  : Key extends `x_kubernetes_${infer Extension}`
+    ? `x-kubernetes-${Hyphenated<Extension>}`
+    : Key;
+
+type Hyphenated<Text> = Text extends `${infer Head}_${infer Tail}` ? `${Head}-${Hyphenated<Tail>}` : Text & string;
+
+/** A client-node model as it is on the wire: times are strings, and `_from` is `from`. */
+export type Wire<Model> = Model extends Date
+  ? string
+  : Model extends (infer Item)[]
+    ? Wire<Item>[]
+    : Model extends object
+      ? { [Key in keyof Model as WireKey<Key>]: Wire<Model[Key]> }
+      : Model;
+
+export type WireObject<Model> = Omit<Wire<Model>, 'apiVersion' | 'kind' | 'metadata'> & {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+};
 
 export interface ObjectName {
   name: string;
@@ -85,7 +116,7 @@ export const versionOf = (apiVersion: string): string => apiVersion.slice(apiVer
 
 export const apiVersionOf = (group: string, version: string): string => (group ? `${group}/${version}` : version);
 
-/** A kind whatever its version, such as `Deployment.apps` or `Pod`. */
+/** A kind without its version, such as `Deployment.apps` or `Pod`. */
 export function groupKind({ apiVersion, kind }: AnyKind): string {
   const group = groupOf(apiVersion);
   return group ? `${kind}.${group}` : kind;

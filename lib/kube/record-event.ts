@@ -17,7 +17,7 @@ export interface EventReport {
 const maxMessageLength = 1024;
 
 /**
- * Leaves a Kubernetes Event; a repeat counts up the same one. It needs get, create and patch on events, in the
+ * Records a Kubernetes Event; a repeat raises its `count`. It needs get, create and patch on events, in the
  * object's namespace or, for a cluster-scoped object, in `default`. Never rejects: an Event is not worth a failed run.
  */
 export async function recordEvent(client: KubeClient, log: Logger, report: EventReport): Promise<void> {

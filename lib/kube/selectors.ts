@@ -4,6 +4,7 @@ export interface LabelRequirement {
   values?: string[];
 }
 
+/** A Kubernetes label selector. Every requirement must hold, so an empty one matches everything. */
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
   matchExpressions?: LabelRequirement[];
@@ -40,7 +41,6 @@ function meets(labels: Record<string, string>, { key, operator, values }: LabelR
   }
 }
 
-/** Kubernetes' semantics: every requirement must hold, so an empty selector matches everything. */
 export function labelMatcher(selector: LabelSelector): (labels?: Record<string, string> | null) => boolean {
   const requirements = requirementsOf(selector);
   return (labels) => requirements.every((requirement) => meets(labels ?? {}, requirement));

@@ -8,7 +8,7 @@ import { hasCode, ignoring } from './errors.ts';
 import { ConfigMap } from './kinds.ts';
 
 export interface StateFormat<T> {
-  /** Raise it when the shape changes, and let `schema` open the older shapes too. */
+  /** Raise it when the shape changes, and let `schema` accept the older shapes too. */
   version: number;
   schema: {
     safeParse(value: unknown): { success: true; data: T } | { success: false; error: { issues: SchemaIssue[] } };
@@ -50,7 +50,7 @@ export class StateStore<T> {
         shardNames(head).map((name) => this.#client.get(ConfigMap, { name, namespace })),
       );
       // A save between our two reads removes the old shards.
-      if (!shards.includes(undefined) || read === maxReads) return this.#open(head, shards);
+      if (!shards.includes(undefined) || read === maxReads) return this.#decode(head, shards);
     }
   }
 
@@ -88,7 +88,7 @@ export class StateStore<T> {
     await this.#deleteShards(Number.POSITIVE_INFINITY, []);
   }
 
-  #open(head: ConfigMap, shards: (ConfigMap | undefined)[]): T {
+  #decode(head: ConfigMap, shards: (ConfigMap | undefined)[]): T {
     const where = `the ConfigMap ${this.#target.namespace}/${this.#target.name}`;
     if (Number(head.data?.format) > this.#format.version) {
       throw new Error(`${where} has format ${head.data?.format}, from a newer release of podless; upgrade podless`);

@@ -13,12 +13,12 @@ export interface Attempt {
   signal?: AbortSignal;
   /** Give up when the server is silent for this long. */
   stallMs: number;
-  /** Called for a refusal's warnings too. */
+  /** Called for the warnings of an error response too. */
   onWarning?(message: string): void;
 }
 
 const credentialsLifeMs = 30_000;
-// Lambda freezes between calls, and a socket that idled through a freeze may be dead without a word.
+// Lambda freezes between calls, and a socket that idled through a freeze may have been closed unnoticed.
 const idleSocketLifeMs = 20_000;
 
 /** Single HTTPS exchanges with one API server, over kept-alive sockets. */
@@ -59,7 +59,7 @@ export class Transport {
         (started ?? outgoing).destroy(stalled);
       });
       outgoing.on('error', (error) => {
-        // The sockets that idled beside a dead one are dead too.
+        // If one kept-alive socket has died, the other idle ones have too.
         if (outgoing.reusedSocket && !signal?.aborted) dropIdleSockets(options.agent);
         reject(error);
       });

@@ -28,7 +28,7 @@ function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[])
     );
 }
 
-const exemptTargets = (settings: Settings, hooks: AdmissionInfo[]): string[] =>
+const exemptNamespaceWarnings = (settings: Settings, hooks: AdmissionInfo[]): string[] =>
   hooks.flatMap(({ file, name, options }) =>
     (options.namespaces ?? [])
       .filter((namespace) => exemptNamespaces(settings).includes(namespace))
@@ -60,7 +60,7 @@ export async function checkProject(
   refuseSharedFinalizers(hooksOfType(project.hooks, 'watch'));
   const warnings = [project.settings, ...project.clusters].flatMap((settings) => {
     refuseRecursion(project.hooks, settings);
-    return [...checkAdmissionSettings(settings, admission), ...exemptTargets(settings, admission)];
+    return [...checkAdmissionSettings(settings, admission), ...exemptNamespaceWarnings(settings, admission)];
   });
   return [...sortedUnique(warnings), ...checkConversions(hooksOfType(project.hooks, 'convert'), project.crds)];
 }

@@ -1,36 +1,22 @@
 import { podCreation } from '../admission/templates.ts';
 import type { FunctionName } from '../core/names.ts';
-import { type Hook, hooksOfType } from '../hooks/index.ts';
+import { type Hook, hooksOfType, hooksRunBy } from '../hooks/index.ts';
 import { type AdmissionInfo, matchRulesOf, ruleMatches } from '../hooks/match-rules.ts';
 
-/** A workload's template goes through the Pod mutators before a Pod validator sees it. */
-function templateMutators(hooks: Hook[]): Hook[] {
-  const seesTemplates = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some(({ via }) => via === 'template');
-  const mutatesPods = (hook: AdmissionInfo): boolean =>
-    matchRulesOf(hook).some((reach) => ruleMatches(reach, podCreation));
-  return hooksOfType(hooks, 'validate').some(seesTemplates) ? hooksOfType(hooks, 'mutate').filter(mutatesPods) : [];
-}
+const checksTemplates = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some(({ via }) => via === 'template');
+const mutatesPods = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some((rule) => ruleMatches(rule, podCreation));
 
-/** The hooks whose code a function runs. Its bundle, its RBAC and its IAM rights all follow from these. */
+/**
+ * The hooks that go into a function's bundle. The functions that validate get only the mutators that a Pod template
+ * passes through, so that they are granted nothing for the others.
+ */
 export function hooksOfFunction(name: FunctionName, hooks: Hook[]): Hook[] {
-  switch (name) {
-    case 'mutate':
-    case 'convert':
-      return hooksOfType(hooks, name);
-    case 'validate':
-    case 'audit':
-      return [...templateMutators(hooks), ...hooksOfType(hooks, 'validate')];
-    case 'events':
-      return hooksOfType(hooks, 'onStartup', 'schedule', 'watch');
-    // reconcile's readiness waits judge health as status does.
-    case 'reconcile':
-    case 'status':
-      return hooksOfType(hooks, 'health');
-    case 'page':
-      return [];
-  }
+  const own: Hook[] = hooksRunBy(name, hooks);
+  if (name === 'mutate') return own;
+  const hasTemplates = hooksOfType(own, 'validate').some(checksTemplates);
+  return own.filter((hook) => hook.type !== 'mutate' || (hasTemplates && mutatesPods(hook)));
 }
 
-/** A scheduled function that exists only to run hooks, and has none. */
+/** Whether this is a scheduled function that exists only to run hooks, and has none. */
 export const isIdle = (name: FunctionName, hooks: Hook[]): boolean =>
   (name === 'events' || name === 'audit') && hooksOfFunction(name, hooks).length === 0;

@@ -26,7 +26,7 @@ const serviceSchema = z.object({
   functions: z.record(z.string(), functionSchema).optional().catch(undefined),
 });
 
-/** Only Serverless can resolve a variable or a CloudFormation reference, so dev takes those from the shell. */
+/** Only Serverless can resolve a variable or a CloudFormation reference, so `podless dev` takes those from the shell. */
 const literals = (environment: Record<string, unknown> = {}): Record<string, string> =>
   Object.fromEntries(
     Object.entries(environment)
@@ -52,7 +52,7 @@ function readServiceFile(directory: string, file: string): unknown {
   }
 }
 
-/** What dev takes from serverless.yml: which functions there are, and their environment. Without one, all of them. */
+/** What `podless dev` takes from serverless.yml: the functions and their environment. With no file, every function. */
 export function readService(directory: string): Service {
   const file = ['serverless.yml', 'serverless.yaml'].find((name) => existsSync(join(directory, name)));
   const { provider, functions } = file ? checked(serviceSchema, readServiceFile(directory, file), file) : {};

@@ -1,4 +1,4 @@
-/** RBAC rules taken apart into single rights, which can be compared, and put together again. */
+/** Splits RBAC rules into grants, which can be compared, and joins grants into rules again. */
 import { compareText, sortedUnique } from '../core/text.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 
@@ -24,7 +24,7 @@ export function grantsOf(rules: RuleAccess[]): Grant[] {
   );
 }
 
-/** The grant itself, and the same for any name or namespace. Wildcards are left to the API server. */
+/** The keys of the grants that would cover this one: itself, or the same for any name or namespace. `*` is not expanded. */
 const keysCovering = (grant: Grant): string[] =>
   [...new Set([grant.name, undefined])].flatMap((name) =>
     [...new Set([grant.namespace, undefined])].map((namespace) => keyOf({ ...grant, name, namespace })),
@@ -45,7 +45,7 @@ function joined(rules: RuleAccess[], field: 'verbs' | 'resourceNames' | 'resourc
   });
 }
 
-/** Few rules that grant just the same, in an order that does not depend on the input's. */
+/** A short list of rules that grant exactly these, in an order that does not depend on the input's. */
 export function rulesOf(grants: Grant[]): RuleAccess[] {
   const byKey = new Map(grants.map((grant) => [keyOf(grant), grant]));
   const singles = [...byKey]

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { jsonEqual } from '../core/json.ts';
 import { type FunctionName, stateNamespace } from '../core/names.ts';
+import { poll } from '../core/poll.ts';
 import { sortedUnique } from '../core/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Namespace } from '../kube/kinds.ts';
@@ -16,7 +17,7 @@ import {
 } from './objects.ts';
 
 export interface InstallOptions {
-  /** Take from these functions the rights that they no longer need. Other functions keep theirs. */
+  /** Revoke the permissions that these functions no longer need. Other functions keep theirs. */
   prune: boolean;
   /** Marks the cluster as this entry of `clusters`. */
   cluster?: string;
@@ -33,19 +34,13 @@ export interface Installed {
 
 const timeoutMs = 20_000;
 
-/** Asks until the answer is not empty, for what the control plane does a moment after a write. */
-export async function eventually<T>(client: KubeClient, ask: () => Promise<T>): Promise<T> {
-  const patience = client.api.deadline.within(timeoutMs);
-  for (;;) {
-    const answer = await ask();
-    if (answer || patience.passed) return answer;
-    await patience.sleep(25);
-  }
-}
+/** Polls until `check` gives something truthy, for what the control plane does a moment after a write. */
+export const eventually = <T>(client: KubeClient, check: () => Promise<T>): Promise<T | undefined> =>
+  poll(client.api.deadline.within(timeoutMs), async () => (await check()) || undefined, { intervalMs: 25 });
 
-/** A Role needs its namespace. Granting the right everywhere instead would be more than was declared. */
-export const namespacesOf = (project: string, rights: Permissions): string[] =>
-  sortedUnique([...rights.values()].flat().flatMap(({ namespace }) => namespace ?? [])).filter(
+/** The namespaces that must exist for the Roles. A ClusterRole in their place would grant more than was declared. */
+export const namespacesOf = (project: string, permissions: Permissions): string[] =>
+  sortedUnique([...permissions.values()].flat().flatMap(({ namespace }) => namespace ?? [])).filter(
     (name) => name !== stateNamespace(project),
   );
 
@@ -64,14 +59,14 @@ async function ensureNamespaces(client: KubeClient, wanted: AnyObject[], report:
   await pMap(wanted, ensure, { concurrency });
 }
 
-const holds = (live: AnyObject, { metadata: _metadata, ...fields }: AnyObject): boolean =>
+const isUpToDate = (live: AnyObject, { metadata: _metadata, ...fields }: AnyObject): boolean =>
   Object.entries(fields).every(([key, value]) => jsonEqual(live[key], value));
 
 const deleteObject = (client: KubeClient, { apiVersion, kind, metadata }: AnyObject): Promise<boolean> =>
   client.delete({ apiVersion, kind }, { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid });
 
 async function awaitGranted(client: KubeClient, project: string, added: Permissions): Promise<void> {
-  // A role is stored whole, so one of its new rights stands for all.
+  // A role is stored whole, so once one of its new grants is in effect, all are.
   const samples = [...added].flatMap(([name, grants]) =>
     [...new Map(grants.map((grant) => [grant.namespace, grant])).values()].map((grant) => ({ name, grant })),
   );
@@ -80,17 +75,17 @@ async function awaitGranted(client: KubeClient, project: string, added: Permissi
   });
 }
 
-/** Gives each function its identity and rights, and returns once they hold. Writes only what differs. */
+/** Gives each function its identity and permissions, and returns once they are in effect. Writes only what differs. */
 export async function installPermissions(
   given: KubeClient,
   project: string,
-  rights: Permissions,
+  permissions: Permissions,
   { prune, cluster }: InstallOptions,
 ): Promise<Installed> {
-  // Its own manager, or this apply and the manifests' would remove each other's fields from a shared namespace.
+  // A field manager of its own, so that it and the manifests do not remove each other's fields from a Namespace.
   const client = given.with({ fieldManager: 'podless-install' });
   const report: Installed = { changes: [], surplus: [], skipped: [] };
-  const namespaces = namespacesOf(project, rights).map((name) => namespaceObject({ name }));
+  const namespaces = namespacesOf(project, permissions).map((name) => namespaceObject({ name }));
   const [identities] = await Promise.all([
     readIdentities(client, project),
     ensureNamespaces(client, [stateNamespaceObject(project, cluster), ...namespaces], report),
@@ -100,7 +95,7 @@ export async function installPermissions(
   }
   const mapPermissions = (change: (grants: Grant[], held: Grant[]) => Grant[]): Permissions =>
     new Map(
-      [...rights].map(([name, grants]) => [
+      [...permissions].map(([name, grants]) => [
         name,
         change(grants, heldBy(name, identities)).filter(({ namespace = '' }) => !report.skipped.includes(namespace)),
       ]),
@@ -114,26 +109,19 @@ export async function installPermissions(
   async function write(object: AnyObject): Promise<void> {
     const existing = live.get(describeObject(object));
     live.delete(describeObject(object));
-    if (existing && holds(existing, object)) return;
+    if (existing && isUpToDate(existing, object)) return;
     await client.apply(object, { force: true });
     report.changes.push(`${existing ? 'updated' : 'created'} ${describeObject(object)}`);
   }
   // Only a cluster admin may bind a role that does not exist yet.
-  await pMap(
-    wanted.filter(({ roleRef }) => !roleRef),
-    write,
-    { concurrency },
-  );
-  await pMap(
-    wanted.filter(({ roleRef }) => roleRef),
-    write,
-    { concurrency },
-  );
+  const { roles = [], bindings = [] } = Object.groupBy(wanted, ({ roleRef }) => (roleRef ? 'bindings' : 'roles'));
+  await pMap(roles, write, { concurrency });
+  await pMap(bindings, write, { concurrency });
   await awaitGranted(client, project, mapPermissions(without));
 
-  const leftOver = [...live.values()].filter((object) => rights.has(functionOf(object) as FunctionName));
+  const leftOver = [...live.values()].filter((object) => permissions.has(functionOf(object) as FunctionName));
   if (prune) report.changes.push(...(await deleteAll(client, leftOver)));
-  else report.surplus = surplusPermissions(rights, identities);
+  else report.surplus = surplusPermissions(permissions, identities);
   return { ...report, changes: report.changes.sort() };
 }
 

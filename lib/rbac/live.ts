@@ -1,4 +1,4 @@
-/** The rights that the functions have in a cluster. */
+/** The permissions that the functions have in a cluster. */
 import pMap from 'p-map';
 import { type FunctionName, functionGroup, serviceAccountUser, stateNamespace } from '../core/names.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -21,7 +21,7 @@ export async function readIdentities(client: KubeClient, project: string): Promi
 
 export const functionOf = ({ metadata }: AnyObject): string | undefined => metadata.labels?.[functionLabel];
 
-/** What a function's roles among `identities` grant, where they are still bound to it. */
+/** What a function's roles among `identities` grant, counting only the roles that are still bound to it. */
 export function heldBy(name: FunctionName, identities: AnyObject[]): Grant[] {
   const own = identities.filter((object) => functionOf(object) === name);
   const bound = new Set(own.filter(({ subjects }) => subjects?.length >= 2).map(({ metadata }) => metadata.namespace));
@@ -32,7 +32,7 @@ export function heldBy(name: FunctionName, identities: AnyObject[]): Grant[] {
   );
 }
 
-/** Asks the API server, so rights from any source count. */
+/** Asks the API server, so permissions from any binding count. */
 export async function isAllowed(
   client: KubeClient,
   project: string,
@@ -53,15 +53,20 @@ export async function isAllowed(
   return status.allowed;
 }
 
-// Past this many refusals we stop asking, as the function plainly lacks its role.
-const mostRefusals = 50;
+// After this many refusals the function plainly lacks its role, and the other grants count as missing unasked.
+const maxRefusals = 50;
 
-async function missingOf(client: KubeClient, project: string, name: FunctionName, doubtful: Grant[]): Promise<Grant[]> {
+async function missingOf(
+  client: KubeClient,
+  project: string,
+  name: FunctionName,
+  unconfirmed: Grant[],
+): Promise<Grant[]> {
   const missing: Grant[] = [];
   await pMap(
-    doubtful,
+    unconfirmed,
     async (grant) => {
-      if (missing.length >= mostRefusals || !(await isAllowed(client, project, name, grant))) missing.push(grant);
+      if (missing.length >= maxRefusals || !(await isAllowed(client, project, name, grant))) missing.push(grant);
     },
     { concurrency },
   );
@@ -71,16 +76,16 @@ async function missingOf(client: KubeClient, project: string, name: FunctionName
 const describeGrants = (name: FunctionName, grants: Grant[]): string[] =>
   rulesOf(grants).map((rule) => `${name}: ${describeRule(rule)}`);
 
-/** A line for each rule that was installed, and is not among `rights`. */
-export const surplusPermissions = (rights: Permissions, identities: AnyObject[]): string[] =>
+/** A line for each rule that was installed, and is not among `needed`. */
+export const surplusPermissions = (needed: Permissions, identities: AnyObject[]): string[] =>
   [...new Set(identities.map(functionOf) as FunctionName[])].flatMap((name) =>
-    describeGrants(name, without(heldBy(name, identities), rights.get(name) ?? [])),
+    describeGrants(name, without(heldBy(name, identities), needed.get(name) ?? [])),
   );
 
 /** A line for each rule that a function needs and lacks. */
-export async function missingPermissions(client: KubeClient, project: string, rights: Permissions): Promise<string[]> {
+export async function missingPermissions(client: KubeClient, project: string, needed: Permissions): Promise<string[]> {
   const identities = await readIdentities(client, project);
-  const missing = [...rights].map(async ([name, grants]) =>
+  const missing = [...needed].map(async ([name, grants]) =>
     describeGrants(name, await missingOf(client, project, name, without(grants, heldBy(name, identities)))),
   );
   return (await Promise.all(missing)).flat();

@@ -1,4 +1,4 @@
-/** The objects that give each function its identity and rights. */
+/** The objects that give each function its identity and permissions. */
 import { type FunctionName, functionGroup, projectLabel, stateNamespace } from '../core/names.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 import type { AnyObject, ObjectMeta } from '../kube/objects.ts';
@@ -6,7 +6,7 @@ import { type Grant, rulesOf } from './grants.ts';
 
 export type Permissions = Map<FunctionName, Grant[]>;
 
-/** Not the project's label, which the project's own manifests may carry too. */
+/** Marks these objects. The project label would not do, as the project's own manifests may carry it too. */
 export const rbacLabel = 'podless.dev/rights-of';
 export const functionLabel = 'podless.dev/function';
 
@@ -45,8 +45,8 @@ function roleAndBinding(project: string, name: FunctionName, rules: RuleAccess[]
 }
 
 /** A function signs in as its ServiceAccount with a kubeconfig, and as its group with IAM. */
-export function identityObjects(project: string, rights: Permissions): AnyObject[] {
-  return [...rights].flatMap(([name, grants]) => [
+export function identityObjects(project: string, permissions: Permissions): AnyObject[] {
+  return [...permissions].flatMap(([name, grants]) => [
     {
       apiVersion: 'v1',
       kind: 'ServiceAccount',

@@ -1,32 +1,11 @@
-import { randomBytes } from 'node:crypto';
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import * as z from 'zod';
+import { describe, expect, test } from 'vitest';
 import { Deadline } from '../../lib/core/deadline.ts';
 import { UnknownKindError } from '../../lib/kube/errors.ts';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
-import { acquireLease } from '../../lib/kube/lease.ts';
-import { StateStore } from '../../lib/kube/state.ts';
-import { useCluster } from '../support/cluster.ts';
-import { configMap, crd, createNamespace, pod } from '../support/objects.ts';
-import { startProxy } from '../support/proxy.ts';
+import { configMap, crd, pod } from '../support/objects.ts';
+import { any, client, isWrite, namespace, proxy, useProxiedCluster } from './proxied.ts';
 
-const cluster = useCluster();
-let proxy;
-let client;
-let namespace;
-
-beforeAll(async () => {
-  proxy = await startProxy(cluster);
-  client = proxy.client;
-});
-afterAll(() => proxy.stop());
-beforeEach(async () => {
-  proxy.reset();
-  namespace = await createNamespace(cluster.client);
-});
-
-const any = () => true;
-const isWrite = ({ method }) => method !== 'GET';
+useProxiedCluster();
 
 describe('objects', () => {
   test('an absent object is undefined, but an unknown kind is an error', async () => {
@@ -171,89 +150,5 @@ describe('read-modify-write', () => {
     await expect(client.update(ConfigMap, { name: 'gone', namespace }, edit)).rejects.toThrow(
       `ConfigMap ${namespace}/gone not found`,
     );
-  });
-});
-
-describe('a Lease', () => {
-  test('has one holder at a time, and is free once released', async () => {
-    const options = { name: 'l', namespace };
-    const held = (await Promise.all([1, 2, 3, 4].map(() => acquireLease(client, options)))).filter(Boolean);
-    expect(held).toHaveLength(1);
-    await held[0].release();
-    const next = await acquireLease(client, options);
-    expect(next).toBeDefined();
-    await next.release();
-  });
-
-  test('is taken despite a lost reply', async () => {
-    proxy.inject(isWrite, 'lose-reply');
-    const held = await acquireLease(client, { name: 'l', namespace });
-    expect(held).toBeDefined();
-    await held.release();
-  });
-
-  test('passes on when its holder is cut off, and the holder knows first', async () => {
-    const first = await acquireLease(client, { name: 'l', namespace, durationSeconds: 2 });
-    proxy.inject(any, 'reset', 1000);
-    const second = await acquireLease(cluster.client, { name: 'l', namespace, waitMs: 30_000 });
-    expect(second).toBeDefined();
-    expect(first.lost.aborted).toBe(true);
-    await second.release();
-  });
-});
-
-describe('stored state', () => {
-  const format = { version: 1, schema: z.object({ text: z.string() }) };
-  const large = () => ({ text: randomBytes(1_600_000).toString('base64') });
-  let project;
-  const open = (version = 1) => new StateStore(client, project, 'doc', { ...format, version });
-  const stored = async () =>
-    (await cluster.client.list(ConfigMap, { namespace: `podless-${project}`, metadataOnly: true })).length;
-
-  beforeEach(async () => {
-    project = namespace;
-    await createNamespace(cluster.client, `podless-${project}`);
-  });
-
-  test('grows past one ConfigMap, shrinks again, and is not rewritten unchanged', async () => {
-    const store = open();
-    expect(await store.load()).toBeUndefined();
-    const value = large();
-    await store.save(value);
-    expect(await stored()).toBe(3);
-    expect((await open().load()).text === value.text).toBe(true);
-    await store.save({ text: 'small' });
-    expect(await stored()).toBe(1);
-    proxy.reset();
-    await store.save({ text: 'small' });
-    expect(proxy.requests).toEqual([]);
-  });
-
-  test('a save that fails halfway leaves the old document whole', async () => {
-    const store = open();
-    const value = large();
-    await store.save(value);
-    proxy.inject(({ method }) => method === 'PUT', { code: 403 });
-    await expect(store.save(large())).rejects.toThrow();
-    expect((await open().load()).text === value.text).toBe(true);
-  });
-
-  test('a lost reply is no conflict, but a stale writer is', async () => {
-    const [first, second] = [open(), open()];
-    proxy.inject(isWrite, 'lose-reply');
-    await first.save({ text: 'first' });
-    await expect(second.save({ text: 'second' })).rejects.toMatchObject({ code: 409 });
-    expect(await open().load()).toEqual({ text: 'first' });
-  });
-
-  test('a newer format or damage is an error, never an empty state', async () => {
-    await open(2).save({ text: 'new' });
-    await expect(open().load()).rejects.toThrow('from a newer release');
-    await client.patch(
-      ConfigMap,
-      { name: 'doc', namespace: `podless-${project}` },
-      { binaryData: { 'json.gz': 'AAAA' } },
-    );
-    await expect(open(2).load()).rejects.toThrow('is damaged');
   });
 });

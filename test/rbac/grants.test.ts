@@ -14,7 +14,7 @@ const grants = fc.array(
   { maxLength: 60, size: 'max' },
 );
 
-it('joining grants into rules neither adds nor loses a right', async () => {
+it('joining grants into rules neither adds nor loses a permission', async () => {
   await fc.assert(
     fc.property(grants, (given) => {
       const again = grantsOf(rulesOf(given));
@@ -30,7 +30,7 @@ it('the rules do not depend on order or repeats', async () => {
   );
 });
 
-it('a right for one name or namespace does not cover the others', () => {
+it('a grant for one name or namespace does not cover the others', () => {
   const all = { verb: 'get', group: '', resource: 'secrets' };
   const narrow = [
     { ...all, name: 'a' },

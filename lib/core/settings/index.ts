@@ -40,7 +40,7 @@ const clusterSchema = z.strictObject({
     .regex(/^(\/[\w.-]+)+$/, 'expected an SSM path such as /shop/lab')
     .refine((path) => !/^\/(aws|ssm)/i.test(path), 'SSM keeps paths that start with /aws or /ssm for itself')
     .optional()
-    .describe('SSM path with one kubeconfig per function.'),
+    .describe('The SSM path that holds one kubeconfig for each function.'),
   context: z
     .string()
     .min(1)
@@ -55,11 +55,15 @@ const alarmsSchema = z.strictObject({
     .regex(/^arn:[\w-]+:sns:[\w-]+:\d{12}:[\w-]+$/, "expected an SNS topic's ARN")
     .optional()
     .describe("An SNS topic in the stack's region. Default: the stack makes one."),
-  emails: z.array(z.email()).default([]).describe('Subscribed to the topic.'),
+  emails: z.array(z.email()).default([]).describe('Addresses to subscribe to the topic.'),
 });
 
 const deploySchema = z.strictObject({
-  tokenGeneration: z.int().min(1).default(1).describe('Raise it by one and deploy, to rotate the tokens in the URLs.'),
+  tokenGeneration: z
+    .int()
+    .min(1)
+    .default(1)
+    .describe('Raise it by one and deploy, to rotate the tokens in the webhook URLs.'),
   url: z
     .url({ protocol: /^https$/ })
     .optional()
@@ -79,7 +83,7 @@ const overridable = {
     .string('expected a semantic version such as 1.4.0')
     .optional()
     .describe("A semantic version. An older one never overwrites a newer one's CRDs. Default: package.json's version."),
-  values: z.record(z.string(), z.unknown()).default({}).describe('Reaches hooks as `values`.'),
+  values: z.record(z.string(), z.unknown()).default({}).describe('Your own settings, which hooks receive as `values`.'),
   manifests: z.string().min(1).default('manifests').describe('The folder of objects to keep applied.'),
   admission: admissionSchema.prefault({}),
   apply: applySchema.prefault({}),
@@ -92,7 +96,7 @@ const overridable = {
 export const clusterEntrySchema = clusterSchema.extend(overridable);
 
 export const settingsFileSchema = z.strictObject({
-  name: shortName.describe('Marks what this project owns in a cluster.'),
+  name: shortName.describe("The project's name, which marks what it owns in a cluster."),
   ...overridable,
   deploy: deploySchema.prefault({}),
   clusters: z.record(shortName, clusterEntrySchema).default({}).describe('The clusters to serve.'),

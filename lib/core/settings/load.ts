@@ -28,7 +28,7 @@ function overridden(base: unknown, override: unknown): unknown {
   return Object.fromEntries([...keys].map((key) => [key, overridden(base[key], override[key])]));
 }
 
-/** A key whose entries are all commented out reads as null, and means nothing. An empty cluster is still one. */
+/** A key whose entries are all commented out reads as null, and means nothing. An empty entry of `clusters` is kept. */
 function withoutEmptyKeys(value: unknown, parent?: string): unknown {
   if (!isRecord(value) || parent === 'values') return value;
   const kept = Object.entries(value).filter(([, field]) => field !== null || parent === 'clusters');

@@ -11,28 +11,36 @@ const modeSchema = z
 
 const exceptionSchema = z.strictObject({
   hook: z.string().min(1).describe('The name of a validator or mutator.'),
-  namespace: namespaceName.describe('The namespace that it lets past.'),
-  name: z.string().min(1).optional().describe('Only the object of this name.'),
+  namespace: namespaceName.describe('The namespace to exempt.'),
+  name: z.string().min(1).optional().describe('Exempt only the object of this name.'),
   reason: z.string().min(1).describe('Shown in the warning that replaces the denial.'),
-  until: z.iso.date('expected a date such as 2027-06-30').describe('The last day on which it holds, in UTC.'),
+  until: z.iso
+    .date('expected a date such as 2027-06-30')
+    .describe('The last day on which the exception holds, in UTC.'),
 });
 
 export const admissionSchema = z.strictObject({
-  modes: z.record(z.string(), modeSchema).default({}).describe("By hook name; overrides the hook's own mode."),
+  modes: z
+    .record(z.string(), modeSchema)
+    .default({})
+    .describe("Maps a hook's name to enforce, warn or off, overriding the hook's own mode."),
   exempt: z
     .array(namespaceName)
     .default(['kube-system', 'kube-node-lease'])
     .describe("Namespaces that no webhook sees. podless's own namespace is always exempt."),
-  exceptions: z.array(exceptionSchema).default([]).describe('Lets a namespace past one hook until a date.'),
+  exceptions: z.array(exceptionSchema).default([]).describe('Each exempts one namespace from one hook until a date.'),
 });
 
 const names = z.array(z.string().min(1)).default([]);
 
 export const applySchema = z.strictObject({
-  prune: z.boolean().default(true).describe('Delete objects that left the manifests.'),
-  pruneAlso: z.array(z.enum(dataKinds)).default([]).describe('Kinds that hold data, and may be pruned too.'),
-  forceConflicts: z.boolean().default(false).describe('Win every field conflict.'),
-  abortOnError: z.boolean().default(false).describe('Start nothing new after an error.'),
+  prune: z.boolean().default(true).describe('Delete objects that are no longer in the manifests.'),
+  pruneAlso: z
+    .array(z.enum(dataKinds))
+    .default([])
+    .describe('These kinds hold data, so they are pruned only if listed here.'),
+  forceConflicts: z.boolean().default(false).describe('Take over fields that another field manager owns.'),
+  abortOnError: z.boolean().default(false).describe('After an error, apply no further objects.'),
   onError: z.enum(['fail', 'replace', 'recreate']).default('fail').describe('What to try when an apply is refused.'),
   adoptCrds: z.boolean().default(false).describe('Take over CRDs that something other than podless installed.'),
   waitSeconds: z.number().positive().default(300).describe('How long an awaited object may take to become ready.'),
@@ -52,18 +60,27 @@ export const statusSchema = z
     precedence: z
       .array(z.string())
       .optional()
-      .describe("Statuses, strongest first. Default: kappnav-config's, else podless's own."),
-    unknown: z.string().min(1).max(63).optional().describe('The status of what cannot be judged. Default: Unknown.'),
+      .describe(
+        "The statuses in order; an Application takes the first that a component has. Default: kappnav-config's, else podless's own.",
+      ),
+    unknown: z
+      .string()
+      .min(1)
+      .max(63)
+      .optional()
+      .describe('The status of a component whose health cannot be determined. Default: Unknown.'),
     namespaces: z
       .array(namespace)
       .optional()
-      .describe("Only these hold Applications and components. Default: kappnav-config's, else all."),
+      .describe(
+        "The namespaces in which to look for Applications and components. Default: kappnav-config's, else all.",
+      ),
     configNamespace: namespace.default('kappnav').describe('Where to look for the ConfigMap kappnav-config.'),
     groups: z.array(group).default([]).describe('More API groups whose objects the status function may list.'),
     secrets: z
       .boolean()
       .default(false)
-      .describe('Let the status function list Secrets, which is a right to read them.'),
+      .describe('Let the status function list Secrets, which also lets it read their values.'),
     annotateComponents: z.boolean().default(false).describe('Write the status annotations on components too.'),
     partOf: z.boolean().default(false).describe('Create an Application for each app.kubernetes.io/part-of label.'),
   })
@@ -88,7 +105,7 @@ export const auditSchema = z.strictObject({
   skip: z
     .array(z.string().min(1))
     .default([])
-    .describe('Validators that an audit leaves out, such as those that judge who is asking.'),
+    .describe('Validators that an audit leaves out, such as those that depend on the requesting user.'),
 });
 
 export const shellSchema = z.strictObject({

@@ -1,14 +1,14 @@
-/** Limits on what the aliases of a document stand for, checked before any of it is built. */
+/** Limits on what the aliases of a document expand to, checked before any of it is built. */
 import { EVENT_ID, type Event, YAMLException } from 'js-yaml';
 import { maxNesting } from './documents.ts';
 
-/** How many values the aliases of one file may stand for. */
+/** How many values the aliases of one file may expand to. */
 export const maxAliasedValues = 1_000_000;
 
 const anchorOf = (event: Event, text: string): string =>
   'anchorStart' in event ? text.slice(event.anchorStart, event.anchorEnd) : '';
 
-/** The library limits how many aliases there are, but ten nested ones can stand for a billion values. */
+/** The library limits how many aliases there are, but ten nested ones can expand to a billion values. */
 export function refuseAliasBombs(events: Event[], text: string, aliased: { values: number }): void {
   const sizes = new Map<string, number>();
   const open: { anchor: string; valuesBefore: number }[] = [];

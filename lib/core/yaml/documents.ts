@@ -30,7 +30,7 @@ export function* chunksOf(text: string): Generator<Chunk> {
 }
 
 // Each repair parses the document again.
-const mostReparsed = 50_000_000;
+const maxReparsedCharacters = 50_000_000;
 
 /** kubectl lets a closing bracket or quoted text stand too far left, and a comment touch what it follows. */
 function repaired(text: string, { reason, mark }: YAMLException): string | undefined {
@@ -60,9 +60,9 @@ export function eventsOf(written: string): { events: Event[]; text: string } {
     const parsed = tryParsing(text);
     if (Array.isArray(parsed)) return { events: parsed, text };
     first ??= parsed;
-    // For a bracket or quote that is never closed, the first complaint is the nearest.
+    // For a bracket or quote that is never closed, the first error is the nearest to the cause.
     if (Number(parsed.mark?.position) >= text.length) throw first;
-    const next = reparsed < mostReparsed && repaired(text, parsed);
+    const next = reparsed < maxReparsedCharacters && repaired(text, parsed);
     if (!next) throw parsed;
     text = next;
   }

@@ -33,7 +33,7 @@ function documentsIn(chunk: Chunk, uniqueKeys: boolean, aliased: { values: numbe
   });
 }
 
-/** What a paste from a web page or an editor leaves behind, and the parser's message does not name. */
+/** Names what pasting often leaves behind, such as a no-break space, which the parser's message does not. */
 function hintFor({ text, linesBefore }: Chunk): string {
   const found = /(?:^ *|:)\u00a0|^```|^ *\/\//m.exec(text);
   if (!found) return '';

@@ -34,7 +34,7 @@ function startOf(event: Event | undefined): number {
   return start ?? valueStart ?? anchorStart ?? 0;
 }
 
-/** The line at which a path stands in a file of one YAML document, or as much of the path as does. */
+/** The line of a path in a file of one YAML document, or of the longest prefix of the path that exists. */
 function lineOfPath(written: string, path: PropertyKey[]): number | undefined {
   const { events, text } = eventsOf(written);
   let node = events.findIndex(({ type }) => type === EVENT_ID.MAPPING);

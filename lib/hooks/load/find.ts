@@ -76,7 +76,7 @@ export function findHooks(modules: EvaluatedModule[]): FoundHook[] {
   return found.sort((a, b) => inRunOrder(a.hook, b.hook));
 }
 
-/** A policy whose `export` was forgotten would guard nothing, without a word. */
+/** Warnings for hooks whose `export` was forgotten, which would otherwise silently never run. */
 export function unexportedHooks(modules: EvaluatedModule[]): string[] {
   const exported = new Set(modules.flatMap(({ exports }) => Object.values(exports).map(sequenceOf)));
   return modules.flatMap(({ file, definitions }) =>

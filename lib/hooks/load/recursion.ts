@@ -19,13 +19,13 @@ function resourcesOf(access: Access): Resources {
   return { apiGroups: [groupOf(access.apiVersion)], resources: [resource] };
 }
 
-const share = (a: string[], b: string[]): boolean => a.some((value) => value === '*' || listed(b, value));
+const intersect = (a: string[], b: string[]): boolean => a.some((value) => value === '*' || listed(b, value));
 
 function overlap(a: Resources, b: Resources): boolean {
   const parts = (path: string): string[][] => [[path.split('/')[0] ?? ''], [path.split('/')[1] ?? '']];
   const samePath = (x: string, y: string): boolean =>
-    parts(x).every((part, index) => share(part, parts(y)[index] ?? []));
-  return share(a.apiGroups, b.apiGroups) && a.resources.some((x) => b.resources.some((y) => samePath(x, y)));
+    parts(x).every((part, index) => intersect(part, parts(y)[index] ?? []));
+  return intersect(a.apiGroups, b.apiGroups) && a.resources.some((x) => b.resources.some((y) => samePath(x, y)));
 }
 
 export function isReviewedBy(write: Access, hook: AdmissionInfo, settings: Settings): boolean {
@@ -39,7 +39,7 @@ export function isReviewedBy(write: Access, hook: AdmissionInfo, settings: Setti
   return matchRulesOf(hook).some(({ via, rule }) => via === 'request' && overlap(resourcesOf(write), rule));
 }
 
-/** The `shell` settings speak of all shell hooks together, so they do not show what any one of them does. */
+/** A hook's access without the `shell` settings, which cover all shell hooks and say nothing of any one. */
 function ownAccess(hook: Hook, settings: Settings): { reads: Access[]; writes: Access[] } {
   const { reads = [], writes = [] } = accessIn(hook, settings);
   if (!isShellHook(hook)) return { reads, writes };

@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { loadManifests } from '../apply/load/load.ts';
 import { objectsOf, type Plan, planFile } from '../apply/plan.ts';
 import { printJson } from '../core/json.ts';
+import type { FunctionName } from '../core/names.ts';
 import { isSecret } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { describeObject } from '../kube/objects.ts';
 import type { Project } from '../project/load.ts';
+import { desiredStateFile } from '../reconcile/desired-state.ts';
 
 function secretWarnings({ items }: Plan): string[] {
   const [first, ...others] = objectsOf(items).filter(({ object }) => isSecret(object) && object.data);
@@ -18,8 +20,14 @@ function secretWarnings({ items }: Plan): string[] {
   ];
 }
 
-/** Renders each cluster's manifests into the folder of `reconcile`, and returns warnings for the user. */
-export async function writeManifestFiles(project: Project, clusters: Settings[], folder: string): Promise<string[]> {
+/** Writes what `reconcile` applies into its folder: the hooks, CRDs and each cluster's manifests. Returns warnings. */
+export async function writeReconcileFiles(
+  project: Project,
+  { clusters, functions }: { clusters: Settings[]; functions: readonly FunctionName[] },
+  folder: string,
+): Promise<string[]> {
+  const desired = { functions, hooks: project.hooks, crds: project.crds.map(({ object }) => object) };
+  writeFileSync(join(folder, desiredStateFile), printJson(desired));
   const warnings: string[][] = [];
   for (const [file, settings] of new Map(clusters.map((cluster) => [planFile(cluster), cluster]))) {
     const manifests = await loadManifests(project, settings);

@@ -1,0 +1,78 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { buildFunctions } from '../../lib/build/functions.ts';
+import { functionNames } from '../../lib/core/names.ts';
+import { loadProject } from '../../lib/project/load.ts';
+import { root, scratchFolder, writeProject } from '../support/project.ts';
+
+const buildTimeCode = [
+  'lib/apply/load/',
+  'lib/aws/plugin/',
+  'lib/build/',
+  'lib/cli/',
+  'lib/core/schema-check.ts',
+  'lib/core/settings/access.ts',
+  'lib/core/settings/index.ts',
+  'lib/core/settings/load.ts',
+  'lib/core/settings/sections.ts',
+  'lib/dev/',
+  'lib/hooks/load/',
+  'lib/hooks/schemas/',
+  'lib/operations/',
+  'lib/project/',
+  'lib/rbac/',
+  'lib/shell/config/',
+  'lib/testing/',
+  'launcher/',
+  'node_modules/commander/',
+  'node_modules/esbuild/',
+  'node_modules/zod/v4/classic/',
+];
+
+const hookFile = (code) => `import * as podless from 'podless'; import { Pod, Service } from 'podless/kinds';
+const at = (version) => ({ apiVersion: 'example.com/' + version, kind: 'Widget' }); const run = () => {};
+export default podless.${code};`;
+
+const built = {};
+
+beforeAll(async () => {
+  const project = await loadProject(
+    writeProject({
+      'hooks/podMutator.ts': hookFile('mutate(Pod, run)'),
+      'hooks/serviceMutator.ts': hookFile('mutate(Service, run)'),
+      'hooks/validator.ts': hookFile('validate(Pod, run)'),
+      'hooks/converter.ts': hookFile('convert(at("v1"), at("v2"), { up: run, down: run })'),
+      'hooks/starter.ts': hookFile('onStartup(run)'),
+      'hooks/nightly.ts': hookFile('schedule("0 3 * * *", run)'),
+      'hooks/watcher.ts': hookFile('watch(Pod, run)'),
+      'hooks/serviceHealth.ts': hookFile('health(Service, run)'),
+    }),
+  );
+  const target = { functions: functionNames, clusters: [project.settings], platform: 'lambda' };
+  for (const one of await buildFunctions(project, { ...target, outDirectory: scratchFolder() })) built[one.name] = one;
+});
+
+test('the list of build-time code names paths that exist', () => {
+  expect(buildTimeCode.filter((path) => !existsSync(join(root, path)))).toEqual([]);
+});
+
+test.each(functionNames)('the bundle of %s holds no build-time code', (name) => {
+  const { sources } = built[name];
+  expect(sources).toContain(join(root, `functions/${name}.ts`));
+  expect(sources.filter((source) => buildTimeCode.some((path) => source.includes(`/${path}`)))).toEqual([]);
+});
+
+test('each bundle holds the hook files that its function runs, and no others', () => {
+  const hookFiles = ({ sources }) => sources.flatMap((source) => /\/p\w+\/hooks\/(\w+)\.ts$/.exec(source)?.[1] ?? []);
+  expect(Object.fromEntries(functionNames.map((name) => [name, hookFiles(built[name]).sort()]))).toEqual({
+    mutate: ['podMutator', 'serviceMutator'],
+    validate: ['podMutator', 'validator'],
+    audit: ['podMutator', 'validator'],
+    convert: ['converter'],
+    events: ['nightly', 'starter', 'watcher'],
+    reconcile: ['serviceHealth'],
+    status: ['serviceHealth'],
+    page: [],
+  });
+});
