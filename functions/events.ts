@@ -1,11 +1,11 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { runEvents } from '../lib/events/run.ts';
-import { hooksOfType } from '../lib/hooks/index.ts';
+import { hooksRunBy } from '../lib/hooks/index.ts';
 import { whenServing } from '../lib/kube/scheduled-run.ts';
 
 export function createHandler(bundle: Bundle): ScheduledHandler {
-  const input = { hooks: hooksOfType(bundle.hooks, 'onStartup', 'schedule', 'watch'), contentId: bundle.contentId };
+  const input = { hooks: hooksRunBy('events', bundle.hooks), contentId: bundle.contentId };
   return scheduled(
     'events',
     bundle,

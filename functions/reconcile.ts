@@ -1,13 +1,13 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
 import { endpoint } from '../lib/aws/lambda/environment.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
-import { hooksOfType } from '../lib/hooks/index.ts';
+import { hooksRunBy } from '../lib/hooks/index.ts';
 import { readDesiredState } from '../lib/reconcile/desired-state.ts';
 import { reconcile } from '../lib/reconcile/reconcile.ts';
 
 export function createHandler(bundle: Bundle): ScheduledHandler {
   const { directory } = bundle;
-  const healthHooks = hooksOfType(bundle.hooks, 'health');
+  const healthHooks = hooksRunBy('reconcile', bundle.hooks);
   return scheduled('reconcile', bundle, (run, stack) =>
     reconcile(run, { stack, endpoint: endpoint(), desired: readDesiredState(directory), directory, healthHooks }),
   );

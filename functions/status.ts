@@ -1,6 +1,6 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
-import { hooksOfType } from '../lib/hooks/index.ts';
+import { hooksRunBy } from '../lib/hooks/index.ts';
 import { exclusively } from '../lib/kube/scheduled-run.ts';
 import { runStatus } from '../lib/status/index.ts';
 
@@ -9,7 +9,7 @@ export const createHandler = (bundle: Bundle): ScheduledHandler =>
     'status',
     bundle,
     exclusively('status', async (run) => {
-      const { failures } = await runStatus(run, { hooks: hooksOfType(bundle.hooks, 'health'), mode: 'function' });
+      const { failures } = await runStatus(run, { hooks: hooksRunBy('status', bundle.hooks), mode: 'function' });
       return { failures };
     }),
   );

@@ -1,7 +1,7 @@
 import { validatingWebhook } from '../lib/admission/webhooks.ts';
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
 import { type WebhookHandler, webhook } from '../lib/aws/lambda/webhook.ts';
-import { hooksOfType } from '../lib/hooks/index.ts';
+import { hooksRunBy } from '../lib/hooks/index.ts';
 
 export const createHandler = (bundle: Bundle): WebhookHandler =>
-  webhook('validate', bundle, validatingWebhook(hooksOfType(bundle.hooks, 'validate', 'mutate')));
+  webhook('validate', bundle, validatingWebhook(hooksRunBy('validate', bundle.hooks)));

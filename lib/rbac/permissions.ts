@@ -1,4 +1,4 @@
-/** What each function may do in a cluster: what its hooks declare, and what its own job takes. */
+/** What each function may do in a cluster: what its hooks declare, and what podless itself needs. */
 
 import { registrationPermissions } from '../admission/registration/index.ts';
 import { applyPermissions } from '../apply/permissions.ts';
@@ -7,7 +7,7 @@ import { type FunctionName, type ScheduledFunction, stateNamespace } from '../co
 import type { Settings } from '../core/settings/index.ts';
 import { impliedAccess } from '../events/permissions.ts';
 import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '../hooks/access.ts';
-import { type Hook, hooksOfType } from '../hooks/index.ts';
+import { type Hook, hooksRunBy } from '../hooks/index.ts';
 import { accessIn } from '../hooks/shell-hook.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { groupOf, pluralOf } from '../kube/objects.ts';
@@ -52,7 +52,7 @@ async function declaredRules(hooks: Hook[], source: PermissionsSource): Promise<
     (list ?? []).map(async (access) => (isRule(access) ? [access] : kindRules(access, verbs, source)));
   const declared = [
     ...hooks.map((hook) => accessIn(hook, source.settings)),
-    ...hooksOfType(hooks, 'onStartup', 'schedule', 'watch').map((hook) => impliedAccess(hook)),
+    ...hooksRunBy('events', hooks).map((hook) => impliedAccess(hook)),
   ];
   const rules = declared.flatMap(({ reads, writes }) => [
     ...rulesFor(reads, readVerbs),
@@ -61,13 +61,13 @@ async function declaredRules(hooks: Hook[], source: PermissionsSource): Promise<
   return (await Promise.all(rules)).flat();
 }
 
-/** Every scheduled run checks the claim and the pause, and takes its Lease. RBAC cannot limit a create by name. */
+/** Every scheduled run reads the pause and which stack serves the cluster, and takes its Lease. RBAC cannot limit a create by name. */
 function runRules(name: ScheduledFunction, project: string): RuleAccess[] {
   const namespace = stateNamespace(project);
   const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], namespace };
-  const claim = name === 'reconcile' ? ['get', 'update'] : ['get'];
+  const namespaceVerbs = name === 'reconcile' ? ['get', 'update'] : ['get'];
   return [
-    { apiGroups: [''], resources: ['namespaces'], resourceNames: [namespace], verbs: claim },
+    { apiGroups: [''], resources: ['namespaces'], resourceNames: [namespace], verbs: namespaceVerbs },
     {
       apiGroups: [''],
       resources: ['configmaps'],
@@ -80,7 +80,7 @@ function runRules(name: ScheduledFunction, project: string): RuleAccess[] {
   ];
 }
 
-/** A StateStore names its shards after their content, so this cannot go by name either. */
+/** A StateStore names its shards after their content, so this rule cannot list `resourceNames`. */
 const storeRule = (project: string): RuleAccess => ({
   apiGroups: [''],
   resources: ['configmaps'],
@@ -88,7 +88,10 @@ const storeRule = (project: string): RuleAccess => ({
   namespace: stateNamespace(project),
 });
 
-async function jobRules(name: FunctionName, { project, settings, client }: PermissionsSource): Promise<RuleAccess[]> {
+async function builtInRules(
+  name: FunctionName,
+  { project, settings, client }: PermissionsSource,
+): Promise<RuleAccess[]> {
   switch (name) {
     case 'reconcile':
       return [
@@ -111,7 +114,9 @@ async function jobRules(name: FunctionName, { project, settings, client }: Permi
       ];
     case 'page':
       return pagePermissions(settings);
-    default:
+    case 'validate':
+    case 'mutate':
+    case 'convert':
       return [];
   }
 }
@@ -119,14 +124,14 @@ async function jobRules(name: FunctionName, { project, settings, client }: Permi
 const readPartOf = (grant: Grant): Grant[] =>
   readVerbs.filter((verb) => listed([grant.verb], verb)).map((verb) => ({ ...grant, verb }));
 
-/** What the functions cannot do without. */
+/** The permissions that the functions need. */
 export async function permissionsOf(
   functions: readonly FunctionName[],
   source: PermissionsSource,
 ): Promise<Permissions> {
   const entries = functions.map(async (name) => {
     const hooks = hooksOfFunction(name, source.project.hooks);
-    const [declared, own] = await Promise.all([declaredRules(hooks, source), jobRules(name, source)]);
+    const [declared, own] = await Promise.all([declaredRules(hooks, source), builtInRules(name, source)]);
     // An audit runs validators, but never sends their writes.
     const used = grantsOf(declared).flatMap((grant) => (name === 'audit' ? readPartOf(grant) : grant));
     return [name, used.concat(grantsOf(own))] as const;
@@ -139,9 +144,9 @@ export async function permissionsToInstall(
   functions: readonly FunctionName[],
   source: Required<PermissionsSource>,
 ): Promise<Permissions> {
-  const rights = await permissionsOf(functions, source);
-  rights.get('status')?.push(...grantsOf(statusPermissions(source.settings, await definedGroups(source.client))));
-  return rights;
+  const permissions = await permissionsOf(functions, source);
+  permissions.get('status')?.push(...grantsOf(statusPermissions(source.settings, await definedGroups(source.client))));
+  return permissions;
 }
 
 const rbacGroup = 'rbac.authorization.k8s.io';
@@ -152,7 +157,7 @@ export function escalationWarnings(hooks: Hook[]): string[] {
     const writesRbac = writes.some((access) => !isRule(access) && groupOf(access.apiVersion) === rbacGroup);
     const isSpeltOut = writes.some((access) => isRule(access) && access.apiGroups.includes(rbacGroup));
     return writesRbac && !isSpeltOut
-      ? `${file}: ${name} writes RBAC objects, and can grant only rights that its function holds; to grant others, add ` +
+      ? `${file}: ${name} writes RBAC objects, and can grant only permissions that its function holds; to grant others, add ` +
           `{ apiGroups: ['${rbacGroup}'], resources: ['clusterroles'], resourceNames: ['view'], verbs: ['bind'] } or the like to its writes`
       : [];
   });

@@ -98,7 +98,7 @@ ${table(
     ['`PODLESS_LOG`', '`debug` makes a function print its debug records.'],
     [
       '`PODLESS_SKIP_CLUSTERS`',
-      'Clusters that `serverless deploy` does not check, and `serverless remove` does not unhook.',
+      'Clusters that `serverless deploy` does not check, and `serverless remove` does not unregister from.',
     ],
     ['`NO_COLOR`', 'Turns colour off.'],
   ],

@@ -2,9 +2,9 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { join, sep } from 'node:path';
 import { type Zippable, zipSync } from 'fflate';
 import { type BuiltFunction, buildFunctions } from '../../build/functions.ts';
-import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
 import { table } from '../../core/terminal.ts';
+import { counted } from '../../core/text.ts';
 import { workFolder } from '../../hooks/load/modules.ts';
 import { escalationWarnings } from '../../rbac/permissions.ts';
 import { alarmResources } from './alarms.ts';

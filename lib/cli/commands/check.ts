@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { counted } from '../../core/counted.ts';
 import { InputError } from '../../core/errors.ts';
 import { ownPackage } from '../../core/own-files.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
+import { counted } from '../../core/text.ts';
 import { decodeText, maxFileBytes } from '../../core/text-file.ts';
 import { parseObjects, placeOf, readObjects, type Sourced } from '../../kube/object-files.ts';
 import { describeObject } from '../../kube/objects.ts';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
-import { sortedUnique } from '../../core/sort.ts';
 import { paint, plain, printLine, printValue, table } from '../../core/terminal.ts';
+import { sortedUnique } from '../../core/text.ts';
 import { isWebhookRule } from '../../hooks/admission.ts';
 import { type ConverterInfo, shortestPath, stepsOf } from '../../hooks/conversion-paths.ts';
 import { type Hook, hooksOfType } from '../../hooks/index.ts';

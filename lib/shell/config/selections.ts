@@ -1,6 +1,6 @@
 import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
-import { sortedUnique } from '../../core/sort.ts';
+import { sortedUnique } from '../../core/text.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import { RestMapper } from '../../kube/rest-mapper.ts';
 import type { FieldRequirement, LabelSelector } from '../../kube/selectors.ts';

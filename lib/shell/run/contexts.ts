@@ -2,7 +2,7 @@
 
 import type { JsonRecord } from '../../core/json.ts';
 import { isSecret } from '../../core/redact.ts';
-import { compareText } from '../../core/sort.ts';
+import { compareText } from '../../core/text.ts';
 import type { Backend } from '../../hooks/kube.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import type { AnyObject } from '../../kube/objects.ts';
