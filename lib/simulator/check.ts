@@ -95,7 +95,7 @@ export async function checkObjects(
   for (const { object } of received) cluster.store.put(object);
 
   async function checkOne({ object, file, line }: Sourced): Promise<CheckedObject> {
-    // Reads from memory never reach the event loop, where timers are waiting.
+    // In-memory reads never yield to the event loop, so timers would not fire without this.
     await setImmediate();
     const result = await simulateAdmission(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
     if (groupKind(object) === 'Namespace') cluster.store.put(result.object);

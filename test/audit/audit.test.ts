@@ -66,27 +66,24 @@ test('every finding is logged and counted, and the cluster keeps only a few', as
 test.each([
   ['its page token', () => {}],
   ['an expired page token', () => proxy.inject(({ url }) => url.includes('continue='), { code: 410 })],
-])(
-  'a run that is out of time is taken up from %s, and nothing is missed or counted twice',
-  async (_what, meanwhile) => {
-    const time = new AbortController();
-    const once = await auditor({
-      all: validate(ConfigMap, inMany, ({ object }) => {
-        if (object.metadata.name === names[700]) time.abort();
-        return deny('no');
-      }),
-    });
-    const first = await once(time.signal);
-    expect([first.failures, first.state.last, first.metrics]).toEqual([[], undefined, []]);
-    expect(first.findings.length).toBeGreaterThan(600);
-    meanwhile();
-    const second = await once();
-    expect(namesIn(first, second)).toEqual(names);
-    expect(second.state).toEqual({
-      last: expect.objectContaining({ hooks: [expect.objectContaining({ denials: many })] }),
-    });
-  },
-);
+])('a run that is out of time resumes from %s, and nothing is missed or counted twice', async (_what, meanwhile) => {
+  const time = new AbortController();
+  const once = await auditor({
+    all: validate(ConfigMap, inMany, ({ object }) => {
+      if (object.metadata.name === names[700]) time.abort();
+      return deny('no');
+    }),
+  });
+  const first = await once(time.signal);
+  expect([first.failures, first.state.last, first.metrics]).toEqual([[], undefined, []]);
+  expect(first.findings.length).toBeGreaterThan(600);
+  meanwhile();
+  const second = await once();
+  expect(namesIn(first, second)).toEqual(names);
+  expect(second.state).toEqual({
+    last: expect.objectContaining({ hooks: [expect.objectContaining({ denials: many })] }),
+  });
+});
 
 test('a kind that cannot be listed, or a hook that throws, fails the run and does not stop it', async () => {
   const once = await auditor({
@@ -118,7 +115,7 @@ test("a hook's reads are shared and leave out the object itself, and its writes 
   expect(proxy.writes().filter(({ url }) => !url.includes(once.head.namespace))).toEqual([]);
 });
 
-test('state of format 1 is opened, and gone on from', async () => {
+test('state of format 1 is opened, and the audit resumes from it', async () => {
   const once = await auditor({ all: validate(ConfigMap, inMany, () => deny('no')) });
   const stored = `{"current":{"place":{"subject":"v1/configmaps","after":"many/item-1097"},
     "summary":{"startedAt":"2027-01-04T00:00:00.000Z","objects":5,"unread":[],"hooks":[{"hook":"all","denials":5,"warnings":0,"failures":0,
@@ -194,7 +191,7 @@ Pod shop/bare: warning: hasTeam: no team
     expect([result.code, result.stdout + result.stderr]).toEqual([code, expect.stringContaining(text)]);
   });
 
-  test('is audited alike by the packaged function, under its own rights', async () => {
+  test('is audited alike by the packaged function, with only its own permissions', async () => {
     const stack = await deployStack(project, api, ['validate', 'mutate', 'reconcile', 'audit']);
     try {
       await stack.invoke('reconcile');

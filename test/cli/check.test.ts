@@ -100,7 +100,7 @@ describe('reads', () => {
     expect(alone).toMatchObject({ code: 1, stderr: expect.stringContaining('no Environment is in the files') });
   });
 
-  test('that the files cannot answer are told, and fail under --strict', async () => {
+  test('that the files cannot answer get a warning, and fail under --strict', async () => {
     const run = (...flags) => check({ 'pod.yaml': pod('web', null) }, ['pod.yaml', '-n', 'shop', ...flags]);
     const stderr = 'warning: Namespace shop is not in the files, so it was read as having no labels\n';
     expect(await Promise.all([run(), run('--strict')])).toMatchObject([
@@ -110,7 +110,7 @@ describe('reads', () => {
   });
 });
 
-test("hooks get the user and the cluster's values, and their words stay one line with no Secret in it", async () => {
+test("hooks get the user and the cluster's values, and their message stays one line with no Secret in it", async () => {
   const project = writeProject({
     'podless.yaml': { name: 'test', values: { word: 'base' }, clusters: { prod: { values: { word: 'prod' } } } },
     'hooks/tell.ts': `import { deny, validate } from 'podless'; import { Secret } from 'podless/kinds';
