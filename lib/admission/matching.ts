@@ -3,6 +3,7 @@ import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest } from '../hooks/admission.ts';
 import {
   type AdmissionInfo,
+  conditionsOf,
   exemptNamespaces,
   isNamespaceRequest,
   type MatchRule,
@@ -53,6 +54,23 @@ export function passesFilters(hook: AdmissionInfo, request: AdmissionRequest, se
   if (!labels) return true;
   const matches = labelMatcher(toSelector(labels));
   return [request.object, request.oldObject].some((object) => object?.metadata && matches(object.metadata.labels));
+}
+
+/**
+ * Evaluates namespaceSelector and matchConditions locally, for a request that no API server has filtered.
+ * Without `namespaceLabels`, as for a cluster-scoped object, the namespace selector matches.
+ * Throws if a condition cannot be evaluated and no other is false.
+ */
+export async function serverWouldCall(
+  hook: AdmissionInfo,
+  request: AdmissionRequest,
+  namespaceLabels?: Record<string, string>,
+): Promise<boolean> {
+  const { namespaceSelector } = hook.options;
+  if (namespaceSelector && namespaceLabels && !labelMatcher(toSelector(namespaceSelector))(namespaceLabels))
+    return false;
+  const conditions = conditionsOf(hook);
+  return conditions.length === 0 || (await import('./cel.ts')).conditionsHold(conditions, request);
 }
 
 const isSubset = (now: unknown[] = [], before: unknown[] = []): boolean =>

@@ -1,10 +1,16 @@
 import { cloneJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import type { HookFinding } from './findings.ts';
-import { isExempt, matchedVia, onlyUnblocksDeletion, passesFilters, requestObject } from './matching.ts';
+import {
+  isExempt,
+  matchedVia,
+  onlyUnblocksDeletion,
+  passesFilters,
+  requestObject,
+  serverWouldCall,
+} from './matching.ts';
 import { mutateRequest } from './mutate.ts';
 import { type Review, runHooks } from './run-hooks.ts';
-import { serverWouldCall } from './server-filters.ts';
 import { podRequestOf } from './templates.ts';
 
 export interface ValidationReview extends Review {

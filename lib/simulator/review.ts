@@ -1,9 +1,15 @@
 /** One simulated webhook call: it applies the API server's filters, and then runs the functions' own code. */
 import { applyEnforcement, failureOf, type HookFinding } from '../admission/findings.ts';
-import { isExempt, matchedVia, namespaceOf, passesFilters, requestObject } from '../admission/matching.ts';
+import {
+  isExempt,
+  matchedVia,
+  namespaceOf,
+  passesFilters,
+  requestObject,
+  serverWouldCall,
+} from '../admission/matching.ts';
 import { type Mutation, mutateRequest } from '../admission/mutate.ts';
 import type { Review } from '../admission/run-hooks.ts';
-import { serverWouldCall } from '../admission/server-filters.ts';
 import { podCreation } from '../admission/templates.ts';
 import { validateRequest } from '../admission/validate.ts';
 import { Deadline } from '../core/deadline.ts';
