@@ -26,10 +26,11 @@ export interface SimulatedRequest {
   oldObject?: AnyObject;
   operation: 'CREATE' | 'UPDATE' | 'DELETE';
   userInfo: UserInfo;
+  /** True in `check` and `audit`, which store nothing, so that hooks have no side effects. */
   dryRun: boolean;
 }
 
-/** The review has no deadline, since no API server is waiting. Each hook still has its own time limit. */
+/** Each hook has only its own time limit. Under an audit's deadline, a run that ends would count as the hook's failure. */
 export function reviewOf(
   { object, oldObject, operation, userInfo, dryRun }: SimulatedRequest,
   { apiVersion, kind, plural }: Resource,
