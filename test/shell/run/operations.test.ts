@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Deadline } from '../../../lib/core/deadline.ts';
 import { ConfigMap, Deployment, Secret } from '../../../lib/kube/kinds.ts';
+import { performOperations } from '../../../lib/shell/run/operations.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { configMap, createNamespace, deployment } from '../../support/objects.ts';
 import { writeProject } from '../../support/project.ts';
@@ -117,6 +119,15 @@ describe('object operations', () => {
       ['orphan'],
       { again: 'yes' },
     ]);
+  });
+
+  test('Delete fails when the object outlasts the time to wait for it', async () => {
+    await cluster.client.create(configMap('held', 'work', {}, { finalizers: ['example.com/hold'] }));
+    const client = cluster.client.with({ deadline: new Deadline(5000) });
+    await expect(performOperations(client, [{ operation: 'Delete', ...target('held') }])).rejects.toThrow(
+      /^Delete configmap work\/held: /,
+    );
+    expect((await read('held')).metadata.finalizers).toContain('example.com/hold');
   });
 
   test('go on past those that fail, which are all reported', async () => {

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
+import { startDryRunProxy } from '../../../lib/shell/run/dry-run-proxy.ts';
 import { kubectl, podless } from '../../support/cli.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { configMap, crd, createNamespace } from '../../support/objects.ts';
@@ -244,6 +245,18 @@ describe('the cluster', () => {
     await verdictOn('remove');
     await expect.poll(() => deployed.lines.join('\n')).toContain('a hook cannot do this in a dry run');
     expect(await secretExists('kept')).toBe(true);
+  });
+
+  test('takes no exec in a dry run, and no request without the secret path', async () => {
+    const { kubeconfig, close } = await startDryRunProxy(client.connection);
+    onTestFinished(close);
+    const { server } = JSON.parse(kubeconfig).clusters[0].cluster;
+    const urls = [
+      `${server}/api/v1/namespaces/default`,
+      `${server}/api/v1/namespaces/default/pods/a/exec`,
+      `${new URL(server).origin}/api/v1/namespaces/default`,
+    ];
+    expect(await Promise.all(urls.map(async (url) => (await fetch(url)).status))).toEqual([200, 403, 404]);
   });
 
   test('refuses the writes of a hook that declares none, and the log says how to allow them', async () => {
