@@ -108,7 +108,14 @@ export function validate<K extends AdmissionTarget>(
   return define({ type: 'validate', targets: [kinds].flat() as K[], options, run: run as Admit<AnyObject> });
 }
 
-/** Changes objects before they are stored. The hook edits `object` in place, and podless computes the patch. */
+/**
+ * Changes objects before they are stored. The hook edits `object` in place, and podless computes the patch.
+ *
+ * @example
+ * export const noTokens = mutate(Pod, { operations: ['CREATE'] }, ({ object }) => {
+ *   if (object.spec) object.spec.automountServiceAccountToken ??= false;
+ * });
+ */
 export function mutate<K extends AdmissionTarget>(
   kinds: K | K[],
   ...args: WithOptions<AdmissionOptions, Admit<MaybeUnnamed<ObjectOf<K>>>>

@@ -10,7 +10,7 @@ import { type Pause, readPause } from '../../kube/pause.ts';
 import { retryOnConflict } from '../../kube/retry.ts';
 import type { Run } from '../../kube/run.ts';
 import { callThroughApiServer } from './canary.ts';
-import { groupHooks, servedRules } from './groups.ts';
+import { groupHooks } from './groups.ts';
 import {
   type AdmissionRoute,
   admissionRoutes,
@@ -19,6 +19,7 @@ import {
   configurationKinds,
   configurationName,
 } from './resources.ts';
+import { servedRules } from './served-rules.ts';
 import { type Webhook, webhooksOf, withPause } from './webhooks.ts';
 
 export interface DesiredRegistration {

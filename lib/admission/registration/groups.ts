@@ -3,11 +3,8 @@ import { canonicalJson } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { sortedUnique } from '../../core/text.ts';
 import type { MatchCondition } from '../../hooks/admission.ts';
-import { isWebhookRule } from '../../hooks/admission.ts';
-import { type AdmissionInfo, conditionsOf, type MatchRule, matchRulesOf, modeOf } from '../../hooks/match-rules.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import type { ServedResource } from '../../kube/discovery.ts';
-import { type AnyKind, groupKind, groupOf } from '../../kube/objects.ts';
+import { type AdmissionInfo, conditionsOf, type MatchRule, modeOf } from '../../hooks/match-rules.ts';
+import { groupKind } from '../../kube/objects.ts';
 import { type LabelSelector, toSelector } from '../../kube/selectors.ts';
 
 export interface HookRules {
@@ -105,34 +102,4 @@ export function groupHooks(hooks: HookRules[], settings: Settings): Group[] {
     if (!group) groups.push(single);
   }
   return groups;
-}
-
-const keyOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
-
-/** Kubernetes keeps groups without a dot, and those under k8s.io, for itself. */
-const mayBeBuiltIn = ({ apiVersion }: AnyKind): boolean => /^[^.]*$|\.k8s\.io$/.test(groupOf(apiVersion));
-
-/**
- * Each hook's match rules, with the resource names from the cluster's discovery in place of the build's guesses.
- * A kind that is not served yet keeps the guessed name, so that its very first object is reviewed.
- */
-export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<HookRules[]> {
-  const kinds = hooks.flatMap(({ targets }) => targets.filter((target): target is AnyKind => !isWebhookRule(target)));
-  const served = new Map<string, ServedResource | undefined>();
-  await Promise.all(
-    [...new Map(kinds.map((kind) => [keyOf(kind), kind]))].map(async ([key, kind]) => {
-      served.set(key, kind.plural && !mayBeBuiltIn(kind) ? undefined : await client.served(kind));
-    }),
-  );
-  // A custom resource's /status ignores metadata, and many built-in kinds have no /status.
-  const exists = ({ via, kind }: MatchRule): boolean =>
-    via !== 'metadata' ||
-    !kind ||
-    (mayBeBuiltIn(kind) && served.get(keyOf(kind))?.subresources.includes('status') !== false);
-  return hooks.map((hook) => {
-    const targets = hook.targets.map((target) =>
-      isWebhookRule(target) ? target : { ...target, plural: served.get(keyOf(target))?.plural ?? target.plural },
-    );
-    return { hook, matchRules: matchRulesOf({ ...hook, targets }).filter(exists) };
-  });
 }

@@ -1,3 +1,10 @@
 export { callThroughApiServer, probe } from './canary.ts';
 export { applyPause, type DesiredRegistration, readRegistration, register, unregister } from './configurations.ts';
-export * from './resources.ts';
+export {
+  type AdmissionRoute,
+  admissionRoutes,
+  type Configuration,
+  configurationKinds,
+  configurationName,
+  registrationPermissions,
+} from './resources.ts';

@@ -20,7 +20,7 @@ const condition = z.union([
 export const admissionOptions = commonOptions.extend({
   /** Default: CREATE and UPDATE. */
   operations: z.array(z.enum(operations)).min(1).optional(),
-  /** Such as `status`, `scale` or `exec`. Default: `['']`, which stands for the object itself. */
+  /** Such as `status`, `scale` or `exec`, in place of the object itself. Add `''` to match that too. */
   subresources: z
     .array(z.string().regex(/^([a-z]*|\*)$/, 'expected a subresource such as status'))
     .min(1)
