@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { unregister } from '../admission/registration/index.ts';
 import { conversionBlockers, unregisterConversion } from '../conversion/registration.ts';
 import { Deadline } from '../core/deadline.ts';
-import { messageOf } from '../core/errors.ts';
 import type { Logger } from '../core/log.ts';
 import { fieldManager, stackAnnotation, stateNamespace } from '../core/names.ts';
 import { controllerManager } from '../core/programs.ts';
@@ -17,7 +16,7 @@ import { Namespace } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
 import type { Project } from '../project/load.ts';
 import { removeIdentities } from '../rbac/install.ts';
-import { type LocalCluster, startCluster } from './local/cluster.ts';
+import { controllersAdvice, type LocalCluster, startCluster } from './local/cluster.ts';
 
 export interface DevCluster {
   /** Whether dev started this cluster, and so has to stop it. */
@@ -29,12 +28,11 @@ export interface DevCluster {
   close(): Promise<void>;
 }
 
-/** On macOS without micromamba there is no kube-controller-manager to fetch, and dev is still of use there. */
+/** Not every source of an API server has a controller manager, and dev is still of use without one. */
 async function startOwnCluster(log: Logger): Promise<LocalCluster> {
-  const manager = await controllerManager().catch((error) =>
-    log.warn(`workloads will get no Pods, and nothing will be garbage-collected: ${messageOf(error)}`),
-  );
-  return startCluster({ controllers: Boolean(manager) });
+  const controllers = Boolean(await controllerManager());
+  if (!controllers) log.warn(`workloads will get no Pods without a kube-controller-manager; ${controllersAdvice}`);
+  return startCluster({ controllers });
 }
 
 /** Only an explicit kubeconfig chooses another cluster, so that dev never lands on production by accident. */

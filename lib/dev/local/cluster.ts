@@ -37,6 +37,9 @@ export interface LocalCluster {
   stop(): Promise<void>;
 }
 
+export const controllersAdvice =
+  "point KUBEBUILDER_ASSETS at a folder that has one, such as conda-forge's kubernetes-server";
+
 const startMs = 120_000;
 
 // Sockets in the cluster's private folder: etcd asks for no password, so it must not listen on a port.
@@ -117,6 +120,7 @@ async function isServing(client: KubeClient): Promise<unknown> {
 export async function startCluster({ controllers, flags = [] }: ClusterOptions = {}): Promise<LocalCluster> {
   const [bin, certificate, port] = await Promise.all([clusterPrograms(), loopbackCertificate(), freePort()]);
   const manager = controllers && (await controllerManager());
+  if (controllers && !manager) throw new Error(`${bin} has no kube-controller-manager; ${controllersAdvice}`);
   const folder = mkdtempSync(join(tmpdir(), 'podless-cluster-'));
   const server = `https://127.0.0.1:${port}`;
   const [token, managerToken] = [randomBytes(24).toString('hex'), randomBytes(24).toString('hex')];
