@@ -9,6 +9,7 @@ import type { FoundHook } from '../hooks/load/find.ts';
 import { hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
 import { writeShellFiles } from '../shell/config/index.ts';
+import { writePageScript } from '../status/page/build.ts';
 import { writeReconcileFiles } from './reconcile-files.ts';
 
 export interface BuildTarget {
@@ -89,6 +90,7 @@ async function buildFunction(name: FunctionName, project: Project, target: Build
   }).finally(() => rmSync(entry));
   await writeShellFiles(project, { hooks, folder, platform: target.platform });
   const warnings = name === 'reconcile' ? await writeReconcileFiles(project, target, folder) : [];
+  if (name === 'page') await writePageScript(folder);
   stampContentId(folder);
   const bytes = filesOf(folder).reduce((sum, file) => sum + statSync(file).size, 0);
   const sources = Object.values(metafile?.outputs ?? {})

@@ -1,7 +1,8 @@
 import { paint, plain } from '../core/terminal.ts';
 import { isBroken, isHealthy } from '../health/status.ts';
 import { idOf } from '../status/application.ts';
-import { type ApplicationView, type ComponentView, indexViews, nestedIn } from '../status/view.ts';
+import type { ApplicationView, ComponentView } from '../status/report.ts';
+import { indexViews, nestedIn } from '../status/view.ts';
 
 /** Deeper Applications are shown as trees of their own. */
 const maxDepth = 20;

@@ -1,6 +1,7 @@
 import { isRecord } from '../core/json.ts';
+import { withoutTokens } from '../core/redact.ts';
 import type { AnyObject, Condition } from '../kube/objects.ts';
-import { type Health, judged } from './status.ts';
+import { type Health, result } from './status.ts';
 
 export const listOf = <T>(value: T[] | null | undefined): T[] => (Array.isArray(value) ? value.filter(isRecord) : []);
 
@@ -13,19 +14,30 @@ export function conditionIs(object: AnyObject, type: string, status: 'True' | 'F
   return condition?.status === status ? condition : undefined;
 }
 
-/** Joins the parts of an explanation that are there. */
+/** Joins the non-empty strings with colons. */
 export const explain = (...parts: unknown[]): string =>
   parts.filter((part) => part && typeof part === 'string').join(': ');
 
 export const describeCondition = ({ type, status, reason, message }: Condition): string =>
   explain(`${type} is ${status}`, reason !== type && reason, message !== reason && message);
 
-/** A status that describes an older spec says nothing about this one. */
+/** In Progress if `observed` is behind `metadata.generation`, since the status then describes an older spec. */
 export function unobserved({ metadata }: AnyObject, observed: unknown): Health | undefined {
   // Some controllers keep the number in a string, and some keep a hash there.
   const seen = typeof observed === 'string' && /^\d+$/.test(observed) ? Number(observed) : observed;
   if (typeof seen !== 'number' || seen >= (metadata?.generation ?? 0)) return undefined;
-  return judged('In Progress', 'its controller has not yet seen the latest change');
+  return result('In Progress', 'its controller has not yet seen the latest change');
 }
 
-export const unreported = (): Health => judged('Pending', 'its controller has not reported on it yet');
+export const unreported = (): Health => result('Pending', 'its controller has not reported on it yet');
+
+const maxReasonLength = 300;
+
+/** Cuts a message to one line and masks tokens, since controllers quote stack traces and webhook URLs. */
+export function oneLine(text: string, maxLength = maxReasonLength): string {
+  const line = withoutTokens(text)
+    .slice(0, maxLength * 4)
+    .replace(/\s{2,}|[^\S ]/g, ' ')
+    .trim();
+  return (line.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line).toWellFormed();
+}

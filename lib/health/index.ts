@@ -1,14 +1,15 @@
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import { builtInHealth, isBuiltIn } from './built-in/index.ts';
+import { oneLine } from './conditions.ts';
 import { generalHealth } from './general/rule.ts';
-import { type Health, judged, oneLine } from './status.ts';
+import { type Health, result } from './status.ts';
 
 export { type Health, isHealthy, type Status } from './status.ts';
 
 const healthAnnotation = 'podless.dev/health';
 const reasonAnnotation = 'podless.dev/health-reason';
 
-/** The health that a person has set on the object, if any. */
+/** The health that the `podless.dev/health` annotation sets, if any. */
 export function annotatedHealth({ metadata }: KubeObject): Health | undefined {
   const { [healthAnnotation]: status, [reasonAnnotation]: reason } = metadata?.annotations ?? {};
   if (!status) return undefined;
@@ -18,7 +19,7 @@ export function annotatedHealth({ metadata }: KubeObject): Health | undefined {
 function reportedHealth(object: AnyObject): Health {
   const { deletionTimestamp, finalizers } = object.metadata ?? {};
   if (deletionTimestamp) {
-    return judged('In Progress', `being deleted${finalizers?.length ? `, waiting for ${finalizers.join(', ')}` : ''}`);
+    return result('In Progress', `being deleted${finalizers?.length ? `, waiting for ${finalizers.join(', ')}` : ''}`);
   }
   return isBuiltIn(object) ? builtInHealth(object) : generalHealth(object);
 }

@@ -1,5 +1,3 @@
-import { withoutTokens } from '../core/redact.ts';
-
 /** The default precedence, strongest first. */
 export const statuses = [
   'Failed',
@@ -13,8 +11,10 @@ export const statuses = [
   'Completed',
 ] as const;
 
+/** One of the standard statuses. `Normal` and `Completed` are healthy. */
 export type Status = (typeof statuses)[number];
 
+/** The health of one object, as `healthOf` and `health` hooks return it. */
 export interface Health {
   /** A hook or an annotation may also give a value of the project's own precedence list. */
   status: Status | (string & {});
@@ -27,15 +27,31 @@ export const isHealthy = (status: string): boolean => status === 'Normal' || sta
 export const isBroken = (status: string): boolean =>
   status === 'Failed' || status === 'Problem' || status === 'Warning';
 
-const maxReasonLength = 300;
+export const result = (status: Status, reason: string): Health => ({ status, reason });
 
-/** Controllers put whole stack traces in their messages, and the URL of a webhook that failed them. */
-export function oneLine(text: string, maxLength = maxReasonLength): string {
-  const line = withoutTokens(text)
-    .slice(0, maxLength * 4)
-    .replace(/\s{2,}|[^\S ]/g, ' ')
-    .trim();
-  return (line.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line).toWellFormed();
+/** The order of statuses in a roll-up. */
+export class Precedence {
+  readonly unknown: string;
+  readonly #ranks: Map<string, number>;
+
+  /** `order` is strongest first, and holds `unknown`. */
+  constructor(order?: readonly string[], unknown = 'Unknown') {
+    const isStandard = (statuses as readonly string[]).includes(unknown);
+    const listed = order ?? statuses.map((status) => (status === 'Unknown' && !isStandard ? unknown : status));
+    this.unknown = unknown;
+    this.#ranks = new Map(listed.map((status, rank) => [status, rank]));
+  }
+
+  /** Lower is stronger. */
+  rank(status: string): number {
+    return this.#ranks.get(status) ?? (this.#ranks.get(this.unknown) as number);
+  }
+
+  /** Turns a status that is not in the list into the unknown one, so that the roll-up cannot ignore it. */
+  normalize(health: Health): Health {
+    const { status, reason } = health;
+    if (status === 'Unknown') return { status: this.unknown, reason };
+    if (this.#ranks.has(status)) return health;
+    return { status: this.unknown, reason: `"${status}" is not in the precedence list (${reason})` };
+  }
 }
-
-export const judged = (status: Status, reason: string): Health => ({ status, reason });

@@ -10,7 +10,7 @@ import {
   type WithOptions,
 } from './definition.ts';
 
-type Judge<T> = (
+type HealthFunction<T> = (
   object: T,
   context: HookContext,
 ) => Awaitable<{ status: Health['status']; reason?: string } | undefined>;
@@ -19,7 +19,7 @@ export interface HealthDefinition {
   type: 'health';
   kind: AnyKind;
   options: CommonOptions;
-  run: Judge<AnyObject>;
+  run: HealthFunction<AnyObject>;
 }
 
 export type HealthHook = Named<HealthDefinition>;
@@ -33,8 +33,8 @@ export type HealthHook = Named<HealthDefinition>;
  */
 export function health<K extends AnyKind>(
   kind: K,
-  ...args: WithOptions<CommonOptions, Judge<ObjectOf<K>>>
+  ...args: WithOptions<CommonOptions, HealthFunction<ObjectOf<K>>>
 ): HealthDefinition {
   const [options, run] = splitOptions(args);
-  return define({ type: 'health', kind, options, run: run as Judge<AnyObject> });
+  return define({ type: 'health', kind, options, run: run as HealthFunction<AnyObject> });
 }

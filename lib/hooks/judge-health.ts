@@ -3,16 +3,73 @@ import { messageOf } from '../core/errors.ts';
 import { cloneJson } from '../core/json.ts';
 import { withoutSecretValues } from '../core/redact.ts';
 import { TimeoutError, timeLimited } from '../core/time-limit.ts';
-import { annotatedHealth, type Health, healthOf } from '../health/index.ts';
-import { judged, oneLine } from '../health/status.ts';
-import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
+import { isBuiltIn } from '../health/built-in/index.ts';
+import { oneLine } from '../health/conditions.ts';
+import { annotatedHealth, healthOf } from '../health/index.ts';
+import { type Health, result } from '../health/status.ts';
+import type { ServedResource } from '../kube/discovery.ts';
+import { ignoring } from '../kube/errors.ts';
+import { CustomResourceDefinition, StorageClass } from '../kube/kinds.ts';
+import { type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { type HookEnvironment, hookContext } from './context.ts';
 import type { HealthHook } from './health.ts';
-import { restingHealth } from './resting-health.ts';
+import type { Backend } from './kube.ts';
+
+async function hasNoStatus(backend: Backend, { apiVersion, kind }: AnyObject): Promise<boolean> {
+  const { plural, subresources } = (await backend.resource({ apiVersion, kind })) as Partial<ServedResource>;
+  if (subresources?.includes('status') !== false) return false;
+  // Some kinds have a status but no subresource for it. A caller that may not read CRDs relies on discovery alone.
+  const name = `${plural}.${groupOf(apiVersion)}`;
+  const crd = await backend.get(CustomResourceDefinition, { name }).catch(ignoring(403));
+  const version = crd?.spec.versions.find((candidate) => candidate.name === versionOf(apiVersion));
+  return !version?.schema?.openAPIV3Schema?.properties?.status;
+}
+
+async function waitsForConsumer(backend: Backend, name: string): Promise<boolean> {
+  return (await backend.get(StorageClass, { name }))?.volumeBindingMode === 'WaitForFirstConsumer';
+}
+
+const isUnusedClaim = (object: AnyObject): boolean =>
+  groupKind(object) === 'PersistentVolumeClaim' &&
+  Boolean(object.spec?.storageClassName) &&
+  !object.spec.volumeName &&
+  !object.metadata.annotations?.['volume.kubernetes.io/selected-node'];
+
+/** Some objects look Pending but are healthy, which only their CRD or StorageClass shows. Each of those is read once. */
+function pendingResolver(open: () => Promise<Backend>): (object: AnyObject, pending: Health) => Promise<Health> {
+  const answers = new Map<string, Promise<boolean>>();
+
+  function once(key: string, ask: (backend: Backend) => Promise<boolean>): Promise<boolean> {
+    const answer = answers.get(key) ?? open().then(ask);
+    answers.set(key, answer);
+    return answer;
+  }
+
+  async function healthyReason(object: AnyObject): Promise<string | false> {
+    if (isUnusedClaim(object)) {
+      const name = object.spec.storageClassName;
+      return (
+        (await once(name, (backend) => waitsForConsumer(backend, name))) && 'idle: it binds when a Pod first uses it'
+      );
+    }
+    if (isBuiltIn(object) || object.status) return false;
+    const key = `${object.apiVersion} ${object.kind}`;
+    return (await once(key, (backend) => hasNoStatus(backend, object))) && 'exists';
+  }
+
+  return async (object, pending) => {
+    try {
+      const reason = await healthyReason(object);
+      return reason ? result('Normal', reason) : pending;
+    } catch (error) {
+      return { ...pending, reason: oneLine(`${pending.reason} (${messageOf(error)})`) };
+    }
+  };
+}
 
 export type HealthJudge = (object: KubeObject) => Promise<Health>;
 
-const hookLimitMs = 5000;
+const hookTimeoutMs = 5000;
 
 function checkedAnswer(hook: HealthHook, answer: unknown): Health | undefined {
   if (answer === undefined || answer === null) return undefined;
@@ -24,33 +81,33 @@ function checkedAnswer(hook: HealthHook, answer: unknown): Health | undefined {
 }
 
 /**
- * Health as a project sees it: the object's annotation, else the first of the kind's hooks that answers, else
- * `healthOf`. It never rejects: a hook that fails gives Unknown.
+ * Checks an object's health by its annotation, else by the first of its kind's hooks that answers, else by `healthOf`.
+ * The check never rejects: a hook that fails gives Unknown.
  */
 export function judgeHealth(hooks: HealthHook[], environment: HookEnvironment, deadline: Deadline): HealthJudge {
   const hooksByKind = Map.groupBy(hooks, (hook) => groupKind(hook.kind));
   const backend = async () => environment.backend({ deadline });
-  const resting = restingHealth(backend);
-  // One that hangs would otherwise use its whole limit again on each object.
+  const resolvePending = pendingResolver(backend);
+  // A hook that timed out is not called again, or it would use its whole timeout on each object.
   const timeouts = new Map<HealthHook, TimeoutError>();
 
-  async function ask(hook: HealthHook, object: AnyObject): Promise<Health | undefined> {
+  async function callHook(hook: HealthHook, object: AnyObject): Promise<Health | undefined> {
     if (timeouts.has(hook)) throw timeouts.get(hook);
     const sameVersion = hook.kind.apiVersion === object.apiVersion;
-    const subject = sameVersion ? cloneJson(object) : await (await backend()).get(hook.kind, object.metadata);
-    if (!subject) return undefined;
-    const limit = deadline.within(hookLimitMs);
+    const input = sameVersion ? cloneJson(object) : await (await backend()).get(hook.kind, object.metadata);
+    if (!input) return undefined;
+    const limit = deadline.within(hookTimeoutMs);
     const context = hookContext({ hook, environment, deadline: limit }, {});
-    return checkedAnswer(hook, await timeLimited(() => hook.run(subject, context), limit));
+    return checkedAnswer(hook, await timeLimited(() => hook.run(input, context), limit));
   }
 
   async function hookedHealth(hook: HealthHook, object: AnyObject): Promise<Health | undefined> {
     try {
-      return await ask(hook, object);
+      return await callHook(hook, object);
     } catch (error) {
       if (error instanceof TimeoutError) timeouts.set(hook, error);
       const cause = object.kind === 'Secret' ? withoutSecretValues(messageOf(error), object) : messageOf(error);
-      return judged('Unknown', oneLine(`the hook ${hook.name} failed: ${cause}`));
+      return result('Unknown', oneLine(`the hook ${hook.name} failed: ${cause}`));
     }
   }
 
@@ -62,6 +119,6 @@ export function judgeHealth(hooks: HealthHook[], environment: HookEnvironment, d
       if (answer) return answer;
     }
     const health = healthOf(object);
-    return health.status === 'Pending' ? resting(object, health) : health;
+    return health.status === 'Pending' ? resolvePending(object, health) : health;
   };
 }

@@ -77,7 +77,7 @@ export const applicationCrd: CustomResourceDefinition = {
   kind: 'CustomResourceDefinition',
   metadata: {
     name: 'applications.app.k8s.io',
-    // The API server takes a group under k8s.io only with a link to the review of its API.
+    // The API server accepts a group under k8s.io only with a link to its API review.
     annotations: { 'api-approved.kubernetes.io': 'https://github.com/kubernetes-sigs/application/pull/2' },
   },
   spec: {

@@ -1,5 +1,7 @@
 import { namespacePattern } from '../core/names.ts';
+import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
+import { hasCode, UnknownKindError } from '../kube/errors.ts';
 import { type AnyKind, type Condition, groupOf, type Kind, type KubeObject, type ObjectName } from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 
@@ -35,7 +37,7 @@ export const Application: Kind<Application> & Resource = {
   namespaced: true,
 };
 
-/** Argo CD has an Application too. */
+/** Checks the group too, since Argo CD also has a kind named Application. */
 export const isApplication = ({ apiVersion, kind }: AnyKind): boolean =>
   kind === Application.kind && groupOf(apiVersion) === applicationGroup;
 
@@ -44,8 +46,39 @@ export const idOf = ({ namespace, name }: ObjectName): string => `${namespace}/$
 /** The items of a comma-separated annotation. */
 export const commaList = (text = ''): string[] => text.split(/[\s,]+/).filter(Boolean);
 
-/** Where its components may be, besides its own namespace. */
+/** The namespaces that may hold an Application's components, besides its own. */
 export const otherNamespacesOf = ({ metadata }: Application): string[] =>
   commaList(metadata.annotations?.['kappnav.component.namespaces']);
 
 export const isNamespaceName = (text: string): boolean => namespacePattern.test(text);
+
+export async function listApplications(client: KubeClient, namespace?: string): Promise<Application[]> {
+  try {
+    const applications = await client.list(Application, { namespace });
+    // Applications stay in memory for the whole run, and managedFields is half of their size.
+    for (const { metadata } of applications) metadata.managedFields = undefined;
+    return applications;
+  } catch (error) {
+    if (!hasCode(error, 404)) throw error;
+    throw new UnknownKindError(
+      'the cluster has no Application CRD; the reconcile function installs it, as does "podless dev"',
+    );
+  }
+}
+
+const canContainApplications = ({ spec }: Application): boolean =>
+  Array.isArray(spec?.componentKinds) &&
+  spec.componentKinds.some((entry) => /^application$/i.test(entry?.kind?.trim()));
+
+/** Lists one namespace's Applications and any that they could contain, without cluster-wide permissions. */
+export async function listApplicationsFrom(client: KubeClient, start: string): Promise<Application[]> {
+  const namespaces = new Set([start]);
+  const lists: Application[][] = [];
+  for (const namespace of namespaces) {
+    const found = await listApplications(client, namespace);
+    lists.push(found);
+    for (const other of found.filter(canContainApplications).flatMap(otherNamespacesOf).filter(isNamespaceName))
+      namespaces.add(other);
+  }
+  return lists.flat();
+}

@@ -17,7 +17,7 @@ function groupSpelledAs(written: unknown): string {
   return /^(core|v\d\w*)$/.test(group) ? '' : group;
 }
 
-/** A kind of that name in another group is only suggested: Knative's Service is not the core one. */
+/** A built-in kind of the same name is suggested but never used: Knative's Service is not the core one. */
 function unknownKind(group: string, kind: string): UnknownKindError {
   const builtIn = builtInKindNamed(kind);
   const hint = builtIn ? `; the built-in ${builtIn.kind} is in ${groupOf(builtIn.apiVersion) || 'core'}` : '';
@@ -34,12 +34,12 @@ function memoised<T>(compute: (key: string) => Promise<T>): (key: string) => Pro
   return (key) => known.get(key) ?? (known.set(key, compute(key)).get(key) as Promise<T>);
 }
 
-/** Finds the resource for an entry of `componentKinds`. Each kind has one, however it is spelled. */
+/** Finds the resource for an entry of `componentKinds`. All spellings of a kind give the same object. */
 export function kindResolver(client: KubeClient, hooks: HealthHook[]): (entry: ComponentKind) => Promise<Resource> {
   const groups = memoised(() => client.discovery.groups(client.api));
   const resourcesOf = memoised((apiVersion) => client.discovery.resourcesOf(client.api, apiVersion));
 
-  /** A hook's own version; else the stored one, as a list in any other makes a conversion call for each object. */
+  /** The health hook's version, or else the storage version, since a list in any other calls the conversion webhook. */
   async function bestVersion(resource: Resource, versions: string[]): Promise<Resource> {
     let wanted = hooks.find(({ kind }) => groupKind(kind) === groupKind(resource))?.kind.apiVersion;
     if (!wanted && versions.length > 1 && !isBuiltIn(resource)) {

@@ -1,5 +1,5 @@
 import { precedenceFault } from '../core/settings/constraints.ts';
-import { Precedence } from '../health/precedence.ts';
+import { Precedence } from '../health/status.ts';
 import { hasCode } from '../kube/errors.ts';
 import { ConfigMap } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
@@ -11,12 +11,12 @@ export interface StatusConfig {
   precedence: Precedence;
   /** Empty means all. */
   namespaces: string[];
-  /** Why the ConfigMap, or its precedence, was passed over. */
-  faults: string[];
+  /** Why the ConfigMap's precedence was ignored. */
+  failures: string[];
   warnings: string[];
 }
 
-export const allows = ({ namespaces }: Pick<StatusConfig, 'namespaces'>, namespace = ''): boolean =>
+export const inScope = ({ namespaces }: Pick<StatusConfig, 'namespaces'>, namespace = ''): boolean =>
   namespaces.length === 0 || namespaces.includes(namespace);
 
 function parsedList(text: string | undefined): unknown {
@@ -27,7 +27,7 @@ function parsedList(text: string | undefined): unknown {
   }
 }
 
-/** podless.yaml's settings, and kAppNav's ConfigMap where they are silent. Only a reader may do without that. */
+/** Merges podless.yaml's settings over kAppNav's ConfigMap. Only a read-only run goes on if the ConfigMap is forbidden. */
 export async function readConfig({ client, settings }: Run, readOnly: boolean): Promise<StatusConfig> {
   const { precedence, unknown, namespaces, configNamespace } = settings.status;
   const where = `the ConfigMap ${configNamespace}/${configName}`;
@@ -37,12 +37,12 @@ export async function readConfig({ client, settings }: Run, readOnly: boolean): 
     warnings.push(`you may not read ${where}, so its settings, if any, do not apply here`);
   });
   const data = found?.data ?? {};
-  const config = { namespaces: namespaces ?? commaList(data['app-namespaces']), faults: [], warnings };
+  const config = { namespaces: namespaces ?? commaList(data['app-namespaces']), failures: [], warnings };
   if (precedence || unknown) return { ...config, precedence: new Precedence(precedence, unknown) };
 
   const order = parsedList(data['app-status-precedence']);
   const theirUnknown = data['status-unknown']?.trim() || undefined;
   const fault = precedenceFault(order, theirUnknown);
   if (!fault) return { ...config, precedence: new Precedence(order as string[] | undefined, theirUnknown) };
-  return { ...config, precedence: new Precedence(), faults: [`${where}: ${fault}; the default precedence is used`] };
+  return { ...config, precedence: new Precedence(), failures: [`${where}: ${fault}; the default precedence is used`] };
 }

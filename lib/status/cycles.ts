@@ -3,7 +3,7 @@ function postOrder<T>(start: T, next: (node: T) => T[], seen: Set<T>): T[] {
   if (seen.has(start)) return [];
   seen.add(start);
   const order: T[] = [];
-  // A stack of our own, since nesting has no limit.
+  // An explicit stack, since recursion would overflow on deeply nested Applications.
   const stack = [{ node: start, rest: next(start).values() }];
   for (let top = stack.at(-1); top; top = stack.at(-1)) {
     const { value: node, done } = top.rest.next();
@@ -18,7 +18,7 @@ function postOrder<T>(start: T, next: (node: T) => T[], seen: Set<T>): T[] {
   return order;
 }
 
-/** Groups the nodes that contain each other (Kosaraju's algorithm). A group comes after all that it contains. */
+/** The strongly connected components (Kosaraju's algorithm), each after all the groups that it contains. */
 export function innermostFirst<T>(nodes: T[], childrenOf: (node: T) => T[]): T[][] {
   const parents = new Map<T, T[]>(nodes.map((node) => [node, []]));
   for (const node of nodes) for (const child of childrenOf(node)) parents.get(child)?.push(node);

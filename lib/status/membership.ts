@@ -1,22 +1,20 @@
 import { messageOf } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
-import { labelValuePattern } from '../core/names.ts';
+import { labelKeyPattern, labelValuePattern } from '../core/names.ts';
 import { type LabelRequirement, printSelector, requirementsOf } from '../kube/selectors.ts';
 import { type Application, type ComponentKind, isNamespaceName, otherNamespacesOf } from './application.ts';
-import { allows, type StatusConfig } from './config.ts';
+import { inScope, type StatusConfig } from './config.ts';
 
-/** What an Application asks for. */
+/** The kinds, namespaces and labels of an Application's components. */
 export interface Membership {
   kinds: ComponentKind[];
   namespaces: string[];
   requirements: LabelRequirement[];
 }
 
-const labelKey = /^([a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
-
-/** Applications share lists, so a label that the API server would refuse must never reach a query. */
+/** Applications share list requests, so one invalid label in a query would fail the list for all of them. */
 function checkRequirement({ key, operator, values }: LabelRequirement): void {
-  if (!labelKey.test(key ?? '')) throw new Error(`${JSON.stringify(key ?? '')} is not a label key`);
+  if (!labelKeyPattern.test(key ?? '')) throw new Error(`${JSON.stringify(key ?? '')} is not a label key`);
   const invalid = values?.find((value) => !labelValuePattern.test(value));
   if (invalid !== undefined) throw new Error(`${JSON.stringify(invalid)} is not a label value`);
   if (values?.length && /Exist/.test(operator)) throw new Error(`the selector operator ${operator} takes no values`);
@@ -33,7 +31,7 @@ function checkedRequirements({ spec }: Application): LabelRequirement[] {
   }
 }
 
-/** Throws, with the reason, for an Application that can have no components as it is written. */
+/** Throws if the spec is invalid or cannot match anything. */
 export function membershipOf(application: Application, config: StatusConfig): Membership {
   const { metadata, spec } = application;
   const requirements = checkedRequirements(application);
@@ -46,6 +44,6 @@ export function membershipOf(application: Application, config: StatusConfig): Me
   const others = otherNamespacesOf(application);
   const invalid = others.find((name) => !isNamespaceName(name));
   if (invalid) throw new Error(`kappnav.component.namespaces: "${invalid}" is not the name of a namespace`);
-  const namespaces = [...new Set([metadata.namespace as string, ...others])].filter((name) => allows(config, name));
+  const namespaces = [...new Set([metadata.namespace as string, ...others])].filter((name) => inScope(config, name));
   return { kinds, namespaces, requirements };
 }

@@ -6,8 +6,8 @@ import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type AnyKind, groupKind, groupOf } from '../kube/objects.ts';
+import { unannotatedGroups } from './annotate-components.ts';
 import { applicationGroup } from './application.ts';
-import { unannotatedGroups } from './component-stamps.ts';
 import { configName } from './config.ts';
 
 /** RBAC cannot say "all but Secrets", so the core group is spelled out. */
@@ -60,7 +60,7 @@ export async function definedGroups(client: KubeClient): Promise<string[]> {
 }
 
 /**
- * What the status function needs beside its Lease. `knownGroups` are the custom API groups that the project or the
+ * The status function's RBAC rules, besides those for its Lease. `knownGroups` are the custom API groups that the project or the
  * cluster defines: no wildcard can cover those without covering Secrets too.
  */
 export function statusPermissions(settings: Settings, knownGroups: string[] = []): RuleAccess[] {
@@ -79,14 +79,14 @@ export function statusPermissions(settings: Settings, knownGroups: string[] = []
   ];
 }
 
-/** The page reads what `status` stored, and from its Lease when that was. */
+/** The page reads the stored statuses, and the time of the last run from the Lease of `status`. */
 export const pagePermissions = ({ name }: Settings): RuleAccess[] => [
   rule([applicationGroup], ['applications'], 'list'),
   { ...rule(['coordination.k8s.io'], ['leases'], 'get'), resourceNames: ['status'], namespace: stateNamespace(name) },
 ];
 
-/** How to let the function list a kind. */
-export function missingRight(kind: AnyKind): string {
+/** Tells the user how to give the function permission to list a kind. */
+export function permissionHint(kind: AnyKind): string {
   const install = 'run "podless install"';
   if (groupKind(kind) === 'Secret') return `set status.secrets to true in podless.yaml, and ${install}`;
   const group = groupOf(kind.apiVersion);

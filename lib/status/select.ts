@@ -3,11 +3,58 @@ import { sortedUnique } from '../core/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
-import { type AnyObject, groupKind } from '../kube/objects.ts';
-import type { LabelRequirement, LabelSelector } from '../kube/selectors.ts';
-import { type Selection, selectionIndex } from './selection-index.ts';
+import { type AnyObject, groupKind, type ObjectMeta } from '../kube/objects.ts';
+import { type LabelRequirement, type LabelSelector, labelMatcher } from '../kube/selectors.ts';
 
-export interface Selecting<T> {
+/** A label selector and the namespaces that it applies in. Cluster-scoped objects match on labels alone. */
+export interface Selection {
+  namespaces: string[];
+  requirements: LabelRequirement[];
+}
+
+interface Entry<T> {
+  selection: T;
+  matches: ReturnType<typeof labelMatcher>;
+}
+
+const pairsOf = ({ key, values = [] }: LabelRequirement): string[] =>
+  [...new Set(values)].map((value) => `${key}=${value}`);
+
+/** Indexes selections by label, so that matching an object does not test every one of them. */
+export function selectionIndex<T extends Selection>(selections: T[]): (metadata: ObjectMeta) => T[] {
+  const equalitiesOf = ({ requirements }: T): string[][] =>
+    requirements.filter((r) => r.operator === 'In').map(pairsOf);
+  const uses = Map.groupBy(selections.flatMap(equalitiesOf).flat(), (pair) => pair);
+  const frequency = (labelPairs: string[]): number =>
+    labelPairs.reduce((sum, pair) => sum + (uses.get(pair)?.length ?? 0), 0);
+
+  // Each selection is indexed under its rarest key=value pairs, or under '' if it requires no value.
+  const index = new Map<string, Entry<T>[]>();
+  for (const selection of selections) {
+    const entry = { selection, matches: labelMatcher({ matchExpressions: selection.requirements }) };
+    const [labelPairs = ['']] = equalitiesOf(selection).sort((a, b) => frequency(a) - frequency(b));
+    for (const indexKey of ['', ...selection.namespaces].flatMap((namespace) =>
+      labelPairs.map((pair) => `${namespace} ${pair}`),
+    )) {
+      if (index.has(indexKey)) index.get(indexKey)?.push(entry);
+      else index.set(indexKey, [entry]);
+    }
+  }
+
+  return ({ namespace = '', labels }) => {
+    const found: T[] = [];
+    const search = (pair: string): void => {
+      for (const { selection, matches } of index.get(`${namespace} ${pair}`) ?? []) {
+        if (matches(labels)) found.push(selection);
+      }
+    };
+    search('');
+    for (const key in labels) search(`${key}=${labels[key]}`);
+    return found;
+  };
+}
+
+interface SelectOptions<T> {
   resource: Resource;
   selections: T[];
   metadataOnly: boolean;
@@ -23,30 +70,32 @@ const maxQueryValues = 100;
 
 /** The narrowest selector that every one of the selections implies. */
 function commonSelector(selections: Selection[]): LabelSelector {
-  const demandsOf = ({ requirements }: Selection): LabelRequirement[] =>
+  const positiveRequirements = ({ requirements }: Selection): LabelRequirement[] =>
     requirements.filter(({ operator }) => operator === 'In' || operator === 'Exists');
-  const keys = sortedUnique(demandsOf(selections[0] as Selection).map(({ key }) => key));
+  const keys = sortedUnique(positiveRequirements(selections[0] as Selection).map(({ key }) => key));
   const matchExpressions = keys.flatMap((key): LabelRequirement[] => {
-    const demands = selections.map((selection) => demandsOf(selection).find((demand) => demand.key === key));
-    if (demands.includes(undefined)) return [];
-    const values = sortedUnique(demands.flatMap((demand) => demand?.values ?? []));
-    const byValue = values.length <= maxQueryValues && demands.every((demand) => demand?.operator === 'In');
+    const onKey = selections.map((selection) =>
+      positiveRequirements(selection).find((requirement) => requirement.key === key),
+    );
+    if (onKey.includes(undefined)) return [];
+    const values = sortedUnique(onKey.flatMap((requirement) => requirement?.values ?? []));
+    const byValue = values.length <= maxQueryValues && onKey.every((requirement) => requirement?.operator === 'In');
     return [byValue ? { key, operator: 'In', values } : { key, operator: 'Exists' }];
   });
   return { matchExpressions };
 }
 
-/** Serves many selections of one kind with few lists. */
-export async function select<T extends Selection>(client: KubeClient, selecting: Selecting<T>): Promise<void> {
-  const { resource, selections, onMatch, onFailure } = selecting;
+/** Finds the objects of one kind for many selections, sharing list requests between them. */
+export async function listMatching<T extends Selection>(client: KubeClient, query: SelectOptions<T>): Promise<void> {
+  const { resource, selections, onMatch, onFailure } = query;
   const isSecret = groupKind(resource) === 'Secret';
   const matching = selectionIndex(selections);
 
   async function list(served: T[], namespace?: string): Promise<void> {
-    const options = { namespace, labels: commonSelector(served), metadataOnly: selecting.metadataOnly || isSecret };
+    const options = { namespace, labels: commonSelector(served), metadataOnly: query.metadataOnly || isSecret };
     for await (const { items } of client.pages(resource, options)) {
       const pending = (items as AnyObject[]).flatMap((object) => {
-        // Tools copy a Secret's values into annotations of their own.
+        // Tools such as kubectl apply copy a Secret's values into its annotations.
         if (isSecret) object.metadata.annotations = undefined;
         const matched = matching(object.metadata);
         return matched.length > 0 ? { object, matched } : [];
@@ -61,7 +110,7 @@ export async function select<T extends Selection>(client: KubeClient, selecting:
     try {
       return await list(selections);
     } catch (error) {
-      // Whoever may not list the whole cluster may still list some of its namespaces.
+      // A user who may not list the whole cluster may still be allowed to list some namespaces.
       if (!(resource.namespaced && hasCode(error, 403))) return onFailure(error, selections);
     }
   }

@@ -1,3 +1,5 @@
+import pMap from 'p-map';
+import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
 import { isHealthy } from '../health/index.ts';
 import { isBroken } from '../health/status.ts';
@@ -5,30 +7,52 @@ import { objectPath } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
-import { Application } from './application.ts';
-import type { Verdict } from './model.ts';
+import { Application, idOf } from './application.ts';
+import type { ApplicationHealth } from './roll-up.ts';
+import { concurrency } from './select.ts';
 import { storedAnnotations, storedComponents, valueAnnotation } from './stored.ts';
+
+/**
+ * Calls `write` for each item until the deadline, and returns the failures; one failure does not stop the rest. No
+ * checkpoint is needed, since the next run finds the same differences.
+ */
+export async function writeEach<T>(
+  { deadline, log }: Run,
+  items: T[],
+  describe: (item: T) => string,
+  write: (item: T) => Promise<unknown>,
+): Promise<string[]> {
+  const failures: string[] = [];
+  let left = 0;
+  async function attempt(item: T): Promise<void> {
+    if (deadline.passed) left++;
+    else await write(item).catch((error) => failures.push(`${describe(item)}: ${messageOf(error)}`));
+  }
+  await pMap(items, attempt, { concurrency });
+  if (left > 0) log.warn(`out of time; ${left} writes are left for the next run`);
+  return failures.sort();
+}
 
 type Status = NonNullable<Application['status']>;
 
 /** What has to be written to one Application. */
-export interface Change {
+interface Change {
   application: Application;
-  verdict: Verdict;
+  health: ApplicationHealth;
   annotations: Record<string, string>;
   status: Status;
 }
 
-/** Other controllers' conditions stay, and the times move only with what they date. */
-function conditionsFor({ status }: Application, verdict: Verdict, unknown: string): Status['conditions'] {
+/** Keeps other controllers' conditions, and changes the Ready condition's timestamps only when it changes. */
+function conditionsFor({ status }: Application, health: ApplicationHealth, unknown: string): Status['conditions'] {
   const conditions = status?.conditions ?? [];
   const old = conditions.find(({ type }) => type === 'Ready');
-  const unhealthy = verdict.status === unknown ? 'Unknown' : 'False';
+  const unhealthy = health.status === unknown ? 'Unknown' : 'False';
   const ready = {
     type: 'Ready',
-    status: isHealthy(verdict.status) ? 'True' : unhealthy,
-    reason: verdict.status.replaceAll(' ', ''),
-    message: verdict.reason,
+    status: isHealthy(health.status) ? 'True' : unhealthy,
+    reason: health.status.replaceAll(' ', ''),
+    message: health.reason,
   };
   if (old?.status === ready.status && old.reason === ready.reason && old.message === ready.message) return conditions;
   const now = new Date().toISOString().replace(/\.\d+/, '');
@@ -41,33 +65,33 @@ const differing = <T extends object>(wanted: T, live: T | undefined): T =>
 
 const isEmpty = (fields: object): boolean => Object.keys(fields).length === 0;
 
-export function changeFor(application: Application, verdict: Verdict, unknown: string): Change | undefined {
-  const annotations = differing(storedAnnotations(verdict), application.metadata.annotations);
+function changeFor(application: Application, health: ApplicationHealth, unknown: string): Change | undefined {
+  const annotations = differing(storedAnnotations(health), application.metadata.annotations);
   const wanted: Status = {
     observedGeneration: application.metadata.generation,
-    componentsReady: `${verdict.ready}/${verdict.components.length}`,
-    components: storedComponents(verdict),
-    conditions: conditionsFor(application, verdict, unknown),
+    componentsReady: `${health.ready}/${health.components.length}`,
+    components: storedComponents(health),
+    conditions: conditionsFor(application, health, unknown),
   };
   const status = differing(wanted, application.status);
-  return isEmpty(annotations) && isEmpty(status) ? undefined : { application, verdict, annotations, status };
+  return isEmpty(annotations) && isEmpty(status) ? undefined : { application, health, annotations, status };
 }
 
 /** A JSON Patch, since the status subresource ignores the UID in a merge patch. */
 function statusPatch({ application, status }: Change): object[] {
-  // The API server takes a test for null as one for absence.
-  const still = (path: string, value: unknown = null): object => ({ op: 'test', path, value });
-  const sameObject = still('/metadata/uid', application.metadata.uid);
-  if (!application.status) return [sameObject, still('/status'), { op: 'add', path: '/status', value: status }];
+  // The API server treats a test for null as a test that the field is absent.
+  const expect = (path: string, value: unknown = null): object => ({ op: 'test', path, value });
+  const sameObject = expect('/metadata/uid', application.metadata.uid);
+  if (!application.status) return [sameObject, expect('/status'), { op: 'add', path: '/status', value: status }];
   return [
     sameObject,
-    ...(status.conditions ? [still('/status/conditions', application.status.conditions)] : []),
+    ...(status.conditions ? [expect('/status/conditions', application.status.conditions)] : []),
     ...Object.entries(status).map(([field, value]) => ({ op: 'add', path: `/status/${field}`, value })),
   ];
 }
 
-async function announce({ client, log }: Run, { application, verdict }: Change): Promise<void> {
-  const { status, reason } = verdict;
+async function recordTransition({ client, log }: Run, { application, health }: Change): Promise<void> {
+  const { status, reason } = health;
   const before = application.metadata.annotations?.[valueAnnotation];
   if (before === status || (!before && isHealthy(status))) return;
   const message = `${before ? `${before} → ` : ''}${status}: ${reason}`;
@@ -80,22 +104,22 @@ async function announce({ client, log }: Run, { application, verdict }: Change):
 }
 
 /** True when the Application was deleted, replaced or given another status since it was read. */
-async function wasOvertaken({ client }: Run, { metadata, status }: Application): Promise<boolean> {
+async function changedSinceRead({ client }: Run, { metadata, status }: Application): Promise<boolean> {
   const live = await client.get(Application, metadata);
   return live?.metadata.uid !== metadata.uid || !jsonEqual(live?.status, status);
 }
 
-/** The condition goes last, so that whoever waits for it finds the rest in place. */
-export async function store(run: Run, change: Change): Promise<void> {
+/** Writes the status last, so that a client waiting for Ready finds the annotations in place. */
+async function writeChange(run: Run, change: Change): Promise<void> {
   const { application, annotations, status } = change;
   const { name, namespace, uid } = application.metadata;
   try {
     if (!isEmpty(annotations)) {
       await run.client.patch(Application, { name, namespace }, { metadata: { uid, annotations } });
-      await announce(run, change);
+      await recordTransition(run, change);
     }
     if (isEmpty(status)) return;
-    // Not `client.patch`, which would not retry it: this one only sets fields.
+    // `client.patch` never retries a JSON Patch. This one only sets fields, so it is safe to retry.
     await run.client.api.request({
       method: 'PATCH',
       path: objectPath(Application, name, namespace, 'status'),
@@ -103,7 +127,23 @@ export async function store(run: Run, change: Change): Promise<void> {
       contentType: 'application/json-patch+json',
     });
   } catch (error) {
-    if (hasCode(error, 404, 409, 422) && (await wasOvertaken(run, application))) return;
+    if (hasCode(error, 404, 409, 422) && (await changedSinceRead(run, application))) return;
     throw hasCode(error, 404) ? new Error('the Application CRD has no status subresource; add one to it') : error;
   }
+}
+
+/** Writes the annotations and status of each Application on which they differ, and returns the failures. */
+export function storeStatuses(
+  run: Run,
+  live: Map<string, Application>,
+  results: ApplicationHealth[],
+  unknown: string,
+): Promise<string[]> {
+  const changes = results.flatMap((health) => changeFor(live.get(idOf(health)) as Application, health, unknown) ?? []);
+  run.log.metrics(
+    { name: 'Applications', value: results.length },
+    { name: 'UnhealthyApplications', value: results.filter(({ status }) => !isHealthy(status)).length },
+  );
+  const describe = ({ health }: Change): string => `could not store the status of ${idOf(health)}`;
+  return writeEach(run, changes, describe, (change) => writeChange(run, change));
 }

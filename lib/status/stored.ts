@@ -1,18 +1,18 @@
 import { type Health, isHealthy } from '../health/index.ts';
 import { groupOf } from '../kube/objects.ts';
 import { type ComponentStatus, isApplication } from './application.ts';
-import type { Verdict } from './model.ts';
+import type { ApplicationHealth } from './roll-up.ts';
 
 export const valueAnnotation = 'kappnav.status.value';
 export const flyoverAnnotation = 'kappnav.status.flyover';
 export const translationAnnotation = 'kappnav.status.flyover.nls';
-/** What the page needs, and the Application's schema has no field for. */
+/** Holds `Details`, which the page needs and the Application's schema has no field for. */
 export const detailsAnnotation = 'podless.dev/status-details';
 
 export interface Details {
   format: 1;
   rank: number;
-  /** Of the worst components, by `link`. */
+  /** The reasons of the worst components, by `link`. */
   reasons: Record<string, string>;
 }
 
@@ -20,25 +20,26 @@ export interface Details {
 const maxStoredComponents = 500;
 const maxStoredReasons = 30;
 
-/** kAppNav's console looks the first item up as a message key, and falls back on the flyover. */
+/** kAppNav's console takes the first item of the translation as a message key, and falls back on the flyover. */
 export const healthAnnotations = ({ status, reason }: Health): Record<string, string> => ({
   [valueAnnotation]: status,
   [flyoverAnnotation]: reason,
   [translationAnnotation]: JSON.stringify(['podless.status.flyover', reason]),
 });
 
-const summaryOf = ({ ready, components, reason }: Verdict): string => `${ready}/${components.length} ready: ${reason}`;
+const summaryOf = ({ ready, components, reason }: ApplicationHealth): string =>
+  `${ready}/${components.length} ready: ${reason}`;
 
-export function storedAnnotations(verdict: Verdict): Record<string, string> {
-  const { status, rank, components } = verdict;
+export function storedAnnotations(health: ApplicationHealth): Record<string, string> {
+  const { status, rank, components } = health;
   const explained = components
     .filter((component) => !isHealthy(component.status) && !isApplication(component.resource))
     .slice(0, maxStoredReasons);
   const details: Details = { format: 1, rank, reasons: Object.fromEntries(explained.map((c) => [c.link, c.reason])) };
-  return { ...healthAnnotations({ status, reason: summaryOf(verdict) }), [detailsAnnotation]: JSON.stringify(details) };
+  return { ...healthAnnotations({ status, reason: summaryOf(health) }), [detailsAnnotation]: JSON.stringify(details) };
 }
 
-export const storedComponents = ({ components }: Verdict): ComponentStatus[] =>
+export const storedComponents = ({ components }: ApplicationHealth): ComponentStatus[] =>
   components.slice(0, maxStoredComponents).map(({ resource, name, link, status }) => ({
     group: groupOf(resource.apiVersion),
     kind: resource.kind,

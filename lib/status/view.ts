@@ -1,26 +1,10 @@
-import type { Health } from '../health/index.ts';
 import { groupOf } from '../kube/objects.ts';
 import { Application, applicationGroup, idOf } from './application.ts';
 import { innermostFirst } from './cycles.ts';
-import type { Verdict } from './model.ts';
+import type { ApplicationView, ComponentView } from './report.ts';
+import type { ApplicationHealth } from './roll-up.ts';
 
-export interface ComponentView extends Health {
-  group: string;
-  kind: string;
-  namespace?: string;
-  name: string;
-}
-
-/** An Application as `podless status --json` and the page give it. A nested one is also an entry of its own. */
-export interface ApplicationView extends Health {
-  namespace: string;
-  name: string;
-  ready: number;
-  total: number;
-  components: ComponentView[];
-}
-
-export const viewOf = ({ namespace, name, status, reason, ready, components }: Verdict): ApplicationView => ({
+export const viewOf = ({ namespace, name, status, reason, ready, components }: ApplicationHealth): ApplicationView => ({
   namespace,
   name,
   status,
@@ -37,14 +21,14 @@ export const viewOf = ({ namespace, name, status, reason, ready, components }: V
   })),
 });
 
-/** The entry of the Application that a component is, if it is one. */
+/** The view of a component that is itself an Application. */
 export const nestedIn = (byId: Map<string, ApplicationView>, component: ComponentView): ApplicationView | undefined =>
   component.group === applicationGroup && component.kind === Application.kind ? byId.get(idOf(component)) : undefined;
 
 export const indexViews = (views: ApplicationView[]): Map<string, ApplicationView> =>
   new Map(views.map((view) => [idOf(view), view]));
 
-/** Where trees start: at what no other contains, and at the first of each cycle that nothing else leads to. */
+/** The roots of the trees: Applications that no other contains, and the first of each cycle that none contains. */
 export function rootsOf(views: ApplicationView[]): ApplicationView[] {
   const byId = indexViews(views);
   const childrenOf = (view: ApplicationView): ApplicationView[] =>

@@ -1,26 +1,20 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { parseYaml } from '../../lib/core/yaml/index.ts';
 import { Event, Service } from '../../lib/kube/kinds.ts';
-import { printKubeconfig } from '../../lib/kube/print-kubeconfig.ts';
 import { Application } from '../../lib/status/application.ts';
 import { applicationCrd } from '../../lib/status/application-crd.ts';
-import { kubectl, podless, startPodless } from '../support/cli.ts';
+import { kubectl } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { crd, createNamespace } from '../support/objects.ts';
-import { dataFolder, scratchFolder, writeFiles, writeProject } from '../support/project.ts';
+import { writeFiles, writeProject } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
 import { deployStack } from '../support/stack.ts';
 import {
   application,
   condition,
-  crashingPod,
   createAll,
   discovered,
   installCrd,
-  nested,
   of,
   report,
   rolledOut,
@@ -31,7 +25,7 @@ import {
 const cluster = useCluster();
 const create = (...objects) => createAll(cluster.client, objects);
 
-describe('the status function, with the rights that it is given', () => {
+describe('the status function, with the permissions that it is given', () => {
   const ns = 'shop';
   const project = writeProject({
     'crds/databases.yaml': crd('Database'),
@@ -200,143 +194,4 @@ describe('the status function, with the rights that it is given', () => {
     await deployed.invoke('status');
     expect(proxy.writes()).toEqual([]);
   });
-});
-
-describe('podless status', () => {
-  const ns = 'store';
-  const flags = (kubeconfig = cluster.kubeconfig) => [
-    'status',
-    '--project',
-    writeProject({}),
-    '--kubeconfig',
-    kubeconfig,
-  ];
-  const status = (...args) => podless([...flags(), ...args]);
-
-  beforeAll(async () => {
-    if (!(await cluster.client.served(Application))) await installCrd(cluster.client, applicationCrd);
-    await createNamespace(cluster.client, ns);
-    await create(
-      application('all', ns, [nested]),
-      application('cart', ns, ['Deployment.apps', 'Service'], of('all')),
-      application('blog', ns, ['Service'], of('all')),
-      application('alone', ns, ['Service']),
-      web('cart', ns, of('cart'), 2),
-      crashingPod('cart-1', ns, of('cart')),
-      service('cart', ns, of('cart')),
-      service('blog', ns, of('blog')),
-      service(
-        'alone',
-        ns,
-        of('alone', { annotations: { 'podless.dev/health': 'Normal', 'podless.dev/health-reason': '\u001b[2Jok' } }),
-      ),
-    );
-  });
-
-  test('prints the tree, worst first, with the root cause on each unhealthy branch', async () => {
-    const cause = '2/3 available; Pod cart-1: container main: CrashLoopBackOff: exit code 137 (OOMKilled)';
-    const { code, stdout, stderr } = await status('-n', ns);
-    expect([code, stderr]).toEqual([0, '']);
-    expect(stdout.split('\n')).toEqual([
-      `store/all  Problem  1/2 ready: Deployment store/cart: ${cause}`,
-      `├─ Application cart  Problem  1/2 ready: Deployment store/cart: ${cause}`,
-      `│  ├─ Deployment cart  Problem  ${cause}`,
-      '│  └─ Service cart  Normal  exists',
-      '└─ Application blog  Normal  1/1 ready',
-      '   └─ Service blog  Normal  exists',
-      'store/alone  Normal  1/1 ready',
-      '└─ Service alone  Normal  \\x1b[2Jok',
-      '',
-    ]);
-  });
-
-  test('stores nothing without --write', async () => {
-    const ready = async () =>
-      (await cluster.client.get(Application, { name: 'blog', namespace: ns })).status?.componentsReady;
-    const components = [
-      { group: '', kind: 'Service', namespace: ns, name: 'blog', status: 'Normal', reason: 'exists' },
-    ];
-    expect(JSON.parse((await status('blog', '--json')).stdout)).toEqual({
-      applications: [
-        {
-          namespace: ns,
-          name: 'blog',
-          status: 'Normal',
-          reason: 'all components are healthy',
-          ready: 1,
-          total: 1,
-          components,
-        },
-      ],
-      failures: [],
-      warnings: [],
-    });
-    expect(await ready()).toBeUndefined();
-    expect((await status('--write')).code).toBe(0);
-    expect(await ready()).toBe('1/1');
-  });
-
-  test.each([
-    [['store/blog', '--check'], 0, ''],
-    [['store/all', '--check'], 1, ''],
-    [['-n', 'stoer', '--check'], 1, ''],
-    [['store/crat'], 2, 'did you mean "store/cart"'],
-    [['-n', '..'], 2, 'not the name of a namespace'],
-  ])('%j exits with %i', async (args, code, message) => {
-    expect(await status(...args)).toMatchObject({ code, stderr: expect.stringContaining(message) });
-  });
-
-  test('needs only the rights of the namespace that it is asked about', async () => {
-    await kubectl(cluster, ['create', 'serviceaccount', 'dev', '-n', ns]);
-    await kubectl(cluster, [
-      'create',
-      'rolebinding',
-      'dev',
-      '-n',
-      ns,
-      '--clusterrole=cluster-admin',
-      `--serviceaccount=${ns}:dev`,
-    ]);
-    const token = (await kubectl(cluster, ['create', 'token', 'dev', '-n', ns])).stdout.trim();
-    const kubeconfig = join(scratchFolder(), 'kubeconfig');
-    writeFileSync(kubeconfig, printKubeconfig({ server: cluster.server, ca: cluster.certificate.cert, token }));
-    expect(await podless([...flags(kubeconfig), 'store/blog', '--check'])).toMatchObject({
-      code: 0,
-      stderr: expect.stringMatching(/^warning: you may not read the ConfigMap/),
-    });
-  });
-
-  test('--watch prints each change until it is interrupted', async () => {
-    const { child, output, done } = startPodless([...flags(), 'store/blog', '--watch', '--json']);
-    const seen = () =>
-      output.stdout
-        .split('\n')
-        .slice(0, -1)
-        .map((line) => JSON.parse(line).applications[0].status);
-    try {
-      await expect.poll(seen).toEqual(['Normal']);
-      await cluster.client.delete(Service, { name: 'blog', namespace: ns });
-      await expect.poll(seen).toEqual(['Normal', 'Unknown']);
-    } finally {
-      child.kill('SIGINT');
-    }
-    expect((await done).code).toBe(0);
-  });
-});
-
-test.skipIf(!dataFolder)('our CRD has every field of the one from SIG Apps, and requires no more', () => {
-  const fieldsOf = ({ type, properties = {}, items, required = [] }, path = '') => [
-    `${path}: ${type}`,
-    ...required.map((name) => `${path}.${name} is required`),
-    ...Object.entries({ ...properties, ...(items && { items }) }).flatMap(([name, schema]) =>
-      fieldsOf(schema, `${path}.${name}`),
-    ),
-  ];
-  const [theirs, ours] = [
-    parseYaml(readFileSync(join(dataFolder, 'health/application-crd.yaml'), 'utf8'), 'crd')[0].value,
-    applicationCrd,
-  ].map(({ spec }) => fieldsOf(spec.versions[0].schema.openAPIV3Schema));
-  const isRequirement = (line) => line.endsWith('required');
-  expect(ours).toEqual(expect.arrayContaining(theirs.filter((line) => !isRequirement(line))));
-  expect(theirs).toEqual(expect.arrayContaining(ours.filter(isRequirement)));
 });

@@ -181,7 +181,7 @@ describe.skipIf(!executablePath)('the status page in Chromium', () => {
     expect(await region('lab').getByText('No Applications').count()).toBe(0);
   });
 
-  test('refreshes in place, and marks data that is old or was never judged', async () => {
+  test('refreshes in place, and marks data that is old or was never checked', async () => {
     await page.clock.install();
     await open();
     await summary('store').press('Enter');
@@ -194,7 +194,7 @@ describe.skipIf(!executablePath)('the status page in Chromium', () => {
     };
     await cluster.client.patch(Lease, { name: 'status', namespace: 'podless-test' }, { metadata: { annotations } });
     await page.clock.fastForward(15_000);
-    expect(await summary('copy').innerText()).toMatch(/^Unknown.*has not judged it yet/s);
+    expect(await summary('copy').innerText()).toMatch(/^Unknown.*has not checked it yet/s);
     expect(await region().locator('.stale').innerText()).toBe('Checked 2 hours ago');
     expect(await region().getByRole('alert').innerText()).toBe('The last run failed: could not list Pod');
     expect([await focused(), await summary('cart').isVisible()]).toEqual(['shop/store', true]);

@@ -3,11 +3,11 @@ import { ConfigMap, Secret } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { configMap, crd, createNamespace, deployment } from '../support/objects.ts';
 import { application, crashingPod, nested, of, rolledOut, runningPod, service, web } from './objects.ts';
-import { cluster, create, edit, get, members, ns, pass, proxy, saying, usePasses } from './passes.ts';
+import { cluster, create, edit, get, members, ns, proxy, runOnce, saying, useStatusRuns } from './runs.ts';
 
 const statusless = crd('Policy', { plural: 'policies' });
 statusless.spec.versions[0].subresources = undefined;
-usePasses([statusless, crd('Database', { versions: ['v1', 'v2'] }), crd('Application', { group: 'argoproj.io' })]);
+useStatusRuns([statusless, crd('Database', { versions: ['v1', 'v2'] }), crd('Application', { group: 'argoproj.io' })]);
 
 describe('membership', () => {
   test("follows Kubernetes' selectors, but an empty one matches nothing", async () => {
@@ -23,9 +23,9 @@ describe('membership', () => {
       selecting('empty', {}),
       selecting('absent', undefined),
     );
-    const { verdicts, empty } = await pass();
+    const { applications, empty } = await runOnce();
     expect(
-      Object.fromEntries(verdicts.map(({ name, components }) => [name, components.map((c) => c.name).join()])),
+      Object.fromEntries(applications.map(({ name, components }) => [name, components.map((c) => c.name).join()])),
     ).toEqual({
       in: 's0',
       'not-in': 's1,s3',
@@ -61,7 +61,7 @@ describe('membership', () => {
       application('bad-namespace', ns, ['Service'], { annotations: { 'kappnav.component.namespaces': '../x' } }),
     ];
     await create(...bad, application('good', ns, ['Service']), service('s', ns, of('good')));
-    const found = await pass();
+    const found = await runOnce();
     expect(found.failures).toEqual([]);
     expect(found.good.status).toBe('Normal');
     for (const { metadata } of bad) {
@@ -88,10 +88,10 @@ describe('membership', () => {
       naming('all', [...spellings, { kind: 'Endpoints' }, { group: 'networking.k8s.io', kind: 'Ingress' }]),
       naming('knative', [{ group: 'serving.knative.dev', kind: 'Service' }]),
     );
-    const found = await pass();
+    const found = await runOnce();
     for (const index of spellings.keys())
       expect(members(found[`a${index}`])).toEqual([index < 5 ? 'Service s' : 'Deployment d']);
-    // A listed kind with no objects is no fault.
+    // A listed kind with no objects is no error.
     expect([found.all.status, members(found.all)]).toEqual(['Normal', ['Deployment d', 'Endpoints e', 'Service s']]);
     expect(found.knative).toMatchObject({
       ...saying('Unknown', 'no kind Service in the group serving.knative.dev; the built-in Service is in core'),
@@ -110,7 +110,7 @@ describe('membership', () => {
       ),
       { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'role', ...of(ns) } },
     );
-    expect(members((await pass({ namespaces: [ns, named, unnamed] }))[ns])).toEqual([
+    expect(members((await runOnce({ namespaces: [ns, named, unnamed] }))[ns])).toEqual([
       'ClusterRole role',
       'Service named',
       'Service own',
@@ -136,8 +136,8 @@ describe('membership', () => {
         status: { health: { status: 'Healthy' } },
       },
     );
-    const { verdicts } = await pass({ namespaces: [ns, other] });
-    expect(verdicts.find(({ name, namespace }) => name === 'a' && namespace === ns)).toMatchObject({
+    const { applications } = await runOnce({ namespaces: [ns, other] });
+    expect(applications.find(({ name, namespace }) => name === 'a' && namespace === ns)).toMatchObject({
       status: 'Normal',
       components: [{ name: 'a', namespace: other }, { name: 'argo' }],
     });
@@ -145,7 +145,7 @@ describe('membership', () => {
 
   test('lists each kind once for all Applications, by selector, at its stored version', async () => {
     await create(...['a', 'b', 'c'].map((name) => application(name, ns, ['Service', 'Database.example.com'])));
-    await pass();
+    await runOnce();
     const lists = proxy.requests
       .map(({ url }) => decodeURIComponent(url))
       .filter((url) => /\/(services|databases)\?/.test(url));
@@ -159,10 +159,10 @@ describe('membership', () => {
     const namespaces = await Promise.all(Array.from({ length: 9 }, () => createNamespace(cluster.client)));
     await create(...namespaces.flatMap((name) => [application('a', name, ['Service']), service('s', name, of('a'))]));
     async function listsAndCounts() {
-      const { verdicts } = await pass({ namespaces });
+      const { applications } = await runOnce({ namespaces });
       return [
         proxy.requests.filter(({ url }) => url.includes('/services?')).length,
-        verdicts.map(({ ready }) => ready).join(''),
+        applications.map(({ ready }) => ready).join(''),
       ];
     }
     expect(await listsAndCounts()).toEqual([1, '111111111']);
@@ -186,13 +186,13 @@ describe('health', () => {
       runningPod('p', ns, of('a')),
       service('s', ns, of('a', stale)),
     );
-    expect((await pass()).a).toMatchObject({
+    expect((await runOnce()).a).toMatchObject({
       status: 'In Progress',
       reason: `Deployment ${ns}/d: 1/3 available`,
       ready: 2,
     });
     await create(crashingPod('q', ns, of('a')));
-    expect((await pass()).a).toMatchObject(saying('Problem', `Pod ${ns}/q: container main: CrashLoopBackOff`));
+    expect((await runOnce()).a).toMatchObject(saying('Problem', `Pod ${ns}/q: container main: CrashLoopBackOff`));
   });
 
   test('an object with no status is healthy only if its kind has none', async () => {
@@ -202,7 +202,7 @@ describe('health', () => {
       application('a', ns, ['Policy.example.com']),
       application('b', ns, ['Database.example.com']),
     );
-    expect(await pass()).toMatchObject({ a: { status: 'Normal' }, b: saying('Pending', 'has not reported') });
+    expect(await runOnce()).toMatchObject({ a: { status: 'Normal' }, b: saying('Pending', 'has not reported') });
   });
 
   test('a StatefulSet is a Problem when its Pod crash-loops', async () => {
@@ -213,7 +213,9 @@ describe('health', () => {
       crashingPod('db-0', ns, of('db')),
       crashingPod('a-stranger', ns, of('x')),
     );
-    expect((await pass()).a).toMatchObject(saying('Problem', '0/1 ready; Pod db-0: container main: CrashLoopBackOff'));
+    expect((await runOnce()).a).toMatchObject(
+      saying('Problem', '0/1 ready; Pod db-0: container main: CrashLoopBackOff'),
+    );
   });
 
   test('a claim that waits for its first consumer is idle', async () => {
@@ -234,7 +236,7 @@ describe('health', () => {
       application(name, ns, ['PersistentVolumeClaim']),
     ];
     await create(...objectsFor('late', 'WaitForFirstConsumer'), ...objectsFor('eager', 'Immediate'));
-    expect(await pass()).toMatchObject({
+    expect(await runOnce()).toMatchObject({
       late: { status: 'Normal' },
       eager: saying('Pending', 'waiting for a volume'),
     });
@@ -259,7 +261,7 @@ describe('health', () => {
     const hooks = [
       { type: 'health', name: 'judge', kind: ConfigMap, options: {}, run: ({ data }) => answers[data.name]() },
     ];
-    expect(await pass({}, { hooks })).toMatchObject({
+    expect(await runOnce({}, { hooks })).toMatchObject({
       hooked: saying('Warning', 'by hook'),
       pinned: { status: 'Suspended' },
       passed: { status: 'Normal' },
@@ -283,7 +285,7 @@ describe('health', () => {
     );
     proxy.inject(({ url }) => url.includes('/pods?'), fault, 99);
     const unknown = saying('Unknown', cause);
-    expect(await pass({}, { deadlineMs: 12_000 })).toMatchObject({
+    expect(await runOnce({}, { deadlineMs: 12_000 })).toMatchObject({
       a: unknown,
       parent: unknown,
       b: { status: 'Normal' },
@@ -305,10 +307,16 @@ describe('health', () => {
       web('d', ns, of('a'), 1),
       service('s', ns, of('a')),
     );
-    expect((await pass({ namespaces: undefined })).verdicts.map(({ status }) => status)).toEqual(['Normal', 'Murky']);
-    expect(await pass({ unknown: 'Hazy' })).toMatchObject({ a: { status: 'In Progress' }, empty: { status: 'Hazy' } });
+    expect((await runOnce({ namespaces: undefined })).applications.map(({ status }) => status)).toEqual([
+      'Normal',
+      'Murky',
+    ]);
+    expect(await runOnce({ unknown: 'Hazy' })).toMatchObject({
+      a: { status: 'In Progress' },
+      empty: { status: 'Hazy' },
+    });
     await edit(ConfigMap, 'kappnav-config', { data: { 'app-status-precedence': 'Normal, Murky' } });
-    expect(await pass()).toMatchObject({
+    expect(await runOnce()).toMatchObject({
       a: { status: 'In Progress' },
       failures: [expect.stringContaining('kappnav-config: the precedence must be a list')],
     });
@@ -320,7 +328,7 @@ describe('health', () => {
       ...[...Array(20).keys()].map((n) => configMap(`c${n}`, ns, {}, of('a'))),
     );
     const run = vi.fn(() => new Promise(() => {}));
-    const { a } = await pass({}, { hooks: [{ type: 'health', name: 'slow', kind: ConfigMap, options: {}, run }] });
+    const { a } = await runOnce({}, { hooks: [{ type: 'health', name: 'slow', kind: ConfigMap, options: {}, run }] });
     expect(a.components).toMatchObject(Array(20).fill(saying('Unknown', 'the hook slow failed: no answer after')));
     expect(run.mock.calls.length).toBeLessThan(20);
   });
@@ -342,7 +350,7 @@ describe('health', () => {
         run: (secret) => ({ status: 'Normal', reason: JSON.stringify([secret.data, secret.metadata.annotations]) }),
       },
     ];
-    expect((await pass({ annotateComponents: true }, { hooks })).a.components).toMatchObject([
+    expect((await runOnce({ annotateComponents: true }, { hooks })).a.components).toMatchObject([
       { status: 'Normal', reason: '[null,null]' },
     ]);
     const asked = proxy.requests.filter(({ url }) => url.includes('/secrets'));

@@ -2,15 +2,11 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { statusTree } from '../../lib/cli/status-tree.ts';
 import { isHealthy } from '../../lib/health/index.ts';
-import { Precedence } from '../../lib/health/precedence.ts';
-import { statuses } from '../../lib/health/status.ts';
+import { Precedence, statuses } from '../../lib/health/status.ts';
 import { Service } from '../../lib/kube/kinds.ts';
-import { labelMatcher } from '../../lib/kube/selectors.ts';
 import { rollUp } from '../../lib/status/roll-up.ts';
-import { selectionIndex } from '../../lib/status/selection-index.ts';
 import { storedAnnotations, storedComponents } from '../../lib/status/stored.ts';
 import { rootsOf, viewOf } from '../../lib/status/view.ts';
-import { testSettings } from '../support/run.ts';
 
 const standard = new Precedence();
 
@@ -23,13 +19,13 @@ const leaf = (name, status, reason = 'why') => ({
   reason,
 });
 
-/** Each Application is `{ leaves: statuses, children: names, faults }`. */
+/** Each Application is `{ leaves: statuses, children: names, errors }`. */
 function nodesOf(graph) {
-  const nodes = Object.entries(graph).map(([name, { leaves = [], faults = [] }]) => ({
+  const nodes = Object.entries(graph).map(([name, { leaves = [], errors = [] }]) => ({
     name,
     namespace: 'n',
     leaves: leaves.map((status, index) => leaf(`${name}${index}`, status)),
-    faults: [...faults],
+    errors: [...errors],
     notes: [],
   }));
   const byName = new Map(nodes.map((node) => [node.name, node]));
@@ -37,12 +33,12 @@ function nodesOf(graph) {
   return nodes;
 }
 
-const judge = (graph, precedence = standard) =>
-  Object.fromEntries(rollUp(nodesOf(graph), precedence).map((verdict) => [verdict.name, verdict]));
+const rollUpByName = (graph, precedence = standard) =>
+  Object.fromEntries(rollUp(nodesOf(graph), precedence).map((health) => [health.name, health]));
 
 describe('nested Applications', () => {
   test('a diamond is no cycle', () => {
-    const { r } = judge({
+    const { r } = rollUpByName({
       r: { children: ['a', 'b'] },
       a: { children: ['c'] },
       b: { children: ['c'] },
@@ -52,13 +48,13 @@ describe('nested Applications', () => {
   });
 
   test('a cycle takes the status of all that it reaches, and is reported', () => {
-    const { a, b } = judge({ a: { children: ['b'], leaves: ['Normal'] }, b: { children: ['a'] } });
+    const { a, b } = rollUpByName({ a: { children: ['b'], leaves: ['Normal'] }, b: { children: ['a'] } });
     const health = { status: 'Normal', reason: 'all components are healthy; a cycle of Applications: n/a, n/b' };
     expect([a, b]).toMatchObject([health, health]);
   });
 
   test('a child with no components yet keeps its parent from being healthy', () => {
-    const { parent } = judge({ parent: { children: ['child'], leaves: ['Normal'] }, child: {} });
+    const { parent } = rollUpByName({ parent: { children: ['child'], leaves: ['Normal'] }, child: {} });
     expect(parent).toMatchObject({ status: 'Unknown', reason: 'Application n/child: no component matches' });
   });
 
@@ -83,7 +79,7 @@ describe('for any graph of Applications', () => {
         names.filter((other) => other !== name),
         { maxLength: 2 },
       ),
-      faults: fc.constantFrom([], [], [], [], ['a list failed']),
+      errors: fc.constantFrom([], [], [], [], ['a list failed']),
     });
   const graphs = fc.record(Object.fromEntries(names.map((name) => [name, entry(name)])));
   const precedences = fc
@@ -113,7 +109,7 @@ describe('for any graph of Applications', () => {
     await fc.assert(
       fc.property(graphs, fc.constantFrom(...names), fc.nat(8), fc.nat(8), (graph, name, x, y) => {
         const withLeaf = (rank) =>
-          judge({ ...graph, [name]: { ...graph[name], leaves: [statuses[rank], ...graph[name].leaves] } });
+          rollUpByName({ ...graph, [name]: { ...graph[name], leaves: [statuses[rank], ...graph[name].leaves] } });
         const [worse, better] = [withLeaf(Math.min(x, y)), withLeaf(Math.max(x, y))];
         for (const other of names) expect(worse[other].rank).toBeLessThanOrEqual(better[other].rank);
       }),
@@ -125,9 +121,9 @@ describe('for any graph of Applications', () => {
       fc.property(graphs, (graph) => {
         const isEmpty = (name) => reachedFrom(graph, name).every(({ leaves }) => leaves.length === 0);
         const empty = names.filter(isEmpty).map((name) => graph[name]);
-        for (const [name, { status }] of Object.entries(judge(graph))) {
+        for (const [name, { status }] of Object.entries(rollUpByName(graph))) {
           const found = reachedFrom(graph, name).flatMap((app) =>
-            app.faults.length > 0 || empty.includes(app) ? ['Unknown', ...app.leaves] : app.leaves,
+            app.errors.length > 0 || empty.includes(app) ? ['Unknown', ...app.leaves] : app.leaves,
           );
           expect(status).toBe(statuses.find((candidate) => found.includes(candidate)));
         }
@@ -138,8 +134,8 @@ describe('for any graph of Applications', () => {
   test('under no precedence is one healthy that reaches a failed list', async () => {
     await fc.assert(
       fc.property(graphs, precedences, (graph, precedence) => {
-        const healthy = Object.values(judge(graph, precedence)).filter(({ status }) => isHealthy(status));
-        expect(healthy.flatMap(({ name }) => reachedFrom(graph, name).flatMap(({ faults }) => faults))).toEqual([]);
+        const healthy = Object.values(rollUpByName(graph, precedence)).filter(({ status }) => isHealthy(status));
+        expect(healthy.flatMap(({ name }) => reachedFrom(graph, name).flatMap(({ errors }) => errors))).toEqual([]);
       }),
       { numRuns: 3000 },
     );
@@ -156,35 +152,6 @@ describe('for any graph of Applications', () => {
   });
 });
 
-test('the index of selectors finds what matching each one would', async () => {
-  const [key, value, namespace] = [
-    fc.constantFrom('a', 'b', 'c'),
-    fc.constantFrom('x', 'X', ''),
-    fc.constantFrom('m', 'n'),
-  ];
-  const requirement = fc.record({
-    key,
-    operator: fc.constantFrom('In', 'NotIn', 'Exists', 'DoesNotExist'),
-    values: fc.array(value, { minLength: 1, maxLength: 3 }),
-  });
-  const selection = fc.record({
-    namespaces: fc.uniqueArray(namespace),
-    requirements: fc.array(requirement, { minLength: 1, maxLength: 2 }),
-  });
-  const metadata = fc.record({ namespace, labels: fc.dictionary(key, value) }, { requiredKeys: [] });
-  await fc.assert(
-    fc.property(fc.array(selection), metadata, (selections, object) => {
-      const places = (found) => found.map((one) => selections.indexOf(one)).sort();
-      const expected = selections.filter(
-        ({ namespaces, requirements }) =>
-          (!object.namespace || namespaces.includes(object.namespace)) &&
-          labelMatcher({ matchExpressions: requirements })(object.labels),
-      );
-      expect(places(selectionIndex(selections)(object))).toEqual(places(expected));
-    }),
-  );
-});
-
 test('what is stored fits an object, with the longest names and reasons', () => {
   const long = 'n'.repeat(253);
   const resource = { apiVersion: `${long}/v1`, kind: 'K'.repeat(63) };
@@ -193,18 +160,7 @@ test('what is stored fits an object, with the longest names and reasons', () => 
     resource,
     link: `/apis/${long}/v1/namespaces/${'n'.repeat(63)}/${'k'.repeat(63)}/${long}${n}`,
   }));
-  const [verdict] = rollUp([{ name: 'a', namespace: 'n', leaves, children: [], faults: [], notes: [] }], standard);
-  expect(Buffer.byteLength(Object.entries(storedAnnotations(verdict)).flat().join(''))).toBeLessThan(128 * 1024);
-  expect(JSON.stringify(storedComponents(verdict)).length).toBeLessThan(700 * 1024);
-});
-
-test.each([
-  [{ precedence: ['Problem', 'Normal'] }, 'lacks the unknown value, "Unknown"'],
-  [{ precedence: ['Unknown', 'Normal', 'Unknown'] }, '"Unknown" stands twice'],
-  [{ precedence: ['Unknown', ''] }, 'short names'],
-  [{ unknown: 'Normal' }, 'cannot be Normal'],
-  [{ namespaces: ['Shop'] }, 'the name of a namespace'],
-  [{ groups: ['*'] }, 'includes Secrets'],
-])('the settings %j are refused', (status, message) => {
-  expect(() => testSettings({ status })).toThrow(message);
+  const [health] = rollUp([{ name: 'a', namespace: 'n', leaves, children: [], errors: [], notes: [] }], standard);
+  expect(Buffer.byteLength(Object.entries(storedAnnotations(health)).flat().join(''))).toBeLessThan(128 * 1024);
+  expect(JSON.stringify(storedComponents(health)).length).toBeLessThan(700 * 1024);
 });

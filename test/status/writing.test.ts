@@ -4,9 +4,9 @@ import { Deployment, Event, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { configMap, crd, createNamespace } from '../support/objects.ts';
 import { application, condition, of, report, rolledOut, service, web } from './objects.ts';
-import { cluster, create, edit, get, members, ns, pass, proxy, saying, usePasses } from './passes.ts';
+import { cluster, create, edit, get, members, ns, proxy, runOnce, saying, useStatusRuns } from './runs.ts';
 
-usePasses([crd('Database')]);
+useStatusRuns([crd('Database')]);
 
 describe('output', () => {
   const eventsOf = async () =>
@@ -14,7 +14,7 @@ describe('output', () => {
 
   test('is annotations, a status and an Event for each transition, written only when they change', async () => {
     const [, made] = await create(application('a', ns, ['Deployment.apps']), web('d', ns, of('a'), 1));
-    await pass();
+    await runOnce();
     const link = `/apis/apps/v1/namespaces/${ns}/deployments/d`;
     const message = `Deployment ${ns}/d: 1/3 available`;
     const first = await get(Application, 'a');
@@ -30,11 +30,11 @@ describe('output', () => {
       components: [{ group: 'apps', kind: 'Deployment', name: 'd', link, status: 'In Progress' }],
       conditions: [{ type: 'Ready', status: 'False', reason: 'InProgress', message }],
     });
-    await pass();
+    await runOnce();
     expect(proxy.writes()).toEqual([]);
 
     await report(cluster.client, made, rolledOut(2));
-    await pass();
+    await runOnce();
     expect((await get(Application, 'a')).metadata.annotations['kappnav.status.flyover']).toContain('2/3 available');
     expect(
       proxy
@@ -44,7 +44,7 @@ describe('output', () => {
     ).not.toMatch(/status\.value|componentsReady/);
 
     await report(cluster.client, made, { conditions: [condition('Progressing', 'False', 'ProgressDeadlineExceeded')] });
-    await pass();
+    await runOnce();
     expect(await eventsOf()).toEqual([
       `Normal In Progress: ${message}`,
       expect.stringMatching(/^Warning In Progress → Failed: Deployment/),
@@ -68,7 +68,7 @@ describe('output', () => {
         await cluster.client.delete(Application, { name: 'a', namespace: ns });
         await create(application('a', ns, ['Pod']));
       });
-      expect((await pass()).failures).toEqual([]);
+      expect((await runOnce()).failures).toEqual([]);
       const { metadata, status } = await get(Application, 'a');
       expect([metadata.annotations, status]).toEqual([undefined, undefined]);
     },
@@ -82,8 +82,8 @@ describe('output', () => {
         await edit(Application, 'a', { metadata: { annotations: { theirs: 'yes' } } });
         await report(cluster.client, made, { conditions: [condition('Audited', 'True')] });
       });
-      expect((await pass()).failures).toEqual([]);
-      await pass();
+      expect((await runOnce()).failures).toEqual([]);
+      await runOnce();
       expect(await get(Application, 'a')).toMatchObject({
         metadata: { annotations: { theirs: 'yes' } },
         status: { conditions: [{ type: 'Ready' }, { type: 'Audited' }] },
@@ -97,17 +97,19 @@ describe('output', () => {
       if (url.includes('/gone?')) await cluster.client.delete(Application, { name: 'gone', namespace: ns });
       return url.includes('/refused/status') ? { code: 403 } : undefined;
     };
-    expect((await pass()).failures).toEqual([`could not store the status of ${ns}/refused: injected 403`]);
+    expect((await runOnce()).failures).toEqual([`could not store the status of ${ns}/refused: injected 403`]);
     expect((await get(Application, 'fine')).status.componentsReady).toBe('0/0');
     proxy.reset();
-    await pass();
+    await runOnce();
     expect(proxy.writes().map(({ url }) => url)).toEqual([expect.stringContaining('/refused/status')]);
   });
 
   test('a CRD without the status subresource is named as the cause', async () => {
     await create(application('a', ns, ['Service']));
     proxy.inject(({ url }) => url.includes('/a/status'), { code: 404 });
-    expect((await pass()).failures).toEqual([expect.stringContaining('the Application CRD has no status subresource')]);
+    expect((await runOnce()).failures).toEqual([
+      expect.stringContaining('the Application CRD has no status subresource'),
+    ]);
   });
 
   test('components are annotated only on request, without a loop, and cleared when they leave', async () => {
@@ -118,31 +120,31 @@ describe('output', () => {
       service('stranger', ns, { labels: { 'kappnav.app.auto-create': 'false' } }),
     );
     const annotations = async (kind, name) => (await get(kind, name)).metadata.annotations;
-    await pass();
+    await runOnce();
     expect(await annotations(Service, 's')).toBeUndefined();
 
     const on = { annotateComponents: true };
-    await pass(on);
+    await runOnce(on);
     expect(await get(Deployment, 'd')).toMatchObject({
       metadata: { generation: 2, annotations: { 'kappnav.status.flyover': '3/3 available' } },
       status: { observedGeneration: 1 },
     });
     expect(await annotations(Service, 'stranger')).toBeUndefined();
-    expect((await pass(on)).a.status).toBe('Normal');
+    expect((await runOnce(on)).a.status).toBe('Normal');
     expect(proxy.writes()).toEqual([]);
 
     await edit(Deployment, 'd', { spec: { minReadySeconds: 1 } });
-    expect((await pass(on)).a).toMatchObject(saying('In Progress', 'latest change'));
-    await pass(on);
+    expect((await runOnce(on)).a).toMatchObject(saying('In Progress', 'latest change'));
+    await runOnce(on);
     expect(proxy.writes()).toEqual([]);
 
     proxy.inject(({ url }) => url.includes('/services?'), { code: 403 });
-    await pass(on);
+    await runOnce(on);
     expect(await annotations(Service, 's')).toMatchObject({ 'kappnav.status.value': 'Normal' });
     await edit(Service, 's', { metadata: { labels: null } });
-    await pass(on);
+    await runOnce(on);
     expect(await annotations(Service, 's')).toBeUndefined();
-    await pass();
+    await runOnce();
     expect(await annotations(Deployment, 'd')).toBeUndefined();
   });
 
@@ -157,7 +159,7 @@ describe('output', () => {
     const { uid } = (await get(Service, 's')).metadata;
     const json = `{"annotated":[{"link":"/api/v1/namespaces/${ns}/services/s","uid":"${uid}"}]}`;
     await create({ ...stored, binaryData: { 'json.gz': gzipSync(json).toString('base64') } });
-    expect((await pass()).failures).toEqual([]);
+    expect((await runOnce()).failures).toEqual([]);
     expect((await get(Service, 's')).metadata.annotations).toBeUndefined();
   });
 });
@@ -173,7 +175,7 @@ describe('auto-create', () => {
   const names = async () =>
     (await cluster.client.list(Application, { namespace: ns })).map(({ metadata }) => metadata.name);
 
-  test('makes, judges and updates an Application as its workload asks', async () => {
+  test('creates, checks and updates an Application as its workload asks', async () => {
     const tuning = {
       name: 'Store',
       version: '2.1.0',
@@ -186,7 +188,7 @@ describe('auto-create', () => {
       asking('tuned', { tier: 'web' }, tuning),
       asking('unwilling', { 'kappnav.app.auto-create': 'false' }),
     );
-    expect((await pass()).verdicts).toMatchObject([
+    expect((await runOnce()).applications).toMatchObject([
       { name: 'plain', status: 'Normal' },
       { name: 'store', status: 'Normal' },
     ]);
@@ -202,38 +204,38 @@ describe('auto-create', () => {
       ],
       selector: { matchExpressions: [{ key: 'tier', operator: 'In', values: ['db', 'web'] }] },
     });
-    await pass();
+    await runOnce();
     expect(proxy.writes()).toEqual([]);
     await edit(Deployment, 'tuned', { metadata: { annotations: { 'kappnav.app.auto-create.labels-values': 'web' } } });
-    await pass();
+    await runOnce();
     expect((await get(Application, 'store')).spec.selector).toEqual({ matchLabels: { tier: 'web' } });
   });
 
   test('goes by part-of only on request', async () => {
     const labels = { 'app.kubernetes.io/part-of': 'My_Shop' };
     await create(web('a', ns, { labels }), web('b', ns, { labels }));
-    expect((await pass()).verdicts).toEqual([]);
-    expect(members((await pass({ partOf: true }))['my-shop'])).toEqual(['Deployment a', 'Deployment b']);
+    expect((await runOnce()).applications).toEqual([]);
+    expect(members((await runOnce({ partOf: true }))['my-shop'])).toEqual(['Deployment a', 'Deployment b']);
   });
 
   test('removes only its own, and none after a failed list', async () => {
     const theirs = application('theirs', ns, ['Pod'], { labels: { 'kappnav.app.auto-created': 'true' } });
     await create(theirs, asking('theirs'), asking('ours'));
-    await pass();
+    await runOnce();
     expect((await get(Application, 'theirs')).spec).toEqual(theirs.spec);
     for (const name of ['theirs', 'ours']) await cluster.client.delete(Deployment, { name, namespace: ns });
     proxy.inject(({ url }) => url.includes('/statefulsets?'), { code: 403 });
-    expect((await pass()).failures).toEqual([expect.stringContaining('auto-create')]);
+    expect((await runOnce()).failures).toEqual([expect.stringContaining('auto-create')]);
     expect(await names()).toEqual(['ours', 'theirs']);
-    await pass({}, { mode: 'read' });
+    await runOnce({}, { mode: 'read' });
     expect(proxy.writes()).toEqual([]);
-    await pass();
+    await runOnce();
     expect(await names()).toEqual(['theirs']);
   });
 
   test('a namespace that is being deleted is no failure', async () => {
     await create(asking('late'));
     await cluster.client.delete({ apiVersion: 'v1', kind: 'Namespace' }, { name: ns });
-    expect((await pass()).failures).toEqual([]);
+    expect((await runOnce()).failures).toEqual([]);
   });
 });

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
 import httpContentEncoding from '@middy/http-content-encoding';
 import httpContentNegotiation from '@middy/http-content-negotiation';
@@ -7,7 +9,7 @@ import { messageOf } from '../../core/errors.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { beforeDeadline } from '../../core/time-limit.ts';
-import { contentSecurityPolicy, pageDocument } from '../../status/page/document.ts';
+import { contentSecurityPolicy, pageDocument, scriptFile } from '../../status/page/document.ts';
 import { readReport } from '../../status/page/read.ts';
 import { type Bundle, clientFor } from './bundle.ts';
 import {
@@ -26,11 +28,11 @@ export type PageHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
 const clusterTimeoutMs = 20_000;
 
 /** The URL holds the token, so no answer may be stored, indexed, framed or named as a referrer. */
-function keepPrivate(): MiddlewareObj<HttpEvent, HttpResult> {
+function keepPrivate(script: string): MiddlewareObj<HttpEvent, HttpResult> {
   const headers = {
     'cache-control': 'no-store',
     'referrer-policy': 'no-referrer',
-    'content-security-policy': contentSecurityPolicy(),
+    'content-security-policy': contentSecurityPolicy(script),
     'x-content-type-options': 'nosniff',
     'x-robots-tag': 'noindex',
     'cross-origin-opener-policy': 'same-origin',
@@ -54,11 +56,13 @@ async function reportOn(settings: Settings, context: Context): Promise<HttpResul
 }
 
 /** The status page. The browser asks for each cluster by itself, so one that is unreachable delays no other. */
-export function page({ clusters }: Bundle): PageHandler {
+export function page({ clusters, directory }: Bundle): PageHandler {
+  const script = readFileSync(join(directory, scriptFile), 'utf8');
+
   async function answer({ route, requestContext }: RoutedEvent, context: Context): Promise<HttpResult> {
     if (!/^(GET|HEAD)$/.test(requestContext.http.method)) throw new HttpError(405, 'the status page is read-only');
     if (route.rest === '') {
-      const body = pageDocument(route.settings.name, clusters);
+      const body = pageDocument(route.settings.name, clusters, script);
       return { statusCode: 200, headers: { 'content-type': 'text/html; charset=utf-8' }, body };
     }
     const asked = clusters.find(({ cluster }) => route.rest === `clusters/${cluster.name}`);
@@ -69,7 +73,7 @@ export function page({ clusters }: Bundle): PageHandler {
   // Responses are compressed here, because API Gateway compresses nothing and Lambda returns at most 6 MiB.
   return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
     .use(flushLogs())
-    .use(keepPrivate())
+    .use(keepPrivate(script))
     .use(answerErrors(functionLog('page')))
     .use(requireRouteToken('page', clusters))
     .use(httpContentNegotiation({ availableEncodings: ['gzip'], failOnMismatch: false }))

@@ -12,7 +12,8 @@ import { hooksOfType } from '../../hooks/index.ts';
 import type { Run } from '../../kube/run.ts';
 import { idOf, isNamespaceName } from '../../status/application.ts';
 import { runStatus, type StatusOptions } from '../../status/index.ts';
-import { type ApplicationView, indexViews, nestedIn, rootsOf, viewOf } from '../../status/view.ts';
+import type { ApplicationView } from '../../status/report.ts';
+import { indexViews, nestedIn, rootsOf, viewOf } from '../../status/view.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
 import { untilInterrupted } from '../signals.ts';
@@ -32,8 +33,8 @@ interface Report {
 }
 
 const watchPauseMs = 2000;
-/** On a large cluster, a watcher rests this many times as long as a reading took. */
-const restFactor = 4;
+/** On a large cluster, `--watch` pauses this many times as long as a read took. */
+const pauseFactor = 4;
 
 /** The Applications that were asked for, and all that they contain. */
 function chosen(all: ApplicationView[], name: string | undefined, { namespace, watch }: Flags): ApplicationView[] {
@@ -57,7 +58,7 @@ function print({ applications, failures, warnings }: Report): void {
   for (const failure of failures) printProblem('error', failure);
 }
 
-/** Prints again whenever anything differs. A cluster that is away for a while does not end it. */
+/** Prints again whenever anything differs. A failed read is printed, and does not end the watch. */
 async function watch(read: (deadline: Deadline) => Promise<Report>, json?: boolean): Promise<void> {
   const stop = new AbortController();
   void untilInterrupted().then(() => stop.abort());
@@ -66,7 +67,7 @@ async function watch(read: (deadline: Deadline) => Promise<Report>, json?: boole
   for (let last = ''; !deadline.passed; await deadline.sleep(pauseMs)) {
     const started = Date.now();
     const report = await read(deadline).catch((error) => ({ error: messageOf(error) }));
-    pauseMs = 'error' in report ? watchPauseMs : Math.max(watchPauseMs, (Date.now() - started) * restFactor);
+    pauseMs = 'error' in report ? watchPauseMs : Math.max(watchPauseMs, (Date.now() - started) * pauseFactor);
     const text = withoutTokens(printJson(report));
     if (text === last || deadline.passed) continue;
     last = text;
@@ -94,8 +95,8 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
     namespace,
   };
   async function read(run: Run): Promise<Report> {
-    const { verdicts, failures, warnings } = await runStatus(run, options);
-    return { applications: chosen(verdicts.map(viewOf), name, flags), failures, warnings };
+    const { applications, failures, warnings } = await runStatus(run, options);
+    return { applications: chosen(applications.map(viewOf), name, flags), failures, warnings };
   }
   if (flags.watch) {
     return watch((deadline) => read({ ...opened, deadline, client: opened.client.with({ deadline }) }), flags.json);

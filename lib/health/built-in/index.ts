@@ -1,5 +1,5 @@
 import { type AnyKind, type AnyObject, groupKind, groupOf } from '../../kube/objects.ts';
-import { type Health, judged } from '../status.ts';
+import { type Health, result } from '../status.ts';
 import {
   addressHealth,
   apiServiceHealth,
@@ -11,10 +11,16 @@ import {
   signingRequestHealth,
   volumeHealth,
 } from './infrastructure.ts';
-import { cronJobHealth, jobHealth } from './jobs.ts';
 import { podHealth } from './pods.ts';
 import { autoscalerHealth, disruptionBudgetHealth } from './scaling.ts';
-import { daemonSetHealth, deploymentHealth, replicaSetHealth, statefulSetHealth } from './workloads.ts';
+import {
+  cronJobHealth,
+  daemonSetHealth,
+  deploymentHealth,
+  jobHealth,
+  replicaSetHealth,
+  statefulSetHealth,
+} from './workloads.ts';
 
 type Rule = (object: AnyObject) => Health;
 
@@ -65,9 +71,9 @@ export const builtInGroups: readonly string[] = [
 
 export const isBuiltIn = ({ apiVersion }: AnyKind): boolean => builtInGroups.includes(groupOf(apiVersion));
 
-/** Metadata alone is enough to judge such a kind. */
+/** Such a kind can be listed as metadata only. */
 export const isHealthyByExistence = (kind: AnyKind): boolean =>
   isBuiltIn(kind) && !Object.hasOwn(rules, groupKind(kind));
 
 export const builtInHealth = (object: AnyObject): Health =>
-  isHealthyByExistence(object) ? judged('Normal', 'exists') : (rules[groupKind(object)] as Rule)(object);
+  isHealthyByExistence(object) ? result('Normal', 'exists') : (rules[groupKind(object)] as Rule)(object);

@@ -1,7 +1,7 @@
 import type { Pod } from '../../kube/kinds.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { conditionIs, explain, listOf } from '../conditions.ts';
-import { type Health, judged } from '../status.ts';
+import { type Health, result } from '../status.ts';
 
 type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
 
@@ -28,24 +28,24 @@ function unfinishedPodHealth(pod: AnyObject): Health {
   const containers = containersOf(pod);
   const runsOnce = (pod.spec?.restartPolicy ?? 'Always') !== 'Always';
   const stuck = containers.map(cannotStart).find(Boolean);
-  if (stuck) return judged('Problem', stuck);
+  if (stuck) return result('Problem', stuck);
   // A Pod that runs once is expected to retry, and its Job says when it has failed.
   const crash = containers.map(crashed).find(Boolean);
-  if (crash) return judged(runsOnce ? 'In Progress' : 'Problem', crash);
+  if (crash) return result(runsOnce ? 'In Progress' : 'Problem', crash);
   if (pod.status?.phase !== 'Running') {
     const unscheduled = conditionIs(pod, 'PodScheduled', 'False');
     const waiting = containers.find(({ state }) => state?.waiting?.reason)?.state?.waiting?.reason;
-    return judged('Pending', explain(unscheduled?.reason ?? waiting ?? 'not started yet', unscheduled?.message));
+    return result('Pending', explain(unscheduled?.reason ?? waiting ?? 'not started yet', unscheduled?.message));
   }
-  if (runsOnce) return judged('In Progress', 'running to completion');
-  if (conditionIs(pod, 'Ready', 'True')) return judged('Normal', 'running and ready');
-  return judged('In Progress', explain('running, but not ready', conditionIs(pod, 'Ready', 'False')?.message));
+  if (runsOnce) return result('In Progress', 'running to completion');
+  if (conditionIs(pod, 'Ready', 'True')) return result('Normal', 'running and ready');
+  return result('In Progress', explain('running, but not ready', conditionIs(pod, 'Ready', 'False')?.message));
 }
 
 export function podHealth(pod: AnyObject): Health {
   const { phase, reason, message } = pod.status ?? {};
-  if (phase === 'Succeeded') return judged('Completed', 'ran to completion');
-  if (phase === 'Unknown') return judged('Unknown', explain('its node does not report', message));
+  if (phase === 'Succeeded') return result('Completed', 'ran to completion');
+  if (phase === 'Unknown') return result('Unknown', explain('its node does not report', message));
   if (phase !== 'Failed') return unfinishedPodHealth(pod);
-  return judged('Failed', explain(reason, message) || containersOf(pod).map(crashed).find(Boolean) || 'the Pod failed');
+  return result('Failed', explain(reason, message) || containersOf(pod).map(crashed).find(Boolean) || 'the Pod failed');
 }

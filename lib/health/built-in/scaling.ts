@@ -1,6 +1,6 @@
 import type { AnyObject, Condition } from '../../kube/objects.ts';
 import { explain, listOf, unobserved, unreported } from '../conditions.ts';
-import { type Health, judged } from '../status.ts';
+import { type Health, result } from '../status.ts';
 
 function autoscalerConditions({ metadata, status }: AnyObject): Condition[] {
   // autoscaling/v1 has no field for them.
@@ -17,22 +17,22 @@ export function autoscalerHealth(object: AnyObject): Health {
   const failure = conditions.find(({ reason = '' }) => /^(Failed|Invalid|Ambiguous)/.test(reason));
   // Metrics drop out briefly in every rollout, and the Pods keep serving meanwhile.
   if (failure) {
-    return judged(failure.type === 'AbleToScale' ? 'Problem' : 'Warning', explain(failure.reason, failure.message));
+    return result(failure.type === 'AbleToScale' ? 'Problem' : 'Warning', explain(failure.reason, failure.message));
   }
   const working = conditions.some(
     ({ type, status }) => /^(AbleToScale|ScalingLimited)$/.test(type) && status === 'True',
   );
-  if (working) return judged('Normal', 'able to scale');
-  return conditions.length > 0 ? judged('In Progress', 'not yet able to scale') : unreported();
+  if (working) return result('Normal', 'able to scale');
+  return conditions.length > 0 ? result('In Progress', 'not yet able to scale') : unreported();
 }
 
 export function disruptionBudgetHealth(object: AnyObject): Health {
   const { observedGeneration, conditions, currentHealthy = 0, desiredHealthy = 0 } = object.status ?? {};
   if (observedGeneration === undefined && !conditions && !desiredHealthy && !currentHealthy) return unreported();
   const failure = listOf<Condition>(conditions).find(({ reason }) => reason === 'SyncFailed');
-  if (failure) return judged('Problem', explain(failure.reason, failure.message));
+  if (failure) return result('Problem', explain(failure.reason, failure.message));
   const counts = `${currentHealthy} healthy Pods, ${desiredHealthy} needed`;
   return (
-    unobserved(object, observedGeneration) ?? judged(currentHealthy < desiredHealthy ? 'Warning' : 'Normal', counts)
+    unobserved(object, observedGeneration) ?? result(currentHealthy < desiredHealthy ? 'Warning' : 'Normal', counts)
   );
 }

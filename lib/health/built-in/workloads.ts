@@ -1,6 +1,6 @@
 import type { AnyObject } from '../../kube/objects.ts';
 import { conditionIs, conditionOf, explain, unobserved, unreported } from '../conditions.ts';
-import { type Health, judged } from '../status.ts';
+import { type Health, result } from '../status.ts';
 
 const wanted = ({ spec }: AnyObject): number => spec?.replicas ?? 1;
 
@@ -11,16 +11,16 @@ function notSeen(object: AnyObject): Health | undefined {
   return untouched ? unreported() : unobserved(object, observedGeneration);
 }
 
-const rolling = (reason: string): Health => judged('In Progress', reason);
+const rolling = (reason: string): Health => result('In Progress', reason);
 
 function availability(have: number, want: number, word: string): Health {
-  if (want === 0) return judged('Normal', 'scaled to zero');
-  return judged(have < want ? 'In Progress' : 'Normal', `${have}/${want} ${word}`);
+  if (want === 0) return result('Normal', 'scaled to zero');
+  return result(have < want ? 'In Progress' : 'Normal', `${have}/${want} ${word}`);
 }
 
 function replicaFailure(object: AnyObject): Health | undefined {
   const failure = conditionIs(object, 'ReplicaFailure', 'True');
-  return failure && judged('Problem', explain(failure.reason ?? 'ReplicaFailure', failure.message));
+  return failure && result('Problem', explain(failure.reason ?? 'ReplicaFailure', failure.message));
 }
 
 function deploymentRollout(object: AnyObject): Health {
@@ -29,19 +29,19 @@ function deploymentRollout(object: AnyObject): Health {
   const available = `${availableReplicas}/${want} available`;
   const progress = conditionOf(object, 'Progressing');
   if (progress?.reason === 'ProgressDeadlineExceeded') {
-    return judged('Failed', explain(`the rollout passed its deadline with ${available}`, progress.message));
+    return result('Failed', explain(`the rollout passed its deadline with ${available}`, progress.message));
   }
   if (updatedReplicas < want) return rolling(`${updatedReplicas}/${want} updated, ${available}`);
   if (replicas > updatedReplicas) return rolling(`${replicas - updatedReplicas} old Pods still to stop, ${available}`);
-  // No deadline runs once a rollout has ended, so Pods lost later would be in progress for ever.
+  // The progress deadline ends with the rollout, so losing Pods later would otherwise be In Progress for ever.
   if (progress?.reason === 'NewReplicaSetAvailable' && availableReplicas < want) {
-    if (conditionIs(object, 'Available', 'False')) return judged(availableReplicas ? 'Warning' : 'Problem', available);
+    if (conditionIs(object, 'Available', 'False')) return result(availableReplicas ? 'Warning' : 'Problem', available);
   }
   return availability(availableReplicas, want, 'available');
 }
 
 export function deploymentHealth(object: AnyObject): Health {
-  if (object.spec?.paused) return judged('Suspended', 'the rollout is paused');
+  if (object.spec?.paused) return result('Suspended', 'the rollout is paused');
   return notSeen(object) ?? replicaFailure(object) ?? deploymentRollout(object);
 }
 
@@ -62,7 +62,7 @@ export const statefulSetHealth = (object: AnyObject): Health => notSeen(object) 
 
 function daemonSetRollout({ spec, status }: AnyObject): Health {
   const { desiredNumberScheduled: want = 0, updatedNumberScheduled = 0, numberAvailable = 0 } = status;
-  if (want === 0) return judged('Normal', 'no node is eligible');
+  if (want === 0) return result('Normal', 'no node is eligible');
   const behind = spec?.updateStrategy?.type !== 'OnDelete' && updatedNumberScheduled < want;
   return behind
     ? rolling(`${updatedNumberScheduled}/${want} updated`)
@@ -75,3 +75,23 @@ export const replicaSetHealth = (object: AnyObject): Health =>
   notSeen(object) ??
   replicaFailure(object) ??
   availability(object.status.availableReplicas ?? 0, wanted(object), 'available');
+
+export function jobHealth(job: AnyObject): Health {
+  const failure = conditionIs(job, 'Failed', 'True') ?? conditionIs(job, 'FailureTarget', 'True');
+  if (failure) return result('Failed', explain(failure.reason, failure.message) || 'the Job failed');
+  if (conditionIs(job, 'Complete', 'True')) return result('Completed', 'ran to completion');
+  if (job.spec?.suspend ?? conditionIs(job, 'Suspended', 'True')) return result('Suspended', 'the Job is suspended');
+  const { startTime, active = 0, succeeded = 0, failed = 0 } = job.status ?? {};
+  if (!startTime && !active) return result('Pending', 'not started yet');
+  return result('In Progress', `${succeeded}/${job.spec?.completions ?? 1} done, ${active} running, ${failed} failed`);
+}
+
+export function cronJobHealth({ spec, status }: AnyObject): Health {
+  if (spec?.suspend) return result('Suspended', 'the schedule is suspended');
+  const { active, lastScheduleTime, lastSuccessfulTime } = status ?? {};
+  // The reason has no timestamp, or each run of the CronJob would cause a status write.
+  if (!lastScheduleTime || active?.length > 0 || Date.parse(lastSuccessfulTime) >= Date.parse(lastScheduleTime)) {
+    return result('Normal', 'on schedule');
+  }
+  return result('Warning', lastSuccessfulTime ? 'the last run did not succeed' : 'no run has succeeded yet');
+}

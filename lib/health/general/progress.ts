@@ -1,22 +1,22 @@
 import type { JsonRecord } from '../../core/json.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { describeCondition } from '../conditions.ts';
-import { type Health, judged } from '../status.ts';
-import type { ReadCondition, Signals } from './signals.ts';
-import { isTrue } from './trouble.ts';
+import { type Health, result } from '../status.ts';
+import { isTrue } from './problems.ts';
+import type { ParsedCondition, Signals } from './signals.ts';
 
 const isFinished = (word: string): boolean => /^(completed?|finished|done)$/i.test(word);
 
-/** For a kind named as a piece of work, to be running is not yet to be well. */
+/** A kind that runs to completion, going by its name. For these, Running means In Progress. */
 const runsOnce = ({ kind }: AnyObject): boolean =>
   /(Job|Run|Workflow|Task|Build|Backup|Restore|Migration|Experiment|Test|Request)$/.test(kind);
 
 const isUnderWay = (object: AnyObject, word: string): boolean =>
   runsOnce(object) && /^(running|created|accepted)$/i.test(word);
 
-/** The conditions that sum the others up: Ready and its equals, else all that are well when True. */
-export function mainConditions({ conditions }: Signals): ReadCondition[] {
-  const ofType = (types: RegExp): ReadCondition[] => conditions.filter(({ type }) => types.test(type));
+/** The summary conditions, such as Ready. If there are none, all conditions that are healthy when True. */
+export function mainConditions({ conditions }: Signals): ParsedCondition[] {
+  const ofType = (types: RegExp): ParsedCondition[] => conditions.filter(({ type }) => types.test(type));
   const summaries = ofType(/^(ready|available|healthy|succeeded)$/i);
   if (summaries.length > 0) return [...summaries, ...ofType(/^(synced|reconciled)$/i)];
   return conditions.filter(({ typeMeans }) => typeMeans === 'good');
@@ -24,61 +24,61 @@ export function mainConditions({ conditions }: Signals): ReadCondition[] {
 
 export function busy({ conditions, phases }: Signals): Health | undefined {
   // After a rollout, Progressing stays True with a reason such as NewReplicaSetAvailable.
-  const isOver = (c: ReadCondition): boolean => c.reasonMeans === 'good' && !/(creat|updat)ed$/i.test(c.reason ?? '');
+  const isOver = (c: ParsedCondition): boolean => c.reasonMeans === 'good' && !/(creat|updat)ed$/i.test(c.reason ?? '');
   const condition = conditions.find((c) =>
     c.typeMeans === 'busy' ? c.status !== 'False' && !isOver(c) : c.typeMeans === 'good' && c.reasonMeans === 'busy',
   );
   const reason =
     phases.find(({ means }) => means === 'busy')?.description ?? (condition && describeCondition(condition));
-  return reason ? judged('In Progress', reason) : undefined;
+  return reason ? result('In Progress', reason) : undefined;
 }
 
-/** A controller that is still working says so; one that names any other cause is stuck on it. */
-function unmet(condition: ReadCondition): Health {
+/** A summary condition that is not True: In Progress if its reason suggests ongoing work, and otherwise a Problem. */
+function unmet(condition: ParsedCondition): Health {
   const { type, status, reason, reasonMeans, severity } = condition;
   const waiting = reason
     ? reasonMeans === 'busy' || reasonMeans === 'good' || /not_?ready$/i.test(reason) || severity === 'Info'
     : !/(accepted|admitted|valid)$/i.test(type);
-  return judged(status === 'False' && !waiting ? 'Problem' : 'In Progress', describeCondition(condition));
+  return result(status === 'False' && !waiting ? 'Problem' : 'In Progress', describeCondition(condition));
 }
 
 export function byConditions(signals: Signals, object: AnyObject): Health | undefined {
   const negative = signals.conditions.find((c) => c.typeMeans === 'lacking' && isTrue(c));
-  if (negative) return judged('In Progress', describeCondition(negative));
+  if (negative) return result('In Progress', describeCondition(negative));
   const main = mainConditions(signals);
   const lacking = main.filter((condition) => !isTrue(condition)).map(unmet);
   if (lacking.length > 0) return lacking.find(({ status }) => status === 'Problem') ?? lacking[0];
   const proof = main.find(({ type }) => isFinished(type)) ?? main.find(({ type }) => !isUnderWay(object, type));
-  if (proof) return judged(isFinished(proof.type) ? 'Completed' : 'Normal', `${proof.type} is True`);
-  return main[0] && judged('In Progress', describeCondition(main[0]));
+  if (proof) return result(isFinished(proof.type) ? 'Completed' : 'Normal', `${proof.type} is True`);
+  return main[0] && result('In Progress', describeCondition(main[0]));
 }
 
 export function byFlags({ flags, phases }: Signals): Health | undefined {
   const unset = flags.find(({ value }) => !value);
-  if (unset) return judged(phases.some(({ value }) => isFinished(value)) ? 'Failed' : 'In Progress', unset.description);
-  return flags[0] && judged('Normal', flags[0].description);
+  if (unset) return result(phases.some(({ value }) => isFinished(value)) ? 'Failed' : 'In Progress', unset.description);
+  return flags[0] && result('Normal', flags[0].description);
 }
 
 export function byPhases({ phases }: Signals, object: AnyObject): Health | undefined {
   const behind = phases.find(({ means, value }) => means === 'lacking' || isUnderWay(object, value));
-  if (behind) return judged('In Progress', behind.description);
+  if (behind) return result('In Progress', behind.description);
   const good = phases.find(({ means }) => means === 'good');
-  return good && judged(isFinished(good.value) ? 'Completed' : 'Normal', good.description);
+  return good && result(isFinished(good.value) ? 'Completed' : 'Normal', good.description);
 }
 
-/** A phase that we cannot read is most often a step on the way. */
+/** A phase outside the vocabulary is most often an intermediate step. */
 export function unrecognised({ phases: [phase] }: Signals): Health | undefined {
-  return phase && judged(/^unknown$/i.test(phase.value) ? 'Unknown' : 'In Progress', phase.description);
+  return phase && result(/^unknown$/i.test(phase.value) ? 'Unknown' : 'In Progress', phase.description);
 }
 
-/** The weakest evidence: the controller has looked for trouble and found none, or has given a good reason. */
-export function byAbsenceOfTrouble({ conditions }: Signals): Health | undefined {
+/** The weakest evidence of health: an error condition that is False, or any True condition with a good reason. */
+export function byAbsenceOfErrors({ conditions }: Signals): Health | undefined {
   const open = conditions.find((c) => c.typeMeans === 'none' && !isTrue(c));
-  if (open) return judged('In Progress', describeCondition(open));
+  if (open) return result('In Progress', describeCondition(open));
   const proof = conditions.find((c) =>
     isTrue(c) ? c.reasonMeans === 'good' : c.status === 'False' && c.typeMeans === 'failure',
   );
-  return proof && judged('Normal', `${proof.type} is ${proof.status}`);
+  return proof && result('Normal', `${proof.type} is ${proof.status}`);
 }
 
 const firstNumber = (...values: unknown[]): number | undefined => values.find((value) => typeof value === 'number');
@@ -106,6 +106,6 @@ export function byCounts(object: AnyObject): Health | undefined {
   const [have, want] = podCounts(object);
   if (have === undefined || want === undefined) return undefined;
   const updated = firstNumber(status.updatedReplicas, status.updatedNumberScheduled) ?? want;
-  if (have >= want && updated < want) return judged('In Progress', `${updated}/${want} updated`);
-  return judged(have < want ? 'In Progress' : 'Normal', `${have}/${want} ready`);
+  if (have >= want && updated < want) return result('In Progress', `${updated}/${want} updated`);
+  return result(have < want ? 'In Progress' : 'Normal', `${have}/${want} ready`);
 }

@@ -1,10 +1,11 @@
 import { isRecord } from '../../core/json.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { unobserved, unreported } from '../conditions.ts';
-import { type Health, isHealthy, judged } from '../status.ts';
+import { type Health, isHealthy, result } from '../status.ts';
+import { failing, paused, warning } from './problems.ts';
 import {
   busy,
-  byAbsenceOfTrouble,
+  byAbsenceOfErrors,
   byConditions,
   byCounts,
   byFlags,
@@ -13,7 +14,6 @@ import {
   unrecognised,
 } from './progress.ts';
 import { allSignals, ownSignals, type Signals } from './signals.ts';
-import { cautioned, failing, paused } from './trouble.ts';
 
 /** The path of a pause switch that is on, in the spec or in one of its strategies or policies. */
 function pauseField(part: unknown): string | undefined {
@@ -35,38 +35,38 @@ function isPauseAnnotation(key: string, value: string): boolean {
 
 function pausedByOwner({ spec, metadata }: AnyObject): Health | undefined {
   const field = pauseField(spec);
-  if (field) return judged('Suspended', `spec.${field} is true`);
+  if (field) return result('Suspended', `spec.${field} is true`);
   const annotations = metadata?.annotations ?? {};
   const annotation = Object.keys(annotations).find((key) => isPauseAnnotation(key, annotations[key] as string));
-  return annotation ? judged('Suspended', `paused by the annotation ${annotation}`) : undefined;
+  return annotation ? result('Suspended', `paused by the annotation ${annotation}`) : undefined;
 }
 
-/** Many controllers move `status.observedGeneration` only on success, so a condition's own generation goes first. */
+/** Many controllers move `status.observedGeneration` only on success, so a condition's own generation wins. */
 function stale(signals: Signals, object: AnyObject): Health | undefined {
   const seen = mainConditions(signals).flatMap(({ observedGeneration }) => observedGeneration || []);
   return unobserved(object, seen.length > 0 ? seen.reduce((a, b) => Math.max(a, b)) : object.status.observedGeneration);
 }
 
-/** Any doubt outweighs any sign of health. */
-function verdict(signals: Signals, object: AnyObject): Health | undefined {
-  const trouble = paused(signals) ?? stale(signals, object) ?? failing(signals) ?? busy(signals) ?? cautioned(signals);
-  if (trouble) return trouble;
+/** Any unhealthy signal outweighs all healthy ones. */
+function bySignals(signals: Signals, object: AnyObject): Health | undefined {
+  const unhealthy = paused(signals) ?? stale(signals, object) ?? failing(signals) ?? busy(signals) ?? warning(signals);
+  if (unhealthy) return unhealthy;
   const readings = [byConditions(signals, object), byFlags(signals), byPhases(signals, object)];
   return readings.find((reading) => reading && !isHealthy(reading.status)) ?? readings.find(Boolean);
 }
 
 function statedHealth(own: Signals, all: Signals, object: AnyObject): Health | undefined {
-  const whole = verdict(own, object) ?? unrecognised(own);
-  if (whole?.status !== 'Normal') return whole ?? verdict(all, object);
-  // The parts' phases count only where the whole is silent: a sound pipeline may well list a run that failed.
+  const whole = bySignals(own, object) ?? unrecognised(own);
+  if (whole?.status !== 'Normal') return whole ?? bySignals(all, object);
+  // Nested phases and errors are ignored here, since a healthy pipeline may list a run that failed.
   const part = failing({ ...all, phases: [], errors: [] });
-  return part ? judged('Warning', part.reason) : whole;
+  return part ? result('Warning', part.reason) : whole;
 }
 
-/** One rule for every custom kind. It knows Kubernetes' API conventions and some English, and no vendor. */
+/** The rule for all custom kinds. It relies on Kubernetes' API conventions and English words, never on a vendor's name. */
 export function generalHealth(object: AnyObject): Health {
-  const held = pausedByOwner(object);
-  if (held) return held;
+  const suspended = pausedByOwner(object);
+  if (suspended) return suspended;
   const status = typeof object.status === 'string' ? { status: object.status } : object.status;
   if (!isRecord(status) || Object.keys(status).length === 0) return unreported();
   const [own, all] = [ownSignals(status), allSignals(status)];
@@ -77,8 +77,8 @@ export function generalHealth(object: AnyObject): Health {
   return (
     stated ??
     counted ??
-    byAbsenceOfTrouble(own) ??
+    byAbsenceOfErrors(own) ??
     unrecognised(all) ??
-    judged('Pending', 'its status holds no sign of health; a health hook can read it')
+    result('Pending', 'its status holds no sign of health; a health hook can read it')
   );
 }

@@ -3,7 +3,7 @@ import type { Condition } from '../../kube/objects.ts';
 import { explain, listOf } from '../conditions.ts';
 import { type Meaning, meaningOf } from './words.ts';
 
-export interface ReadCondition extends Condition {
+export interface ParsedCondition extends Condition {
   typeMeans: Meaning;
   reasonMeans: Meaning;
   severity?: string;
@@ -17,9 +17,9 @@ export interface Phase {
   description: string;
 }
 
-/** What a status says, in the four ways in which operators say it. */
+/** The health-related fields of a status. */
 export interface Signals {
-  conditions: ReadCondition[];
+  conditions: ParsedCondition[];
   phases: Phase[];
   /** Booleans such as `ready`. */
   flags: { value: boolean; description: string }[];
@@ -34,8 +34,8 @@ const truthOf = (stated: unknown): string | undefined =>
 const phaseKey = /(phase|state|status|health|result)$/i;
 const flagKey = /^(is)?(ready|healthy|available|readyToUse|synced|succeeded|success|pass(ed)?|valid)$/i;
 const errorKey = /(^err|Err|^error|Error|^failure|Failure)(s|Msg|Messages?|Reason|Description|Details?)?$/;
-/** Wishes and history say nothing about the present. */
-const notPresent = /^(desired|expected|target|requested|prev|old|last(?!Operation))|spec$|history|events/i;
+/** Fields that hold desired or past state, and not the current one. */
+const notCurrent = /^(desired|expected|target|requested|prev|old|last(?!Operation))|spec$|history|events/i;
 const maxDepth = 3;
 
 function phaseOf(key: string, value: string, { message, reason }: JsonRecord): Phase {
@@ -50,7 +50,7 @@ function phaseOf(key: string, value: string, { message, reason }: JsonRecord): P
 function readCondition(written: JsonRecord, into: Signals): void {
   const type = text(written.type) ?? '';
   const stated = written.status ?? written.state;
-  // A condition with no status holds by being listed, though that is too little to prove health.
+  // A condition with no status counts as True, unless that would make the object healthy.
   const status = truthOf(stated ?? (meaningOf(type) === 'good' ? 'Unknown' : 'True'));
   if (!status) {
     // Some operators put a phase where True or False belongs.
@@ -74,7 +74,7 @@ function conditionList(written: unknown): JsonRecord[] {
   if (isRecord(written)) {
     return Object.entries(written).flatMap(([type, value]) => (isRecord(value) ? { type, ...value } : []));
   }
-  // A list that repeats a type is a log, and its latest entry holds.
+  // A list that repeats a type is a history, so the latest entry counts.
   const time = (entry: JsonRecord): string => text(entry.lastTransitionTime) ?? '';
   const latest = new Map<unknown, JsonRecord>();
   for (const entry of listOf(written as JsonRecord[])) {
@@ -104,7 +104,7 @@ function readField(part: JsonRecord, key: string, into: Signals): void {
 
 function read(part: JsonRecord, depth: number, into: Signals): Signals {
   for (const key in part) {
-    if (notPresent.test(key)) continue;
+    if (notCurrent.test(key)) continue;
     readField(part, key, into);
     if (depth === 0 || /conditions$/i.test(key)) continue;
     for (const child of listOf([part[key]].flat() as JsonRecord[])) read(child, depth - 1, into);
@@ -114,7 +114,7 @@ function read(part: JsonRecord, depth: number, into: Signals): Signals {
 
 const none = (): Signals => ({ conditions: [], phases: [], flags: [], errors: [] });
 
-/** What the status says of the object as a whole. */
+/** The signals at the top level of the status. */
 export function ownSignals(status: JsonRecord): Signals {
   const signals = read(status, 0, none());
   const summedUp =
@@ -123,5 +123,5 @@ export function ownSignals(status: JsonRecord): Signals {
   return signals;
 }
 
-/** Also what it says of each parent, listener or member. */
+/** Also the nested signals, such as those of each parent, listener or member. */
 export const allSignals = (status: JsonRecord): Signals => read(status, maxDepth, none());

@@ -20,7 +20,7 @@ const vocabulary = {
     updated enabled enforced configured operational passed passing normal live published registered attached exists
     latest current idle in_service in_use alive reachable compliant released promoted loaded`,
   lacking: `not no non never unready unavailable unsynced unbound unresolved inactive incomplete missing out_of down`,
-  // Names for things, which the rule for -ing must not take for activities.
+  // Words that end in -ing but name no activity in progress.
   noun: 'running serving passing missing working listening streaming binding routing monitoring logging networking mapping',
 };
 
@@ -40,11 +40,11 @@ const wordsOf = (text: string): string =>
     .trim()
     .toLowerCase();
 
-const deniedTrouble =
+const negatedError =
   /\b(no|not|non|without|zero|0) (\w+ )?(err|fail|conflict|degrad|warn|paus|suspend|fallback|problem)\w*/g;
 
 function classify(text: string, has: Patterns): Meaning {
-  const words = wordsOf(text).replace(deniedTrouble, 'ok');
+  const words = wordsOf(text).replace(negatedError, 'ok');
   if (has.failure.test(words)) return 'failure';
   if (has.pause.test(words)) return 'pause';
   if (has.caution.test(words)) return 'caution';
@@ -76,8 +76,8 @@ export function meaningOf(text = ''): Meaning {
   return meaning;
 }
 
-/** Prose mentions many things, so only an outright complaint counts in it. */
-export const complains = (message = ''): boolean =>
+/** For free-text messages, in which the wider vocabulary would match too much. */
+export const mentionsError = (message = ''): boolean =>
   /\b(errors?|failed|failure|invalid|cannot|unable to|could not|denied|forbidden)\b/i.test(
-    message.slice(0, 300).replace(deniedTrouble, ''),
+    message.slice(0, 300).replace(negatedError, ''),
   );

@@ -4,25 +4,14 @@ import type { Settings } from '../../core/settings/index.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Lease } from '../../kube/kinds.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../../kube/run.ts';
-import { type Application, type ComponentStatus, idOf } from '../application.ts';
-import { allows } from '../config.ts';
-import { listApplications } from '../list-applications.ts';
+import { type Application, type ComponentStatus, idOf, listApplications } from '../application.ts';
+import { inScope } from '../config.ts';
+import type { ApplicationView, ClusterReport, ComponentView } from '../report.ts';
 import { byRankAndName } from '../roll-up.ts';
 import { detailsAnnotation, valueAnnotation } from '../stored.ts';
-import { type ApplicationView, type ComponentView, rootsOf } from '../view.ts';
+import { rootsOf } from '../view.ts';
 
-/** What the page shows of one cluster. */
-export interface ClusterReport {
-  /** Worst first. */
-  applications: ApplicationView[];
-  roots: string[];
-  /** Since the last run of `status` that had no failure, by our clock and not the reader's. Absent before the first. */
-  ageSeconds?: number;
-  /** Of the last run, if it failed. */
-  failure?: string;
-}
-
-// Anyone who can edit an Application can put anything there.
+// The annotation is untrusted: anyone who can edit an Application can change it.
 const detailsSchema = z.object({ format: z.literal(1), rank: z.number(), reasons: z.record(z.string(), z.string()) });
 
 function detailsOf({ metadata }: Application): { rank: number; reasons: Record<string, string> } {
@@ -36,14 +25,8 @@ function detailsOf({ metadata }: Application): { rank: number; reasons: Record<s
 function componentView(stored: ComponentStatus, reasons: Record<string, string>): ComponentView {
   const { group = '', kind = '', name = '', link = '', status = 'Unknown' } = stored;
   const namespace = /\/namespaces\/([^/]+)\/[^/]+\//.exec(link)?.[1];
-  return {
-    group,
-    kind,
-    namespace,
-    name,
-    status,
-    reason: Object.hasOwn(reasons, link) ? (reasons[link] as string) : '',
-  };
+  const reason = Object.hasOwn(reasons, link) ? (reasons[link] as string) : '';
+  return { group, kind, namespace, name, status, reason };
 }
 
 export function storedView(application: Application): ApplicationView & { rank: number } {
@@ -57,7 +40,7 @@ export function storedView(application: Application): ApplicationView & { rank: 
     namespace: metadata.namespace as string,
     name: metadata.name,
     status: value || 'Unknown',
-    reason: (value && condition.message) || 'the status function has not judged it yet',
+    reason: (value && condition.message) || 'the status function has not checked it yet',
     rank: value ? rank : -1,
     ready: ready || 0,
     total: total || 0,
@@ -72,7 +55,7 @@ export async function readReport(client: KubeClient, settings: Settings): Promis
   ]);
   const scope = { namespaces: settings.status.namespaces ?? [] };
   const applications = stored
-    .filter(({ metadata }) => allows(scope, metadata.namespace))
+    .filter(({ metadata }) => inScope(scope, metadata.namespace))
     .map(storedView)
     .sort(byRankAndName);
   const { [lastSuccessAnnotation]: succeeded, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};

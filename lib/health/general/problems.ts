@@ -1,12 +1,12 @@
 import { describeCondition } from '../conditions.ts';
-import { type Health, judged } from '../status.ts';
-import type { ReadCondition, Signals } from './signals.ts';
-import { complains } from './words.ts';
+import { type Health, result } from '../status.ts';
+import type { ParsedCondition, Signals } from './signals.ts';
+import { mentionsError } from './words.ts';
 
-export const isTrue = ({ status }: ReadCondition): boolean => status === 'True';
+export const isTrue = ({ status }: ParsedCondition): boolean => status === 'True';
 
-/** Conditions such as Degraded and Paused are well when False, whatever their reason. */
-const isAbnormalType = ({ typeMeans }: ReadCondition): boolean =>
+/** Conditions such as Degraded and Paused are healthy when False, whatever their reason. */
+const isAbnormalType = ({ typeMeans }: ParsedCondition): boolean =>
   typeMeans === 'failure' || typeMeans === 'caution' || typeMeans === 'pause' || typeMeans === 'lacking';
 
 export function paused({ conditions, phases }: Signals): Health | undefined {
@@ -14,34 +14,34 @@ export function paused({ conditions, phases }: Signals): Health | undefined {
     c.typeMeans === 'good' || c.typeMeans === 'busy' ? c.reasonMeans === 'pause' : c.typeMeans === 'pause' && isTrue(c),
   );
   const reason = condition ? describeCondition(condition) : phases.find(({ means }) => means === 'pause')?.description;
-  return reason ? judged('Suspended', reason) : undefined;
+  return reason ? result('Suspended', reason) : undefined;
 }
 
-function reportsFailure(condition: ReadCondition): boolean {
+function reportsFailure(condition: ParsedCondition): boolean {
   const { typeMeans, reasonMeans, severity, status, message } = condition;
   if (isAbnormalType(condition)) return isTrue(condition) && (typeMeans === 'failure' || reasonMeans === 'failure');
   if (reasonMeans === 'failure') return true;
-  return status === 'False' && typeMeans === 'good' && (severity === 'Error' || complains(message));
+  return status === 'False' && typeMeans === 'good' && (severity === 'Error' || mentionsError(message));
 }
 
 /** kstatus's Stalled, and a terminal Failed, say that the controller has given up. */
-const givenUp = (word: string): boolean => /^(stalled|failed)$/i.test(word);
+const isTerminal = (word: string): boolean => /^(stalled|failed)$/i.test(word);
 
 export function failing({ conditions, phases, errors }: Signals): Health | undefined {
   const condition = conditions.find(reportsFailure);
   const phase = phases.find(({ means }) => means === 'failure');
   const reason = condition ? describeCondition(condition) : (phase?.description ?? errors[0]);
   if (!reason) return undefined;
-  if (conditions.some((c) => isTrue(c) && givenUp(c.type)) || givenUp(phase?.value ?? ''))
-    return judged('Failed', reason);
+  if (conditions.some((c) => isTrue(c) && isTerminal(c.type)) || isTerminal(phase?.value ?? ''))
+    return result('Failed', reason);
   const stillServing = conditions.some((c) => isTrue(c) && /^(Ready|Available)$/.test(c.type));
-  return judged(stillServing ? 'Warning' : 'Problem', reason);
+  return result(stillServing ? 'Warning' : 'Problem', reason);
 }
 
-export function cautioned({ conditions, phases }: Signals): Health | undefined {
+export function warning({ conditions, phases }: Signals): Health | undefined {
   const condition = conditions.find((c) => c.typeMeans === 'caution' && isTrue(c));
   const reason = condition
     ? describeCondition(condition)
     : phases.find(({ means }) => means === 'caution')?.description;
-  return reason ? judged('Warning', reason) : undefined;
+  return reason ? result('Warning', reason) : undefined;
 }

@@ -13,7 +13,7 @@ export let proxy;
 export let ns;
 
 /** An API server with these CRDs and that of Applications, behind a proxy. */
-export function usePasses(crds = []) {
+export function useStatusRuns(crds = []) {
   cluster = useCluster();
   beforeAll(async () => {
     await Promise.all([applicationCrd, ...crds].map((one) => installCrd(cluster.client, one)));
@@ -30,13 +30,13 @@ export const create = (...objects) => createAll(cluster.client, objects);
 export const get = (kind, name) => cluster.client.get(kind, { name, namespace: ns });
 export const edit = (kind, name, patch) => cluster.client.patch(kind, { name, namespace: ns }, patch);
 
-/** One pass over this test's namespace. Gives the verdicts by name. */
-export async function pass(status = {}, { mode = 'write', hooks = [], deadlineMs = undefined } = {}) {
+/** One status run over this test's namespace. Returns the Applications by name. */
+export async function runOnce(status = {}, { mode = 'write', hooks = [], deadlineMs = undefined } = {}) {
   proxy.requests = [];
   const written = JSON.parse(JSON.stringify({ namespaces: [ns], configNamespace: ns, ...status }));
   const run = testRun(proxy.client, { name: ns, status: written }, deadlineMs);
-  const { verdicts, failures } = await runStatus(run, { hooks, mode });
-  return { ...Object.fromEntries(verdicts.map((verdict) => [verdict.name, verdict])), verdicts, failures };
+  const { applications, failures } = await runStatus(run, { hooks, mode });
+  return { ...Object.fromEntries(applications.map((health) => [health.name, health])), applications, failures };
 }
 
 export const members = ({ components }) => components.map(({ resource, name }) => `${resource.kind} ${name}`).sort();

@@ -1,0 +1,198 @@
+import pMap from 'p-map';
+import { messageOf } from '../core/errors.ts';
+import { jsonEqual } from '../core/json.ts';
+import type { Settings } from '../core/settings/index.ts';
+import { isHealthyByExistence } from '../health/built-in/index.ts';
+import { annotatedHealth } from '../health/index.ts';
+import { environmentOf } from '../hooks/context.ts';
+import type { HealthHook } from '../hooks/health.ts';
+import { type HealthJudge, judgeHealth } from '../hooks/judge-health.ts';
+import { objectPath, type Resource } from '../kube/discovery.ts';
+import { hasCode, UnknownKindError } from '../kube/errors.ts';
+import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
+import type { Run } from '../kube/run.ts';
+import { type AnnotationTarget, annotationTargetOf, withoutOwnGeneration } from './annotate-components.ts';
+import { Application } from './application.ts';
+import { kindResolver } from './component-kinds.ts';
+import type { StatusConfig } from './config.ts';
+import { type Membership, membershipOf } from './membership.ts';
+import { permissionHint } from './permissions.ts';
+import { addPodFailures, asUnreadyWorkload, type UnreadyWorkload } from './pod-failures.ts';
+import type { ApplicationNode, Component } from './roll-up.ts';
+import { concurrency, listMatching, selectionIndex } from './select.ts';
+import { detailsAnnotation, flyoverAnnotation, translationAnnotation, valueAnnotation } from './stored.ts';
+
+interface CollectOptions {
+  config: StatusConfig;
+  hooks: HealthHook[];
+  /** True in the function, whose RBAC rules follow from the settings; false in the CLI. */
+  deployed: boolean;
+}
+
+interface Collected {
+  /** One for each Application, in the same order. */
+  nodes: ApplicationNode[];
+  /** Empty unless `annotateComponents` is on. */
+  annotationTargets: AnnotationTarget[];
+  /** Failed reads, except those that an Application's own spec caused. */
+  failures: Set<string>;
+}
+
+/** An Application's membership rule, and the node that receives what it matches. */
+interface Query extends Membership {
+  node: ApplicationNode;
+}
+
+const optsOut = ({ metadata }: KubeObject): boolean => metadata.annotations?.['podless.dev/roll-up'] === 'false';
+
+class Collector {
+  readonly #result: Collected = { nodes: [], annotationTargets: [], failures: new Set() };
+  readonly #components: Component[] = [];
+  readonly #unready: UnreadyWorkload[] = [];
+  readonly #run: Run;
+  readonly #options: CollectOptions;
+  readonly #checkHealth: HealthJudge;
+
+  constructor(run: Run, options: CollectOptions) {
+    this.#run = run;
+    this.#options = options;
+    this.#checkHealth = judgeHealth(options.hooks, environmentOf(run), run.client.api.deadline);
+  }
+
+  async collect(applications: Application[]): Promise<Collected> {
+    const queries = applications.flatMap((application) => this.#addNode(application) ?? []);
+    const byKind = await this.#groupByKind(queries);
+    this.#linkNested(applications, [...(byKind.get(Application) ?? [])]);
+    byKind.delete(Application);
+    await pMap(byKind, ([resource, ofKind]) => this.#listKind(resource, [...ofKind]), { concurrency });
+    await addPodFailures(this.#run.client, this.#unready);
+    const { precedence } = this.#options.config;
+    for (const component of this.#components) Object.assign(component, precedence.normalize(component));
+    return this.#result;
+  }
+
+  #addNode(application: Application): Query | undefined {
+    const { config } = this.#options;
+    const { name, namespace = '' } = application.metadata;
+    const annotated = annotatedHealth(application);
+    const override = annotated && config.precedence.normalize(annotated);
+    const node: ApplicationNode = { name, namespace, leaves: [], children: [], errors: [], notes: [], override };
+    this.#result.nodes.push(node);
+    try {
+      return { ...membershipOf(application, config), node };
+    } catch (error) {
+      node.errors.push(messageOf(error));
+      return undefined;
+    }
+  }
+
+  async #groupByKind(queries: Query[]): Promise<Map<Resource, Set<Query>>> {
+    const resolve = kindResolver(this.#run.client, this.#options.hooks);
+    const byKind = new Map<Resource, Set<Query>>();
+    const lookups = queries.flatMap((query) =>
+      query.kinds.map((entry) =>
+        resolve(entry).then(
+          (resource) => byKind.set(resource, (byKind.get(resource) ?? new Set()).add(query)),
+          (error) => this.#fail(`could not look up the kind ${entry.kind}`, error, [query]),
+        ),
+      ),
+    );
+    await Promise.all(lookups);
+    return byKind;
+  }
+
+  #linkNested(applications: Application[], queries: Query[]): void {
+    const matching = selectionIndex(queries);
+    for (const [index, application] of applications.entries()) {
+      const child = this.#result.nodes[index] as ApplicationNode;
+      if (optsOut(application)) continue;
+      for (const { node } of matching(application.metadata)) if (node !== child) node.children.push(child);
+    }
+  }
+
+  async #listKind(resource: Resource, selections: Query[]): Promise<void> {
+    const { hooks, deployed } = this.#options;
+    const hasHook = hooks.some(({ kind }) => groupKind(kind) === groupKind(resource));
+    // A Secret is healthy by existing, so leaving Secrets out hides no failure.
+    if (deployed && groupKind(resource) === 'Secret' && !this.#run.settings.status.secrets && !hasHook) {
+      for (const { node } of selections) node.notes.push(`Secrets are not counted: ${permissionHint(resource)}`);
+      return;
+    }
+    await listMatching(this.#run.client, {
+      resource,
+      selections,
+      metadataOnly: isHealthyByExistence(resource) && !hasHook,
+      onMatch: async (object, matched) => {
+        if (optsOut(object)) return;
+        const component = await this.#addComponent(resource, object, hasHook);
+        for (const { node } of matched) node.leaves.push(component);
+      },
+      onFailure: (error, affected) => {
+        const what = `list ${groupKind(resource)}`;
+        if (!(deployed && hasCode(error, 403))) return this.#fail(`could not ${what}`, error, affected);
+        // A 403 does not fail the run, or any Application could set off the function's alarm by naming a kind.
+        for (const { node } of affected) node.errors.push(`forbidden to ${what}: ${permissionHint(resource)}`);
+      },
+    });
+  }
+
+  async #addComponent(resource: Resource, object: AnyObject, hasHook: boolean): Promise<Component> {
+    const { name, namespace } = object.metadata;
+    const { status, reason } = await this.#checkHealth(withoutOwnGeneration(object));
+    const component = { resource, link: objectPath(resource, name, namespace), name, namespace, status, reason };
+    this.#components.push(component);
+    const unready = !hasHook && asUnreadyWorkload(object, component);
+    if (unready) this.#unready.push(unready);
+    const target = this.#run.settings.status.annotateComponents && annotationTargetOf(object, component);
+    if (target) this.#result.annotationTargets.push(target);
+    return component;
+  }
+
+  #fail(what: string, error: unknown, affected: Query[]): void {
+    const isMisspelt = error instanceof UnknownKindError;
+    const text = isMisspelt ? error.message : `${what}: ${messageOf(error)}`;
+    if (!isMisspelt) this.#result.failures.add(text);
+    for (const { node } of affected) node.errors.push(text);
+  }
+}
+
+/** Lists the components of each Application, and checks their health. */
+export const collectComponents = (run: Run, applications: Application[], options: CollectOptions): Promise<Collected> =>
+  new Collector(run, options).collect(applications);
+
+export type Collect = (run: Run, applications: Application[]) => Promise<Collected>;
+
+const previousApplications = new WeakMap<Settings, Application[]>();
+
+const ownAnnotations = [valueAnnotation, flyoverAnnotation, translationAnnotation, detailsAnnotation];
+
+/** The fields that collecting depends on. The generation is among them, so a spec that changed and changed back differs. */
+function inputOf({ apiVersion, kind, metadata, spec }: Application): Application {
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !ownAnnotations.includes(key));
+  const kept = { ...metadata, annotations: Object.fromEntries(annotations) };
+  return { apiVersion, kind, spec, metadata: { ...kept, resourceVersion: undefined, managedFields: undefined } };
+}
+
+/**
+ * Listing the Applications takes as long as all the rest. So a warm function collects the components of the previous
+ * run's Applications meanwhile, and keeps the result only if `current` turns out to be the same.
+ */
+export async function collectWithPrefetch(
+  run: Run,
+  current: Promise<Application[]>,
+  collect: Collect,
+): Promise<Collected> {
+  const previous = previousApplications.get(run.settings);
+  const cancel = new AbortController();
+  const client = run.client.with({ deadline: run.client.api.deadline.until(cancel.signal) });
+  const prefetch = previous && collect({ ...run, client }, previous).catch(() => undefined);
+  try {
+    const inputs = (await current).map(inputOf);
+    previousApplications.set(run.settings, inputs);
+    const prefetched = jsonEqual(inputs, previous) && (await prefetch);
+    if (prefetched) return prefetched;
+  } finally {
+    cancel.abort();
+  }
+  return collect(run, await current);
+}
