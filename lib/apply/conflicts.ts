@@ -1,37 +1,37 @@
+/** Decides, field by field, which conflicts of a server-side apply to force and which to yield. */
 import { cloneJson, jsonEqual } from '../core/json.ts';
 import { sortedUnique } from '../core/text.ts';
 import { hasCode, type KubeError } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { ownEntry } from './crds/guards.ts';
-import { fieldsOf, locate, members, printKeys, removeField, valueAt } from './field-sets.ts';
 import type { Yielded } from './inventory.ts';
+import { fieldsOf, locate, members, ownEntry, printKeys, removeField, valueAt } from './managed-fields.ts';
 import type { ConflictRule, Path } from './plan.ts';
 
-/** Tools that a person drives. What they change is drift; what a controller changes is its job. */
-const overruled = /^(kubectl(-.*)?|kluctl(-.*)?|rancher|k9s|before-first-apply|podless-[^/]*:replace)$/;
+/** The field managers of tools that people use. Their changes are drift, whereas a controller's are left alone. */
+const manualManagers = /^(kubectl(-.*)?|kluctl(-.*)?|rancher|k9s|before-first-apply|podless-[^/]*:replace)$/;
 
 export const isFieldConflict = (error: unknown): error is KubeError =>
   hasCode(error, 409) && error.details.causes?.[0]?.reason === 'FieldManagerConflict';
 
-interface Claim {
+interface FieldOwner {
   keys: string[];
   manager: string;
 }
 
-function claimsOfOthers(live: AnyObject, project: string): Map<string, Claim[]> {
+function otherOwnersByField(live: AnyObject, project: string): Map<string, FieldOwner[]> {
   const own = ownEntry(live, project);
-  const claims = (live.metadata.managedFields ?? [])
+  const fieldOwners = (live.metadata.managedFields ?? [])
     .filter((entry) => entry !== own)
     .flatMap((entry) => [...members(fieldsOf(entry))].map((keys) => ({ keys, manager: entry.manager ?? '' })));
-  return Map.groupBy(claims, ({ keys }) => printKeys(keys));
+  return Map.groupBy(fieldOwners, ({ keys }) => printKeys(keys));
 }
 
-function disputed(field: string, claims: Claim[] = []): { keys: string[]; managers: string[] } {
-  const [first] = claims;
-  if (!first || claims.some(({ keys }) => !jsonEqual(keys, first.keys))) {
+function conflictingField(field: string, fieldOwners: FieldOwner[] = []): { keys: string[]; managers: string[] } {
+  const [first] = fieldOwners;
+  if (!first || fieldOwners.some(({ keys }) => !jsonEqual(keys, first.keys))) {
     throw new Error(`${field} conflicts, but is not one field of managedFields; set apply.forceConflicts to win it`);
   }
-  return { keys: first.keys, managers: sortedUnique(claims.map(({ manager }) => manager)) };
+  return { keys: first.keys, managers: sortedUnique(fieldOwners.map(({ manager }) => manager)) };
 }
 
 /** Such as `spec.containers[0].image` or `data["a.b"]`. */
@@ -50,31 +50,31 @@ function matches({ paths, fieldPattern, managerPattern }: ConflictRule, path: Pa
 }
 
 export interface Resolution {
-  /** The manifest without the fields that it gives up. It is to be sent with force. */
+  /** The manifest without the fields that it yields. It is to be sent with force. */
   object: AnyObject;
   yielded: Yielded[];
 }
 
-/** Decides each field of a refused apply. `live` is the very version that the apply was refused on. */
+/** `live` must be at the resourceVersion on which the apply was refused. */
 export function resolveConflicts(
   refusal: KubeError,
-  { wanted, live }: { wanted: AnyObject; live: AnyObject },
+  { desired, live }: { desired: AnyObject; live: AnyObject },
   rules: ConflictRule[],
   project: string,
 ): Resolution {
-  const claims = claimsOfOthers(live, project);
+  const fieldOwners = otherOwnersByField(live, project);
   const yielded = sortedUnique((refusal.details.causes ?? []).map(({ field = '' }) => field)).flatMap((field) => {
-    const { keys, managers } = disputed(field, claims.get(field));
-    const path = locate(wanted, keys);
+    const { keys, managers } = conflictingField(field, fieldOwners.get(field));
+    const path = locate(desired, keys);
     // The server drops an empty map, and still counts it as its manager's.
-    if (path && typeof path.reduce(valueAt, wanted) === 'object' && !locate(live, keys)) return [];
+    if (path && typeof path.reduce(valueAt, desired) === 'object' && !locate(live, keys)) return [];
     const action = rules.find((rule) => matches(rule, path ?? [], managers))?.action;
-    if (action ? action === 'force-apply' : managers.some((manager) => overruled.test(manager))) return [];
+    if (action ? action === 'force-apply' : managers.some((manager) => manualManagers.test(manager))) return [];
     const owners = managers.join(' and ');
     if (!path) throw new Error(`${field} conflicts with ${owners}, but is not in the manifest under that name`);
     return { keys, warning: action ? undefined : `${field} is left to ${owners}, which set another value` };
   });
-  const object = cloneJson(wanted);
+  const object = cloneJson(desired);
   for (const { keys } of yielded) removeField(object, keys);
   return { object, yielded };
 }

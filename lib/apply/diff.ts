@@ -3,10 +3,10 @@ import { isSecret, mask, withoutSecretValues } from '../core/redact.ts';
 import { printYaml } from '../core/yaml/index.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { type Change, contentOf } from './changes.ts';
-import { digestAnnotation } from './crds/marks.ts';
+import { digestAnnotation } from './metadata.ts';
 
-// Comparing takes time in the square of this. Past it, the whole object is shown as replaced.
-const mostChangedLines = 4000;
+// The time to diff is quadratic in the changed lines. Past this many, the whole object is shown as replaced.
+const maxChangedLines = 4000;
 
 /** Shows which keys differ from the other side's, and no value. Annotations may quote the values too. */
 function masked(secret: AnyObject, other: AnyObject | undefined, side: string): AnyObject {
@@ -39,7 +39,7 @@ function whole(sign: string, text: string): string[] {
 export function diffOf({ before, after }: Change): string[] {
   const [old, next] = [textOf(before, after, 'before'), textOf(after, before, 'after')];
   const patch =
-    old && next && structuredPatch('', '', old, next, '', '', { context: 3, maxEditLength: mostChangedLines });
+    old && next && structuredPatch('', '', old, next, '', '', { context: 3, maxEditLength: maxChangedLines });
   if (!patch) return [...whole('-', old), ...whole('+', next)];
   return patch.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,

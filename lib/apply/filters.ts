@@ -1,14 +1,14 @@
 import type { Settings } from '../core/settings/index.ts';
 import type { KubeObject } from '../kube/objects.ts';
 
-/** kluctl's marks. They let the filters judge an object that has left the manifests. */
+/** kluctl's labels and annotations. With them, the filters also work on a live object whose manifest is gone. */
 export const tagLabelPrefix = 'kluctl.io/tag-';
 export const itemFolderAnnotation = 'kluctl.io/deployment-item-dir';
 export const skipDeleteIfTagsAnnotation = 'kluctl.io/skip-delete-if-tags';
 
 type Filters = Settings['apply'];
 
-export interface Filtered {
+export interface FilterInput {
   tags: string[];
   /** Relative to the manifests folder. */
   folder?: string;
@@ -21,7 +21,7 @@ export const isWithin = (folder: string | undefined, parent: string): boolean =>
   `${folder}/`.startsWith(parent.replace(/^\.\//, '').replace(/\/*$/, '/'));
 
 /** An exclusion always wins. If there are inclusions, one must match. */
-export function passesFilters({ tags, folder }: Filtered, filters: Filters): boolean {
+export function passesFilters({ tags, folder }: FilterInput, filters: Filters): boolean {
   const matches = (someTags: string[], folders: string[]): boolean =>
     someTags.some((tag) => tags.includes(tag)) || folders.some((parent) => isWithin(folder, parent));
   const { includeTags, includeDirs, excludeTags, excludeDirs } = filters;
@@ -29,7 +29,7 @@ export function passesFilters({ tags, folder }: Filtered, filters: Filters): boo
   return includeTags.length + includeDirs.length === 0 || matches(includeTags, includeDirs);
 }
 
-export const filteredBy = ({ metadata }: KubeObject): Filtered => ({
+export const filterInputOf = ({ metadata }: KubeObject): FilterInput => ({
   tags: Object.entries(metadata.labels ?? {}).flatMap(([key, tag]) => (key.startsWith(tagLabelPrefix) ? tag : [])),
   folder: metadata.annotations?.[itemFolderAnnotation],
 });

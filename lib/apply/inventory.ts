@@ -13,9 +13,9 @@ const yieldedSchema = z.object({ keys: z.array(z.string()), warning: text });
 const entrySchema = z.object({
   apiVersion: z.string(),
   kind: z.string(),
-  /** Without `uid`, the object was about to be made. */
+  /** An entry with no `uid` was written ahead of the object's creation. */
   metadata: z.object({ name: z.string(), namespace: text, uid: text }),
-  /** A digest of the manifest that was last applied, and the fingerprint of what came of it. */
+  /** A digest of the manifest that was last applied, and the fingerprint of the resulting live object. */
   applied: text,
   live: text,
   yielded: z.optional(z.array(yieldedSchema)),
@@ -28,16 +28,17 @@ const hookRunSchema = z.object({
   deleted: z.optional(z.boolean()),
 });
 
-/** The way of one content of an item through its hooks. */
+/** The progress of an item's hooks, for the content that `digest` names. */
 const rolloutSchema = z.object({
   digest: z.string(),
-  /** Marks the hook objects that this rollout made. */
+  /** Annotates the hook objects that this rollout created. */
   id: z.string(),
   initial: z.boolean(),
   finished: z.boolean(),
   hooks: z.record(z.string(), hookRunSchema),
 });
 
+/** `of` is a digest of the content that was awaited. */
 const waitSchema = z.object({ of: z.string(), since: z.number(), ready: z.boolean() });
 
 const inventorySchema = z.object({
@@ -52,7 +53,7 @@ export type HookRun = z.infer<typeof hookRunSchema>;
 export type Rollout = z.infer<typeof rolloutSchema>;
 type Stored = z.infer<typeof inventorySchema>;
 
-/** What a project has applied to a cluster, and how far its hooks and waits have come. */
+/** What a project has applied to a cluster, and the progress of its hooks and waits. */
 export class Inventory {
   readonly rollouts: Map<string, Rollout>;
   readonly waits: Map<string, z.infer<typeof waitSchema>>;
@@ -92,7 +93,7 @@ export class Inventory {
     if (this.#entries.delete(id)) this.#entriesChanged = true;
   }
 
-  /** Writes only if something changed. After one failure every later call fails too. */
+  /** Saves run in turn, and write only if something changed. Once one fails, every later one fails too. */
   save(): Promise<void> {
     this.#saving = this.#saving.then(async () => {
       const progress = this.#progress();

@@ -3,13 +3,13 @@ import { type AnyKind, groupKind } from '../kube/objects.ts';
 const rbac = 'rbac.authorization.k8s.io';
 const admission = 'admissionregistration.k8s.io';
 
-/** Each tier holds what admission, or a starting Pod, looks up for the objects of later ones. */
+/** The order in which kinds are applied. A kind comes before those for which admission, or a starting Pod, looks it up. */
 const tiers = [
   ['CustomResourceDefinition.apiextensions.k8s.io', 'Namespace'],
   ['ServiceAccount', 'ResourceQuota', 'LimitRange', `Role.${rbac}`, `ClusterRole.${rbac}`],
   ['ConfigMap', 'Secret', 'Service', 'PersistentVolume', `RoleBinding.${rbac}`, `ClusterRoleBinding.${rbac}`],
-  [],
-  // These put themselves in the way of other requests, perhaps before their Pods run.
+  [], // Every kind that is not listed.
+  // These intercept other requests, and can fail them until the Pods behind them run.
   [
     'APIService.apiregistration.k8s.io',
     `MutatingWebhookConfiguration.${admission}`,
@@ -29,8 +29,8 @@ export const webhookTier = 4;
 export const tierOf = (kind: AnyKind): number =>
   tierByKind.get(groupKind(kind)) ?? (kind.kind.endsWith('Class') ? classTier : ordinaryTier);
 
-/** Groups things by the tier of their kind, first tier first. */
-export function inTiers<T>(things: T[], kindOf: (thing: T) => AnyKind): T[][] {
-  const groups = Map.groupBy(things, (thing) => tierOf(kindOf(thing)));
+/** Groups objects by the tier of their kind, first tier first. */
+export function inTiers<T extends AnyKind>(objects: T[]): T[][] {
+  const groups = Map.groupBy(objects, tierOf);
   return [...groups].sort(([a], [b]) => a - b).map(([, group]) => group);
 }

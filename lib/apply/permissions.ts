@@ -1,22 +1,19 @@
-/** What `reconcile` needs in order to keep the CRDs and manifests applied. All but lists are granted by name. */
-
+/** The RBAC rules that `reconcile` needs for the CRDs and manifests. Every verb but `list` is granted by name. */
 import { isSecret } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, pluralOf } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
-import type { Project } from '../project/load.ts';
-import { applicationCrd } from '../status/application-crd.ts';
+import { holdsData, mayDelete } from './delete.ts';
 import { Inventory } from './inventory.ts';
-import { loadManifests, plannedCrds } from './load/load.ts';
-import { isCrd, isNamespace, objectsOf, type Planned, type Reference } from './plan.ts';
-import { isPrecious, mayDelete } from './remove.ts';
+import { crdManifests, loadManifests, type ManifestSource } from './load/load.ts';
+import { isCrd, isNamespace, type Manifest, objectsOf, type Reference } from './plan.ts';
 
 const rbac = 'rbac.authorization.k8s.io';
 const admission = 'admissionregistration.k8s.io';
 
-/** Writes rules for objects, given what is known of their kinds. */
+/** Builds RBAC rules for objects, from what is known of the plurals and scopes of their kinds. */
 class Rules {
   readonly #kinds: Map<string, AnyKind>;
   readonly #ownNamespaces: Set<string>;
@@ -26,7 +23,7 @@ class Rules {
     this.#ownNamespaces = new Set(objects.filter(isNamespace).map(({ metadata }) => metadata.name));
   }
 
-  /** Cluster-wide in a namespace that the manifests make, where a Role could not come first and would not last. */
+  /** In a Namespace that the manifests create, no Role can exist beforehand, so the rule is cluster-wide. */
   forKindOf({ apiVersion, kind, metadata }: KubeObject, verbs: string[]): RuleAccess {
     const known = this.#kinds.get(groupKind({ apiVersion, kind })) ?? { apiVersion, kind };
     const namespace = (known.namespaced ?? metadata.namespace) ? (metadata.namespace ?? 'default') : undefined;
@@ -44,14 +41,14 @@ class Rules {
   }
 }
 
-function writeRules(rules: Rules, { object, hook, awaited }: Planned, settings: Settings): RuleAccess[] {
+function writeRules(rules: Rules, { object, hook, awaited }: Manifest, settings: Settings): RuleAccess[] {
   const { prune, onError } = settings.apply;
-  const recreates = onError === 'recreate' && !isPrecious(object);
+  const recreates = onError === 'recreate' && !holdsData(object);
   const verbs = ['get', 'create', 'patch'];
   if (onError !== 'fail') verbs.push('update');
   if (recreates || ((prune || hook) && mayDelete(object, settings))) verbs.push('delete');
   const granted = [rules.forObject(object, verbs)];
-  // The dry run that proves a replacement is a create, which has no name.
+  // A replacement is first checked by a dry-run create, which RBAC cannot restrict by name.
   if (recreates) granted.push(rules.forKindOf(object, ['create']));
   if (awaited && groupKind(object) === 'PersistentVolumeClaim') {
     granted.push({ apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: ['get'] });
@@ -60,7 +57,7 @@ function writeRules(rules: Rules, { object, hook, awaited }: Planned, settings: 
 }
 
 /** One list for each kind: in its namespace if it has just one. A list of Secrets would give their values. */
-function listRules(rules: Rules, objects: Planned[]): RuleAccess[] {
+function listRules(rules: Rules, objects: Manifest[]): RuleAccess[] {
   const listed = objects.filter(({ object, hook }) => !hook && !isSecret(object));
   return [...Map.groupBy(listed, ({ object }) => groupKind(object)).values()].map((group) => {
     const [first, ...others] = group.map(({ object }) => rules.forKindOf(object, ['list'])) as [RuleAccess];
@@ -69,7 +66,7 @@ function listRules(rules: Rules, objects: Planned[]): RuleAccess[] {
   });
 }
 
-/** The API server lets nobody hand out rights, or point a policy at objects, that they lack themselves. */
+/** The API server lets nobody grant permissions that they lack, or give a policy parameters that they cannot read. */
 function escalationRules(rules: Rules, object: AnyObject, policies: AnyObject[]): RuleAccess[] {
   const { kind, metadata, roleRef, spec } = object;
   if (groupOf(object.apiVersion) === rbac) {
@@ -92,19 +89,23 @@ const migrationRules = (rules: Rules, crd: AnyObject): RuleAccess[] => [
   { ...rules.forObject(crd, ['patch']), resources: ['customresourcedefinitions/status'] },
 ];
 
-const standInFor = ({ group = '*', kind = '*', name, namespace }: Reference): KubeObject => ({
+const placeholderFor = ({ group = '*', kind = '*', name, namespace }: Reference): KubeObject => ({
   apiVersion: group ? `${group}/v1` : 'v1',
   kind,
   metadata: { name, namespace },
 });
 
 function referenceRule(rules: Rules, reference: Reference, verbs: string[]): RuleAccess {
-  const rule = rules.forObject(standInFor(reference), verbs);
+  const rule = rules.forObject(placeholderFor(reference), verbs);
   return reference.kind ? rule : { ...rule, resources: ['*'] };
 }
 
-async function kindsOf(objects: KubeObject[], planned: Planned[], client?: KubeClient): Promise<Map<string, AnyKind>> {
-  const mapper = RestMapper.of(planned);
+async function kindsOf(
+  objects: KubeObject[],
+  manifests: Manifest[],
+  client?: KubeClient,
+): Promise<Map<string, AnyKind>> {
+  const mapper = RestMapper.of(manifests);
   const kinds = [...Map.groupBy(objects, groupKind)].map(async ([key, [first]]) => {
     const { apiVersion, kind } = first as KubeObject;
     // A group that does not answer must not stop an install, so its plural is guessed as it is with no cluster.
@@ -113,31 +114,36 @@ async function kindsOf(objects: KubeObject[], planned: Planned[], client?: KubeC
   return new Map(await Promise.all(kinds));
 }
 
-/** With a `client`, also what it takes to prune the objects that its inventory holds and the manifests do not. */
+/** `builtInCrd` is podless's own. With a `client`, the rules also allow pruning what that cluster's inventory holds. */
 export async function applyPermissions(
-  project: Project,
+  project: ManifestSource,
+  builtInCrd: KubeObject,
   settings: Settings,
   client?: KubeClient,
 ): Promise<RuleAccess[]> {
   const { items } = (await loadManifests(project, settings)).plan;
-  const planned = [...plannedCrds(project), ...objectsOf(items)];
-  const objects = planned.map(({ object }) => object);
-  const earlier =
+  const manifests = [...crdManifests(project), ...objectsOf(items)];
+  const objects = manifests.map(({ object }) => object);
+  const inventoried =
     client && settings.apply.prune ? [...(await Inventory.load(client, settings.name)).entries.values()] : [];
-  const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(standInFor);
+  const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(placeholderFor);
   const policies = objects.filter(
     ({ apiVersion, kind }) => groupOf(apiVersion) === admission && kind.endsWith('Policy'),
   );
   const parameters = policies.flatMap(({ spec }) => spec?.paramKind ?? []);
-  const kinds = await kindsOf([applicationCrd, ...objects, ...earlier, ...references, ...parameters], planned, client);
-  const rules = new Rules(kinds, [...objects, ...earlier]);
+  const kinds = await kindsOf(
+    [builtInCrd, ...objects, ...inventoried, ...references, ...parameters],
+    manifests,
+    client,
+  );
+  const rules = new Rules(kinds, [...objects, ...inventoried]);
   return [
-    rules.forObject(applicationCrd, ['get', 'create', 'patch']),
-    ...planned.flatMap((each) => writeRules(rules, each, settings)),
-    ...listRules(rules, planned),
+    rules.forObject(builtInCrd, ['get', 'create', 'patch']),
+    ...manifests.flatMap((each) => writeRules(rules, each, settings)),
+    ...listRules(rules, manifests),
     ...objects.flatMap((object) => escalationRules(rules, object, policies)),
     ...objects.filter(isCrd).flatMap((crd) => migrationRules(rules, crd)),
-    ...earlier.map((entry) => rules.forObject(entry, mayDelete(entry, settings) ? ['get', 'delete'] : ['get'])),
+    ...inventoried.map((entry) => rules.forObject(entry, mayDelete(entry, settings) ? ['get', 'delete'] : ['get'])),
     ...items.flatMap(({ deletions }) => deletions.map((each) => referenceRule(rules, each, ['get', 'delete']))),
     ...items.flatMap(({ awaited }) => awaited.map((each) => referenceRule(rules, each, ['get']))),
   ];

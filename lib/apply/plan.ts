@@ -1,12 +1,13 @@
-/** The manifests as the build hands them over: read, checked, and with their annotations understood. */
+/** The manifests as the build hands them over: read, checked, and with their annotations parsed. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { digestJson } from '../core/digest.ts';
+import { digest, digestJson } from '../core/digest.ts';
 import { parseJson } from '../core/json.ts';
 import type { Settings } from '../core/settings/index.ts';
+import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 
-/** Where a field stands in an object. */
+/** The keys and indexes that lead to a field. */
 export type Path = (string | number)[];
 
 /** Decides the conflicts that it matches. With neither `paths` nor a pattern it matches all. */
@@ -19,29 +20,31 @@ export interface ConflictRule {
 }
 
 export type Phase = 'pre' | 'post';
-export type Moment = `${Phase}-${'initial' | 'upgrade'}`;
+/** When a hook runs: before or after its item, on the first install or on an upgrade. */
+export type HookEvent = `${Phase}-${'initial' | 'upgrade'}`;
 export type DeletePolicy = 'before-hook-creation' | 'hook-succeeded' | 'hook-failed';
 
 export interface DeployHook {
-  moments: Moment[];
+  events: HookEvent[];
   weight: number;
   deletePolicies: DeletePolicy[];
   timeoutMs?: number;
 }
 
-export interface Planned {
+export interface Manifest {
   object: AnyObject;
   /** File and line. */
   place: string;
-  /** Of the object and its rules. */
+  /** A digest of the object and its rules. */
   digest: string;
   /** The first that matches decides. */
   rules?: ConflictRule[];
   hook?: DeployHook;
+  /** The item waits until the object is ready. */
   awaited?: boolean;
 }
 
-/** An object that is not among the manifests. A group or kind that is left out stands for any. */
+/** An object that is not among the manifests. A group or kind that is omitted matches any. */
 export interface Reference {
   group?: string;
   kind?: string;
@@ -52,7 +55,7 @@ export interface Reference {
 /** An entry of deployment.yaml, or else all the manifests. Its hooks run when anything in it changes. */
 export interface Item {
   name: string;
-  objects: Planned[];
+  objects: Manifest[];
   deletions: Reference[];
   awaited: Reference[];
   /** Later items wait for this one, and for all before it. */
@@ -62,11 +65,19 @@ export interface Item {
 
 export interface Plan {
   items: Item[];
-  /** Objects that are written down but not to be applied. They are not pruned either. */
-  leftOut: KubeObject[];
+  /** Objects that a filter or an annotation excludes. They are neither applied nor pruned. */
+  excluded: KubeObject[];
 }
 
-export const objectsOf = (items: Item[]): Planned[] => items.flatMap(({ objects }) => objects);
+export const objectsOf = (items: Item[]): Manifest[] => items.flatMap(({ objects }) => objects);
+
+export const contentDigest = ({ objects }: Item): string =>
+  digest(
+    objects
+      .map((manifest) => manifest.digest)
+      .sort()
+      .join(),
+  );
 
 /** Names an object whatever its version. A cluster-scoped one must come without a namespace. */
 export const idOf = (object: KubeObject): string =>
@@ -74,6 +85,9 @@ export const idOf = (object: KubeObject): string =>
 
 export const isCrd = (object: KubeObject): boolean =>
   groupKind(object) === 'CustomResourceDefinition.apiextensions.k8s.io';
+
+/** The kind that a CRD defines, in the form of `groupKind`. */
+export const definedKind = ({ spec }: CustomResourceDefinition): string => `${spec.names.kind}.${spec.group}`;
 
 export const isNamespace = (object: KubeObject): boolean => groupKind(object) === 'Namespace';
 

@@ -1,131 +1,153 @@
-/** Brings one object in line with its manifest. */
+/** Writes one object, and records it in the inventory. */
 import { messageOf } from '../core/errors.ts';
-import { jsonEqual } from '../core/json.ts';
+import { isRecord, jsonEqual } from '../core/json.ts';
 import { poll } from '../core/poll.ts';
 import { hasCode } from '../kube/errors.ts';
-import { type AnyObject, groupKind } from '../kube/objects.ts';
+import type { AnyObject } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
-import { failure, type Step, stepBetween } from './changes.ts';
+import { failure, type Result, resultOfWrite } from './changes.ts';
 import type { Resolution } from './conflicts.ts';
-import { hasFlag, suspendAnnotation } from './crds/marks.ts';
-import { fingerprint } from './fingerprint.ts';
-import { changesImmutableField, isInvalid, reasonNotToRecreate, replace, tryCreating } from './ladder.ts';
-import { refusesNull, withoutNulls } from './nulls.ts';
-import { offLimits, type Pass, suspended } from './pass.ts';
-import { removeAndWait, stillDeleting } from './remove.ts';
-import { send } from './send.ts';
-import { appliedDigest, type Target, wantedOf } from './survey.ts';
+import { deleteAndWait, terminating } from './delete.ts';
+import type { Inventory } from './inventory.ts';
+import { fingerprint } from './managed-fields.ts';
+import { offLimits, suspension } from './metadata.ts';
+import { changesImmutableField, dryRunCreate, isInvalid, reasonNotToRecreate, replace } from './on-error.ts';
+import type { ApplyRun } from './run.ts';
+import { serverSideApply } from './server-side-apply.ts';
+import { appliedDigest, desiredObject, type Target } from './targets.ts';
 
 const servingLagMs = 10_000;
 
-interface Job {
-  pass: Pass;
+interface Write {
+  run: ApplyRun;
+  inventory: Inventory;
   target: Target;
-  wanted: AnyObject;
+  desired: AnyObject;
 }
 
-function recorded({ pass, target }: Job, before: AnyObject | undefined, { object, yielded }: Resolution): Step {
-  const { inventory, settings } = pass;
-  if (!target.planned.hook) {
-    inventory.record(object, {
-      applied: appliedDigest(pass, target),
-      live: fingerprint(object, settings.name, yielded),
-      yielded: yielded.length > 0 ? yielded : undefined,
-    });
-  }
-  return { ...stepBetween(before, object), warnings: yielded.flatMap(({ warning }) => warning ?? []) };
+/** Never rejects. `annotations` are added to the manifest's. */
+export async function writeObject(
+  base: ApplyRun,
+  inventory: Inventory,
+  target: Target,
+  annotations?: Record<string, string>,
+): Promise<Result> {
+  const suspended = suspension(target.manifest.object);
+  if (suspended) return suspended;
+  const warnings = new Set<string>();
+  const run = { ...base, client: base.client.with({ onWarning: (warning) => warnings.add(warning) }) };
+  const write = { run, inventory, target, desired: desiredObject(target, run.settings.name, annotations) };
+  const result = await (target.hasNewCrd ? applyUnderNewCrd(write) : applyWithRetries(write)).catch(failure);
+  return { ...result, warnings: [...warnings, ...(result.warnings ?? [])] };
 }
 
-async function recreate(job: Job, live: AnyObject, refusal: Error): Promise<Step> {
-  const { pass, target, wanted } = job;
-  const reason = await reasonNotToRecreate(pass, wanted, live);
-  if (reason) return { action: 'failed', message: `${refusal.message}; it was not recreated, as ${reason}` };
-  const message = 'recreated, as an immutable field changed';
-  if (pass.dryRun) return { action: 'configured', message, before: live, after: wanted };
-  pass.inventory.record(target);
-  await pass.inventory.save();
-  const lingering = await removeAndWait(pass, live);
-  return lingering ?? { ...recorded(job, live, await send(pass, wanted, undefined)), action: 'configured', message };
-}
-
-async function climb(job: Job, stale: AnyObject | undefined, error: unknown): Promise<Step> {
-  const { pass, target, wanted } = job;
-  const { onError } = pass.settings.apply;
-  if (onError === 'fail' || !stale || !isInvalid(error)) throw error;
-  // A takeover may have written it since.
-  const live = await pass.client.get(target, target.metadata);
-  if (!live || live.metadata.uid !== stale.metadata.uid) throw error;
-  const obstacle = offLimits(pass, live);
-  if (obstacle) return obstacle;
-  if (changesImmutableField(error)) {
-    if (onError === 'recreate') return recreate(job, live, error);
-    throw error;
-  }
-  const replaced = await replace(pass, wanted, live);
-  const sent = pass.dryRun
-    ? { object: replaced, yielded: [] }
-    : await send(pass, wanted, replaced, target.planned.rules);
-  return { ...recorded(job, live, sent), message: 'replaced, as it could not be applied' };
-}
-
-async function attempt(job: Job, live: AnyObject | undefined): Promise<Step> {
-  const { pass, target, wanted } = job;
-  const obstacle = offLimits(pass, live) ?? (live?.metadata.deletionTimestamp && stillDeleting(pass, live));
-  if (obstacle) return obstacle;
-  return send(pass, wanted, live, target.planned.rules).then(
-    (sent) => recorded(job, live, sent),
-    (error) => {
-      const cleaned = refusesNull(error) ? withoutNulls(wanted) : wanted;
-      return jsonEqual(cleaned, wanted) ? climb(job, live, error) : attempt({ ...job, wanted: cleaned }, live);
-    },
-  );
-}
-
-/** In a dry run, an object whose namespace is still to come is checked in `default`. */
-export async function rehearseCreation(pass: Pass, wanted: AnyObject): Promise<Step> {
-  const isComing = pass.comingNamespaces.has(wanted.metadata.namespace ?? '');
-  const tried = isComing ? { ...wanted, metadata: { ...wanted.metadata, namespace: 'default' } } : wanted;
-  await tryCreating(pass, tried).catch((error) => {
-    // The rights and policies of `default` say nothing about another namespace.
-    if (!isComing || !hasCode(error, 403)) throw error;
-  });
-  return { action: 'created', after: wanted };
-}
-
-async function write(job: Job): Promise<Step> {
-  const { pass, target, wanted } = job;
-  if (pass.comingNamespaces.has(target.metadata.namespace ?? '')) return rehearseCreation(pass, wanted);
-  let attempts = 0;
-  return retryOnConflict(pass.deadline, async () =>
-    attempt(job, attempts++ === 0 ? target.live : await pass.client.get(target, target.metadata)),
-  );
-}
-
-/** The server knows nothing of a dry run's CRD, and one of several servers may not know a real one yet. */
-async function writeUnderNewCrd(job: Job): Promise<Step> {
-  const { pass, target, wanted } = job;
-  if (pass.dryRun) {
-    return write(job).catch((error) => ({
+/** A dry run does not store its CRDs, and one of several API servers may not serve a real one yet. */
+async function applyUnderNewCrd(write: Write): Promise<Result> {
+  const { run, target, desired } = write;
+  if (run.dryRun) {
+    return applyWithRetries(write).catch((error) => ({
       action: target.live ? 'configured' : 'created',
       before: target.live,
-      after: wanted,
+      after: desired,
       warnings: target.live ? [`not checked, as its CRD is still to change: ${messageOf(error)}`] : [],
     }));
   }
   const isUnserved = (error: unknown): boolean => hasCode(error, 404) && !error.details.name;
-  const tryWrite = (): Promise<Step | undefined> =>
-    write(job).catch((error) => (isUnserved(error) ? undefined : Promise.reject(error)));
-  return (await poll(pass.deadline.within(servingLagMs), tryWrite)) ?? write(job);
+  const applyIfServed = (): Promise<Result | undefined> =>
+    applyWithRetries(write).catch((error) => (isUnserved(error) ? undefined : Promise.reject(error)));
+  return (await poll(run.deadline.within(servingLagMs), applyIfServed)) ?? applyWithRetries(write);
 }
 
-/** Never rejects. `annotations` are added to the manifest's. */
-export async function writeObject(outer: Pass, target: Target, annotations?: Record<string, string>): Promise<Step> {
-  if (hasFlag(target.planned.object, suspendAnnotation)) return suspended;
-  const warnings = new Set<string>();
-  const pass = { ...outer, client: outer.client.with({ onWarning: (warning) => warnings.add(warning) }) };
-  const job = { pass, target, wanted: wantedOf(target, pass.settings.name, annotations) };
-  const crdAction = pass.definitions.get(groupKind(target))?.action;
-  const hasNewCrd = crdAction === 'created' || crdAction === 'configured';
-  const step = await (hasNewCrd ? writeUnderNewCrd(job) : write(job)).catch(failure);
-  return { ...step, warnings: [...warnings, ...(step.warnings ?? [])] };
+async function applyWithRetries(write: Write): Promise<Result> {
+  const { run, target, desired } = write;
+  if (target.lacksNamespace) return previewCreate(run, target, desired);
+  let attempts = 0;
+  return retryOnConflict(run.deadline, async () =>
+    applyOnce(write, attempts++ === 0 ? target.live : await run.client.get(target, target.metadata)),
+  );
+}
+
+/** Checks a new object in a dry run. If its Namespace does not exist yet, it is checked in `default`. */
+export async function previewCreate(run: ApplyRun, { lacksNamespace }: Target, desired: AnyObject): Promise<Result> {
+  const sent = lacksNamespace ? { ...desired, metadata: { ...desired.metadata, namespace: 'default' } } : desired;
+  await dryRunCreate(run, sent).catch((error) => {
+    // The RBAC rules and policies of `default` say nothing about another namespace.
+    if (!lacksNamespace || !hasCode(error, 403)) throw error;
+  });
+  return { action: 'created', after: desired };
+}
+
+async function applyOnce(write: Write, live: AnyObject | undefined): Promise<Result> {
+  const { run, target, desired } = write;
+  const blocked = offLimits(live, run.settings.name) ?? (live?.metadata.deletionTimestamp && terminating(run, live));
+  if (blocked) return blocked;
+  try {
+    return record(write, live, await serverSideApply(run, desired, live, target.manifest.rules));
+  } catch (error) {
+    const cleaned = refusesNull(error) ? withoutNulls(desired) : desired;
+    if (jsonEqual(cleaned, desired)) return replaceOrRecreate(write, live, error);
+    return applyOnce({ ...write, desired: cleaned }, live);
+  }
+}
+
+/** Templates often leave a key with no value. A create drops such a null from a custom resource, but an apply is refused. */
+const refusesNull = (error: unknown): boolean =>
+  hasCode(error, 422) &&
+  Boolean(error.details.causes?.some(({ message }) => /must be of type .*"null"/.test(message ?? '')));
+
+function withoutNulls<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withoutNulls) as T;
+  if (!isRecord(value)) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(fields.map(([key, field]) => [key, withoutNulls(field)])) as T;
+}
+
+/** Follows `apply.onError` after a refused apply. Throws `error` where the setting allows nothing more. */
+async function replaceOrRecreate(write: Write, stale: AnyObject | undefined, error: unknown): Promise<Result> {
+  const { run, target, desired } = write;
+  const { onError } = run.settings.apply;
+  if (onError === 'fail' || !stale || !isInvalid(error)) throw error;
+  // Taking over managedFields may have changed the resourceVersion.
+  const live = await run.client.get(target, target.metadata);
+  if (!live || live.metadata.uid !== stale.metadata.uid) throw error;
+  const blocked = offLimits(live, run.settings.name);
+  if (blocked) return blocked;
+  if (changesImmutableField(error)) {
+    if (onError === 'recreate') return recreate(write, live, error);
+    throw error;
+  }
+  const object = await replace(run, desired, live);
+  const applied = run.dryRun
+    ? { object, yielded: [] }
+    : await serverSideApply(run, desired, object, target.manifest.rules);
+  return { ...record(write, live, applied), message: 'replaced, as it could not be applied' };
+}
+
+async function recreate(write: Write, live: AnyObject, refusal: Error): Promise<Result> {
+  const { run, inventory, target, desired } = write;
+  const reason = await reasonNotToRecreate(run, desired, live);
+  if (reason) return { action: 'failed', message: `${refusal.message}; it was not recreated, as ${reason}` };
+  const message = 'recreated, as an immutable field changed';
+  if (run.dryRun) return { action: 'configured', message, before: live, after: desired };
+  // The entry loses its UID first, so that the new object is still ours if this run is killed.
+  inventory.record(target);
+  await inventory.save();
+  const undeleted = await deleteAndWait(run, live);
+  if (undeleted) return undeleted;
+  return { ...record(write, live, await serverSideApply(run, desired, undefined)), action: 'configured', message };
+}
+
+function record(
+  { run, inventory, target }: Write,
+  before: AnyObject | undefined,
+  { object, yielded }: Resolution,
+): Result {
+  if (!target.manifest.hook) {
+    inventory.record(object, {
+      applied: appliedDigest(run, target),
+      live: fingerprint(object, run.settings.name, yielded),
+      yielded: yielded.length > 0 ? yielded : undefined,
+    });
+  }
+  return { ...resultOfWrite(before, object), warnings: yielded.flatMap(({ warning }) => warning ?? []) };
 }

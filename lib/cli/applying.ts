@@ -1,7 +1,7 @@
 /** What `podless apply` and `podless diff` share. */
 import type { Command } from 'commander';
 import type { ApplyResult } from '../apply/apply.ts';
-import { type Action, actions, type Change, subjectOf } from '../apply/changes.ts';
+import { type Action, actions, type Change, qualifiedName } from '../apply/changes.ts';
 import { loadManifests } from '../apply/load/load.ts';
 import { objectsOf } from '../apply/plan.ts';
 import { openRun } from '../aws/auth/user-client.ts';
@@ -79,7 +79,7 @@ export function describeChange(change: Change): string {
   const { action, message, place, warnings } = change;
   const indent = `\n${' '.repeat(11)}`;
   const shown = (text: string): string => plain(text).replaceAll('\n', indent);
-  const subject = `${subjectOf(change)}${action === 'failed' && place ? ` (${place})` : ''}`;
+  const subject = `${qualifiedName(change)}${action === 'failed' && place ? ` (${place})` : ''}`;
   const line = `${paint(colours[action], action.padEnd(10))} ${shown(message ? `${subject}: ${message}` : subject)}`;
   return [line, ...warnings.map((warning) => `${paint('yellow', 'warning:')} ${shown(warning)}`)].join(indent);
 }

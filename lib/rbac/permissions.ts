@@ -15,6 +15,7 @@ import { pauseTarget } from '../kube/pause.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 import { hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
+import { applicationCrd } from '../status/application-crd.ts';
 import { definedGroups, pagePermissions, statusPermissions } from '../status/permissions.ts';
 import { type Grant, grantsOf } from './grants.ts';
 import type { Permissions } from './objects.ts';
@@ -98,7 +99,7 @@ async function builtInRules(
         ...runRules(name, settings.name),
         storeRule(settings.name),
         ...registrationPermissions(settings.name, project.hooks),
-        ...(await applyPermissions(project, settings, client)),
+        ...(await applyPermissions(project, applicationCrd, settings, client)),
       ];
     case 'events':
       return [...runRules(name, settings.name), storeRule(settings.name)];

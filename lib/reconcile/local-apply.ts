@@ -1,18 +1,17 @@
-/** The CRD and manifest passes of `reconcile`, from this machine. */
-
+/** Applies the CRDs and manifests as `reconcile` does, but from the CLI. */
 import { probe } from '../admission/registration/index.ts';
 import { type ApplyInput, type ApplyResult, applyPlan } from '../apply/apply.ts';
-import { plannedCrds } from '../apply/load/load.ts';
+import { crdManifests, type ManifestSource } from '../apply/load/load.ts';
 import type { Plan } from '../apply/plan.ts';
 import { crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { stateNamespace } from '../core/names.ts';
-import { hooksOfType } from '../hooks/index.ts';
+import { poll } from '../core/poll.ts';
+import { type Hook, hooksOfType } from '../hooks/index.ts';
 import { ensureStateNamespace } from '../kube/claim.ts';
 import { acquireLease, type HeldLease } from '../kube/lease.ts';
 import { readPause } from '../kube/pause.ts';
 import type { Run } from '../kube/run.ts';
-import type { Project } from '../project/load.ts';
 import { builtInCrds, convertedCrds } from './objects.ts';
 
 export interface LocalOptions extends Pick<ApplyInput, 'onChange'> {
@@ -20,10 +19,11 @@ export interface LocalOptions extends Pick<ApplyInput, 'onChange'> {
   ignorePause?: boolean;
 }
 
-// Longer than one run of the function, and the life of a Lease whose holder was killed.
+// Longer than one run of the function plus the time that its Lease takes to expire.
 const leaseWaitMs = 180_000;
+const leasePollMs = 150;
 
-/** This machine knows no endpoint, so it calls the ones that the CRDs have. */
+/** The CLI does not know the converter's URL, so it probes the URLs that the live CRDs have. */
 async function converterAnswers(run: Run): Promise<boolean> {
   const configs = (await crdsUsingConverter(run)).map(({ spec }) => spec.conversion?.webhook?.clientConfig);
   const bundles = new Map(configs.flatMap((config) => (config?.url ? [[config.url, config.caBundle]] : [])));
@@ -36,23 +36,22 @@ async function converterAnswers(run: Run): Promise<boolean> {
   }
 }
 
-/** Not `underLease`, whose record of a good run would hide a dead function from `podless doctor`. */
+/** This avoids `underLease`, whose record of a successful run would hide a dead function from `podless doctor`. */
 async function takeLease({ client, settings, log, deadline }: Run): Promise<HeldLease> {
   const target = { name: 'reconcile', namespace: stateNamespace(settings.name) };
   await ensureStateNamespace(client, settings.name);
   const atOnce = await acquireLease(client, target);
   if (atOnce) return atOnce;
   log.info('waiting for another run to finish');
-  for (const patience = deadline.within(leaseWaitMs); !patience.passed; ) {
-    const lease = await acquireLease(client, { ...target, waitMs: 1000 });
-    if (lease) return lease;
-  }
+  const pace = { intervalMs: leasePollMs, immediate: false };
+  const lease = await poll(deadline.within(leaseWaitMs), () => acquireLease(client, target), pace);
+  if (lease) return lease;
   throw new Error(`another run still holds the Lease ${target.namespace}/${target.name}`);
 }
 
 export async function applyLocally(
   run: Run,
-  project: Project,
+  project: ManifestSource & { hooks: Hook[] },
   plan: Plan,
   options: LocalOptions,
 ): Promise<ApplyResult> {
@@ -66,7 +65,7 @@ export async function applyLocally(
     if (!dryRun) throw new Error('applying is paused in this cluster: run "podless resume", or pass --ignore-pause');
     run.log.warn('applying is paused in this cluster');
   }
-  const crds = plannedCrds(project);
+  const crds = crdManifests(project);
   const input = {
     plan,
     crds,

@@ -1,6 +1,6 @@
 import { applyPlan } from '../apply/apply.ts';
-import { actions, type Change, isWrite, subjectOf } from '../apply/changes.ts';
-import { isCrd, objectsOf, type Plan, type Planned, readPlan } from '../apply/plan.ts';
+import { actions, type Change, isWrite, qualifiedName } from '../apply/changes.ts';
+import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
 import { stateNamespace } from '../core/names.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import type { HealthHook } from '../hooks/health.ts';
@@ -20,31 +20,30 @@ export interface ObjectsInput {
   healthHooks: HealthHook[];
   /** The `spec.conversion` of a kind that has converters. */
   conversion: CustomResourceDefinition['spec']['conversion'];
-  /** False when the converter did not answer a probe: write no object of a kind that needs it. */
+  /** False when the converter did not answer a probe. No object of a kind that needs it is then written. */
   conversionAnswers: boolean;
   pause: Pause;
 }
 
-const mostEvents = 5;
-const mostLines = 100;
+const maxEvents = 5;
+const maxLogLines = 100;
 
 export const convertedCrds = (hooks: HookInfo[]): string[] =>
   hooksOfType(hooks, 'convert').map(({ from }) => crdNameOf(from));
 
 /** The Application CRD, where `status` or a manifest needs it and the project brings none of its own. */
-export function builtInCrds(crds: Planned[], plan: Plan, hasStatus: boolean): CustomResourceDefinition[] {
-  const { metadata, spec } = applicationCrd;
+export function builtInCrds(crds: Manifest[], plan: Plan, hasStatus: boolean): CustomResourceDefinition[] {
   const objects = [...crds, ...objectsOf(plan.items)].map(({ object }) => object);
-  const isNeeded = hasStatus || objects.some((object) => groupKind(object) === `${spec.names.kind}.${spec.group}`);
-  return isNeeded && !objects.some((object) => isCrd(object) && object.metadata.name === metadata.name)
+  const isNeeded = hasStatus || objects.some((object) => groupKind(object) === definedKind(applicationCrd));
+  return isNeeded && !objects.some((object) => isCrd(object) && object.metadata.name === applicationCrd.metadata.name)
     ? [applicationCrd]
     : [];
 }
 
 function logChanges({ log }: Run, changes: Change[]): void {
   const notable = changes.filter(({ action }) => action !== 'unchanged' && action !== 'failed');
-  for (const change of notable.slice(0, mostLines)) {
-    const line = [`${change.action} ${subjectOf(change)}`, change.message ?? [], change.warnings].flat().join(': ');
+  for (const change of notable.slice(0, maxLogLines)) {
+    const line = [`${change.action} ${qualifiedName(change)}`, change.message ?? [], change.warnings].flat().join(': ');
     log[change.action === 'skipped' || change.warnings.length > 0 ? 'warn' : 'info'](line);
   }
   const counts = actions.map((action) => [action, changes.filter((change) => change.action === action).length]);
@@ -52,17 +51,17 @@ function logChanges({ log }: Run, changes: Change[]): void {
   log.metrics({ name: 'ObjectsWritten', value: changes.filter(isWrite).length });
 }
 
-/** The Events are about the project's namespace, as the object may not exist. A CRD leaves its own. */
+/** The Events refer to the project's Namespace, as the object may not exist. A CRD that fails has its own Event. */
 async function recordFailures({ client, log, settings }: Run, changes: Change[]): Promise<void> {
   const about = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: stateNamespace(settings.name) } };
   const failed = changes.filter((change) => change.action === 'failed' && !isCrd({ ...change, metadata: change }));
-  for (const change of failed.slice(0, mostEvents)) {
-    const message = `${subjectOf(change)}: ${change.message}`;
+  for (const change of failed.slice(0, maxEvents)) {
+    const message = `${qualifiedName(change)}: ${change.message}`;
     await recordEvent(client, log, { about, type: 'Warning', reason: 'ApplyFailed', message });
   }
 }
 
-/** The CRD and manifest passes. */
+/** Applies the CRDs and manifests of the function's package, and reports the result in logs, metrics and Events. */
 export async function reconcileObjects(run: Run, input: ObjectsInput): Promise<Outcome> {
   const { directory, desired, healthHooks, conversion, conversionAnswers: answers, pause } = input;
   if (pause.all || pause.apply) return { failures: [] };

@@ -33,8 +33,8 @@ export async function refuseForeignCluster({ client, settings }: Run, stack: str
 
 const failuresOf = (step: Promise<string[]>): Promise<string[]> => step.catch((error) => [messageOf(error)]);
 
-/** Webhooks first and conversion next, since a dead one of either blocks the writes that follow. */
-async function passes(
+/** Admission webhooks come first and conversion next, since either blocks the later writes while it is down. */
+async function reconcileInOrder(
   run: Run,
   input: ReconcileInput,
   registration: DesiredRegistration,
@@ -54,29 +54,30 @@ async function passes(
   return { ...objects, failures: [...webhooks, ...converters, ...objects.failures] };
 }
 
-/** One pass over one cluster. Undefined when another run holds the Lease. */
+/** Reconciles one cluster. Undefined when another run holds the Lease. */
 export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcome | undefined> {
   const { stack, endpoint, desired } = input;
   const registration = { stack, endpoint, hooks: desired.hooks };
   const [probeFailures] = await Promise.all([probeRoutes(run, registration), refuseForeignCluster(run, stack)]);
   let leased = false;
 
-  async function leasedPasses(): Promise<Outcome | undefined> {
+  async function reconcileUnderLease(): Promise<Outcome | undefined> {
     await ensureStateNamespace(run.client, run.settings.name, stack);
     return underLease(run, { name: 'reconcile' }, (inner) => {
       leased = true;
-      return passes(inner, input, registration, probeFailures);
+      return reconcileInOrder(inner, input, registration, probeFailures);
     });
   }
 
   try {
-    return await leasedPasses();
+    return await reconcileUnderLease();
   } catch (error) {
     if (leased || error instanceof ForeignStackError) throw error;
-    // Our own registration, edited and dead, may be what refuses the Lease. Admission never guards registrations.
+    // Our own webhook, if someone has broken its configuration, may be what refuses the write of the Lease.
+    // Webhooks are never called for webhook configurations, so those can still be repaired.
     run.log.warn(`repairing the webhooks without the Lease: ${messageOf(error)}`);
     await registerWebhooks(run, registration, probeFailures);
     await run.deadline.sleep(settleMs);
-    return leasedPasses();
+    return reconcileUnderLease();
   }
 }

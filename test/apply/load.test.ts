@@ -108,7 +108,7 @@ describe('deployment.yaml', () => {
   };
 
   it('flattens includes, and hands down tags, labels and the namespace', async () => {
-    const { items, leftOut } = (await load(files)).plan;
+    const { items, excluded } = (await load(files)).plan;
     expect(items.map(({ name, barrier }) => `${name}${barrier ? '|' : ''}`)).toEqual([
       'base',
       'apps/web in apps',
@@ -130,7 +130,7 @@ describe('deployment.yaml', () => {
       annotations: { 'kluctl.io/deployment-item-dir': 'apps/web' },
     });
     expect(items[2].objects).toMatchObject([{ awaited: true, object: { metadata: { namespace: 'apps' } } }]);
-    expect(leftOut.map(({ metadata }) => metadata.name)).toEqual(['ignored', 'shown']);
+    expect(excluded.map(({ metadata }) => metadata.name)).toEqual(['ignored', 'shown']);
   });
 
   it.each([

@@ -2,8 +2,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach } from 'vitest';
 import { applyPlan } from '../../lib/apply/apply.ts';
-import { subjectOf } from '../../lib/apply/changes.ts';
-import { loadManifests, plannedCrds } from '../../lib/apply/load/load.ts';
+import { qualifiedName } from '../../lib/apply/changes.ts';
+import { crdManifests, loadManifests } from '../../lib/apply/load/load.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
 import { readCrds } from '../../lib/kube/crd-files.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -43,10 +43,10 @@ export async function newProject({ cluster, proxy }, settings = {}) {
     if (stop) run.deadline = run.deadline.until(stop);
     proxy.requests = [];
     const converter = { crdNames: [], answers: true };
-    const crds = plannedCrds(project);
+    const crds = crdManifests(project);
     const result = await applyPlan(run, { plan, crds, builtInCrds: [], converter, healthHooks: [], ...input });
     const notable = result.changes.filter(({ action }) => action !== 'unchanged');
-    const lines = notable.map((change) => `${change.action} ${subjectOf(change).replace(`${ns}/`, '')}`);
+    const lines = notable.map((change) => `${change.action} ${qualifiedName(change).replace(`${ns}/`, '')}`);
     return { ...result, lines, notable, records: run.records };
   }
 

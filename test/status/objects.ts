@@ -1,4 +1,4 @@
-import { established } from '../../lib/apply/crds/established.ts';
+import { waitUntilEstablished } from '../../lib/apply/crds/install.ts';
 import { Application } from '../../lib/status/application.ts';
 import { deployment, pod } from '../support/objects.ts';
 import { testRun } from '../support/run.ts';
@@ -12,7 +12,7 @@ export async function discovered(client, { spec: { group, names, versions } }) {
 }
 
 export const installCrd = async (client, crd) =>
-  discovered(client, await established(testRun(client), await client.create(crd)));
+  discovered(client, await waitUntilEstablished(testRun(client), await client.create(crd)));
 
 /** Kinds are written `Kind.group`. It selects the label `app` with its own name, unless `spec` says otherwise. */
 export const application = (name, namespace, kinds: string[], metadata = {}, spec = {}) => ({

@@ -1,16 +1,10 @@
+/** The checks that keep a CRD update from destroying stored data, or from overwriting someone else's CRD. */
 import isNewer from 'semver/functions/gt.js';
 import validVersion from 'semver/functions/valid.js';
-import { fieldManager } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
-import type { KubeObject, ManagedFieldsEntry } from '../../kube/objects.ts';
-import { appliedBy, appliedByLabel, revisionAnnotation } from './marks.ts';
-
-/** The fields that a project's own applies have set. */
-export const ownEntry = ({ metadata }: KubeObject, project: string): ManagedFieldsEntry | undefined =>
-  metadata.managedFields?.find(
-    ({ manager, operation, subresource }) => operation === 'Apply' && !subresource && manager === fieldManager(project),
-  );
+import { ownEntry } from '../managed-fields.ts';
+import { appliedBy, appliedByLabel, revisionAnnotation } from '../metadata.ts';
 
 /** Why a live CRD is not this project's to change, if it is not. */
 export function foreignReason(live: CustomResourceDefinition, { name, apply }: Settings): string | undefined {
@@ -33,20 +27,20 @@ export function tooNewReason(live: CustomResourceDefinition, { revision }: Setti
 export const storageVersion = ({ spec }: CustomResourceDefinition): string | undefined =>
   spec.versions.find(({ storage }) => storage)?.name;
 
-/** The versions that objects may still be stored in, and that `wanted` no longer has. */
-export const droppedVersions = (live: CustomResourceDefinition, wanted: CustomResourceDefinition): string[] =>
-  (live.status?.storedVersions ?? []).filter((stored) => !wanted.spec.versions.some(({ name }) => name === stored));
+/** The versions that objects may still be stored in, and that `desired` no longer has. */
+export const droppedVersions = (live: CustomResourceDefinition, desired: CustomResourceDefinition): string[] =>
+  (live.status?.storedVersions ?? []).filter((stored) => !desired.spec.versions.some(({ name }) => name === stored));
 
-/** Throws for a change that would strand the stored objects. */
-export function refuseStranding(live: CustomResourceDefinition, wanted: CustomResourceDefinition): void {
+/** Throws for a change that would make the stored objects unreadable. */
+export function refuseBreakingChange(live: CustomResourceDefinition, desired: CustomResourceDefinition): void {
   const stored = storageVersion(live) ?? '';
-  if (droppedVersions(live, wanted).includes(stored)) {
+  if (droppedVersions(live, desired).includes(stored)) {
     throw new Error(
       `its objects are stored as ${stored}, which the new definition lacks; ` +
-        `first release one that keeps ${stored} and stores ${storageVersion(wanted)}, then drop ${stored}`,
+        `first release one that keeps ${stored} and stores ${storageVersion(desired)}, then drop ${stored}`,
     );
   }
-  if (live.spec.scope !== wanted.spec.scope) {
+  if (live.spec.scope !== desired.spec.scope) {
     throw new Error(`its scope is ${live.spec.scope}, which cannot change without deleting all its objects`);
   }
 }

@@ -1,115 +1,125 @@
 import pMap from 'p-map';
 import { messageOf } from '../../core/errors.ts';
+import { poll } from '../../core/poll.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { recordEvent } from '../../kube/record-event.ts';
 import { retryOnConflict } from '../../kube/retry.ts';
 import type { Run } from '../../kube/run.ts';
-import { covers } from './covers.ts';
-import { established } from './established.ts';
-import { droppedVersions, foreignReason, refuseStranding, tooNewReason } from './guards.ts';
-import { appliedByLabel, hasFlag, suspendAnnotation } from './marks.ts';
+import { type Result, resultOfWrite } from '../changes.ts';
+import { appliedByLabel, suspension } from '../metadata.ts';
+import type { Converter } from '../run.ts';
+import { takeOver } from '../takeover.ts';
+import { covers, desiredCrd, isConverted, isUpToDate, lacksConverter } from './desired.ts';
+import { droppedVersions, foreignReason, refuseBreakingChange, tooNewReason } from './guards.ts';
 import { migrateStoredObjects } from './migrate.ts';
-import { type Converter, isConverted, isInPlace, lacksConverter, wantedCrd } from './wanted.ts';
 
 type Crd = CustomResourceDefinition;
 
-export interface CrdOptions {
-  converter: Converter;
-  /** Runs before a live CRD is overwritten, and gives it as it then is. */
-  beforeOverwrite?(live: Crd): Promise<Crd>;
-}
-
-export interface CrdOutcome {
-  written: Crd;
-  action: 'created' | 'configured' | 'unchanged' | 'skipped' | 'waiting' | 'failed';
-  message?: string;
-  warnings: string[];
-  before?: Crd;
+export interface CrdResult extends Result {
+  /** The CRD as the project defines it. */
+  crd: Crd;
   /** What the cluster now holds, or in a dry run would hold. */
   after?: Crd;
 }
 
-type Step = Pick<CrdOutcome, 'action' | 'message' | 'after'>;
+type Attempt = Pick<CrdResult, 'action' | 'message'> & { after?: Crd };
 
 // Checking a large schema takes the API server most of a core.
 const concurrency = 8;
+const establishTimeoutMs = 60_000;
 
-/** What keeps the live CRD from being written, if anything. */
-function obstacle({ settings }: Run, written: Crd, wanted: Crd, live: Crd | undefined): Step | undefined {
-  if (hasFlag(written, suspendAnnotation) || hasFlag(live, suspendAnnotation)) {
-    return { action: 'skipped', message: 'it is suspended' };
-  }
-  if (!live) return undefined;
-  if (live.metadata.deletionTimestamp) return { action: 'waiting', message: 'it is being deleted' };
-  const message = foreignReason(live, settings) ?? tooNewReason(live, settings);
-  if (!message) return undefined;
-  return covers(live.spec, wanted.spec) ? { action: 'unchanged' } : { action: 'skipped', message };
+/** Installs, upgrades and repairs CRDs. One that fails does not stop the others. It makes one request if all are current. */
+export async function installCrds(run: Run, crds: Crd[], converter: Converter): Promise<CrdResult[]> {
+  if (crds.length === 0) return [];
+  const labels = { [appliedByLabel]: run.settings.name };
+  // A CRD that the list lacks is read by name.
+  const listed = await run.client.list(CustomResourceDefinition, { labels }).catch(ignoring(403));
+  const own = new Map(listed?.map((crd) => [crd.metadata.name, crd]));
+  return pMap(crds, (crd) => installCrd(run, crd, own.get(crd.metadata.name), converter), { concurrency });
 }
 
-async function overwrite(run: Run, wanted: Crd, live: Crd, { converter, beforeOverwrite }: CrdOptions): Promise<Step> {
-  const { client } = run;
-  refuseStranding(live, wanted);
-  const dropped = droppedVersions(live, wanted).join(' and ');
-  let current: Crd | undefined = live;
-  if (dropped) {
-    const message = `its objects must be rewritten before ${dropped} is dropped`;
-    if (client.api.scope.dryRun) return { action: 'configured', message, after: wanted };
-    const canConvert = converter.answers || !isConverted(live, converter);
-    current = canConvert ? await migrateStoredObjects(run, live, wanted) : undefined;
-    if (!current) return { action: 'waiting', message };
-  }
-  // The guards judged this very version of it.
-  const { uid, resourceVersion } = ((await beforeOverwrite?.(current)) ?? current).metadata;
-  const metadata = { ...wanted.metadata, uid, resourceVersion };
-  return { action: 'configured', after: await client.apply({ ...wanted, metadata }, { force: true }) };
-}
-
-async function bringInLine(run: Run, written: Crd, live: Crd | undefined, options: CrdOptions): Promise<Step> {
-  const wanted = wantedCrd(written, live, options.converter, run.settings);
-  const stopped = obstacle(run, written, wanted, live);
-  if (stopped) return stopped;
-  if (lacksConverter(wanted, options.converter)) {
-    const message = 'its versions need the converter, so "podless dev" or the deployed reconcile function installs it';
-    return { action: 'skipped', message };
-  }
-  if (live && isInPlace(live, wanted, run.settings.name)) return { action: 'unchanged', after: live };
-  if (run.deadline.passed) return { action: 'waiting', message: 'the run is out of time' };
-  // Unforced, so that losing a race to create it is a conflict, after which the guards judge the winner's.
-  return live ? overwrite(run, wanted, live, options) : { action: 'created', after: await run.client.apply(wanted) };
-}
-
-async function installCrd(outer: Run, written: Crd, listed: Crd | undefined, options: CrdOptions): Promise<CrdOutcome> {
+async function installCrd(base: Run, crd: Crd, listed: Crd | undefined, converter: Converter): Promise<CrdResult> {
   const warnings: string[] = [];
-  const run = { ...outer, client: outer.client.with({ onWarning: (warning) => warnings.push(warning) }) };
-  const { client } = run;
-  const { dryRun } = client.api.scope;
+  const run = { ...base, client: base.client.with({ onWarning: (warning) => warnings.push(warning) }) };
+  const { dryRun } = run.client.api.scope;
   let before = listed;
   let attempts = 0;
   try {
-    const step = await retryOnConflict(run.deadline, async () => {
-      if (attempts++ > 0 || !before) before = await client.get(CustomResourceDefinition, written.metadata);
-      return bringInLine(run, written, before, options);
+    const attempt = await retryOnConflict(run.deadline, async () => {
+      if (attempts++ > 0 || !before) before = await run.client.get(CustomResourceDefinition, crd.metadata);
+      return createOrUpdate(run, crd, before, converter);
     });
-    const outcome = { written, warnings, before, after: before, ...step };
-    if (!step.after || dryRun) return outcome;
-    const after = await established(run, step.after);
-    return after ? { ...outcome, after } : { ...outcome, action: 'waiting', message: 'it is not Established yet' };
+    const result = { crd, warnings, before, after: before, ...attempt };
+    if (!attempt.after) return result;
+    const after = dryRun ? attempt.after : await waitUntilEstablished(run, attempt.after);
+    if (!after) return { ...result, action: 'waiting', message: 'it is not Established yet' };
+    return {
+      ...result,
+      after,
+      action: result.action === 'configured' ? resultOfWrite(before, after).action : result.action,
+    };
   } catch (error) {
     const message = messageOf(error);
     const reason = before ? 'CRDUpdateFailed' : 'CRDCreateFailed';
-    const about = before ?? { ...written, metadata: { name: written.metadata.name } };
-    if (!dryRun) await recordEvent(outer.client, run.log, { about, type: 'Warning', reason, message });
-    return { written, warnings, before, after: before, action: 'failed', message };
+    const about = before ?? { ...crd, metadata: { name: crd.metadata.name } };
+    if (!dryRun) await recordEvent(base.client, run.log, { about, type: 'Warning', reason, message });
+    return { crd, warnings, before, after: before, action: 'failed', message };
   }
 }
 
-/** Installs, upgrades and repairs CRDs, each whatever becomes of the others. One request when all are in place. */
-export async function installCrds(run: Run, crds: Crd[], options: CrdOptions): Promise<CrdOutcome[]> {
-  if (crds.length === 0) return [];
-  const labels = { [appliedByLabel]: run.settings.name };
-  // Whatever the list does not give is read by name.
-  const listed = await run.client.list(CustomResourceDefinition, { labels }).catch(ignoring(403));
-  const own = new Map(listed?.map((crd) => [crd.metadata.name, crd]));
-  return pMap(crds, (crd) => installCrd(run, crd, own.get(crd.metadata.name), options), { concurrency });
+async function createOrUpdate(run: Run, crd: Crd, live: Crd | undefined, converter: Converter): Promise<Attempt> {
+  const { settings } = run;
+  const desired = desiredCrd(crd, live, converter, settings);
+  const suspended = suspension(crd) ?? suspension(live);
+  if (suspended) return { action: suspended.action, message: suspended.message };
+  if (live?.metadata.deletionTimestamp) return { action: 'waiting', message: 'it is being deleted' };
+  const refusal = live && (foreignReason(live, settings) ?? tooNewReason(live, settings));
+  if (refusal)
+    return covers(live.spec, desired.spec) ? { action: 'unchanged' } : { action: 'skipped', message: refusal };
+  if (lacksConverter(desired, converter)) {
+    const message = 'its versions need the converter, so "podless dev" or the deployed reconcile function installs it';
+    return { action: 'skipped', message };
+  }
+  if (live && isUpToDate(live, desired, settings.name)) return { action: 'unchanged', after: live };
+  if (run.deadline.passed) return { action: 'waiting', message: 'the run is out of time' };
+  // A create is not forced, so that losing a race is a conflict, and the retry checks the winner's CRD.
+  return live ? update(run, desired, live, converter) : { action: 'created', after: await run.client.apply(desired) };
+}
+
+async function update(run: Run, desired: Crd, live: Crd, converter: Converter): Promise<Attempt> {
+  refuseBreakingChange(live, desired);
+  const dropped = droppedVersions(live, desired).join(' and ');
+  let current: Crd | undefined = live;
+  if (dropped) {
+    const message = `its objects must be rewritten before ${dropped} is dropped`;
+    if (run.client.api.scope.dryRun) return { action: 'configured', message, after: desired };
+    const canConvert = converter.answers || !isConverted(live, converter);
+    current = canConvert ? await migrateStoredObjects(run, live, desired) : undefined;
+    if (!current) return { action: 'waiting', message };
+  }
+  // The resourceVersion is a precondition, so that a CRD which changed after the checks is checked again.
+  const { uid, resourceVersion } = (await takeOver(run, current)).metadata;
+  const metadata = { ...desired.metadata, uid, resourceVersion };
+  return { action: 'configured', after: await run.client.apply({ ...desired, metadata }, { force: true }) };
+}
+
+/** The CRD once its kind is served, or undefined if the run is out of time first. */
+export async function waitUntilEstablished({ client, deadline }: Run, crd: Crd): Promise<Crd | undefined> {
+  if (isEstablished(crd)) return crd;
+  const established = await poll(deadline.within(establishTimeoutMs), async () => {
+    const live = await client.get(CustomResourceDefinition, crd.metadata);
+    if (!live) throw new Error('it was deleted before it was Established');
+    return isEstablished(live) ? live : undefined;
+  });
+  if (established || deadline.passed) return established;
+  throw new Error(`it is not Established after ${establishTimeoutMs / 1000} s`);
+}
+
+/** Throws when the API server has refused the CRD's names. */
+function isEstablished({ spec, status }: Crd): boolean {
+  const condition = (name: string) => status?.conditions?.find(({ type }) => type === name);
+  const names = condition('NamesAccepted');
+  if (names?.status === 'False') throw new Error(`its names were not accepted: ${names.message}`);
+  return condition('Established')?.status === 'True' && status?.acceptedNames?.kind === spec.names.kind;
 }

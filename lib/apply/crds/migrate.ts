@@ -1,3 +1,4 @@
+/** Storage version migration. */
 import pMap from 'p-map';
 import * as z from 'zod/mini';
 import { digest } from '../../core/digest.ts';
@@ -7,14 +8,14 @@ import { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { type AnyKind, describeObject, type KubeObject, versionOf } from '../../kube/objects.ts';
 import type { Run } from '../../kube/run.ts';
 import { StateStore } from '../../kube/state.ts';
+import { entryVersionPatch } from '../managed-fields.ts';
 import { storageVersion } from './guards.ts';
-import { relabelling } from './relabel.ts';
 
 const concurrency = 8;
 const pageSize = 200;
 
-/** How far a migration has come, for one generation of one CRD. */
-const placeFormat = { version: 1, schema: z.object({ of: z.string(), after: z.string() }) };
+/** A migration's checkpoint: the CRD's UID and generation, and the last object that was rewritten. */
+const checkpointFormat = { version: 1, schema: z.object({ of: z.string(), after: z.string() }) };
 
 /** The kind of a CRD's objects, at the version in which they are stored if that is served. */
 function storedKind({ spec }: CustomResourceDefinition): AnyKind | undefined {
@@ -32,11 +33,11 @@ async function rewrite(
   { client }: Run,
   kind: AnyKind,
   object: KubeObject,
-  wanted: CustomResourceDefinition,
+  desired: CustomResourceDefinition,
 ): Promise<void> {
-  const isLost = (apiVersion: string): boolean =>
-    !wanted.spec.versions.some(({ name }) => name === versionOf(apiVersion));
-  const patch = relabelling(object, isLost, kind.apiVersion);
+  const isRemoved = (apiVersion: string): boolean =>
+    !desired.spec.versions.some(({ name }) => name === versionOf(apiVersion));
+  const patch = entryVersionPatch(object, isRemoved, kind.apiVersion);
   try {
     await client.patch(kind, object.metadata, patch.length > 0 ? patch : {}).catch(ignoring(404));
   } catch (error) {
@@ -45,26 +46,26 @@ async function rewrite(
 }
 
 /**
- * Rewrites every object in the storage version, then strikes the others from `status.storedVersions`, so that they
- * can be dropped. Gives the CRD, or undefined when time ran out: the next run goes on from there.
+ * Rewrites every object in the storage version, then removes the other versions from `status.storedVersions`, so that they
+ * can be dropped. Gives the CRD, or undefined when time ran out: the next run continues from a checkpoint.
  */
 export async function migrateStoredObjects(
   run: Run,
   crd: CustomResourceDefinition,
-  wanted: CustomResourceDefinition,
+  desired: CustomResourceDefinition,
 ): Promise<CustomResourceDefinition | undefined> {
   const { client, settings, deadline, log } = run;
   const { name, uid, generation, resourceVersion } = crd.metadata;
   const kind = storedKind(crd);
   if (!kind) throw new Error('it serves no version, so its stored objects cannot be rewritten');
-  const store = new StateStore(client, settings.name, `migration-${digest(name)}`, placeFormat);
+  const store = new StateStore(client, settings.name, `migration-${digest(name)}`, checkpointFormat);
   const of = `${uid}/${generation}`;
   const saved = await store.load();
   let after = saved?.of === of ? saved.after : '';
 
   for await (const { items, next } of client.pages(kind, { metadataOnly: true, pageSize })) {
     const left = items.filter((object) => keyOf(object) > after);
-    await pMap(left, (object) => rewrite(run, kind, object, wanted), { concurrency });
+    await pMap(left, (object) => rewrite(run, kind, object, desired), { concurrency });
     after = left.map(keyOf).at(-1) ?? after;
     if (next && left.length > 0 && deadline.passed) {
       await store.save({ of, after });

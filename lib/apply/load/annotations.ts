@@ -2,8 +2,8 @@
 
 import { durationMs } from '../../core/duration.ts';
 import { suggestion } from '../../core/schema-check.ts';
-import { isTrue } from '../crds/marks.ts';
-import type { DeletePolicy, DeployHook, Moment } from '../plan.ts';
+import { isTrue } from '../metadata.ts';
+import type { DeletePolicy, DeployHook, HookEvent } from '../plan.ts';
 import { conflictAnnotation } from './conflict-rules.ts';
 
 export type Annotations = Record<string, string | undefined>;
@@ -46,16 +46,16 @@ export function checkAnnotations(annotations: Annotations): void {
   }
 }
 
-const kluctlMoments = new Map<string, Moment[]>(
-  (['pre', 'post'] as const).flatMap((phase): [string, Moment[]][] => [
+const kluctlEvents = new Map<string, HookEvent[]>(
+  (['pre', 'post'] as const).flatMap((phase): [string, HookEvent[]][] => [
     [`${phase}-deploy`, [`${phase}-initial`, `${phase}-upgrade`]],
     [`${phase}-deploy-initial`, [`${phase}-initial`]],
     [`${phase}-deploy-upgrade`, [`${phase}-upgrade`]],
   ]),
 );
 
-const helmMoments = new Map<string, Moment[]>(
-  (['pre', 'post'] as const).flatMap((phase): [string, Moment[]][] => [
+const helmEvents = new Map<string, HookEvent[]>(
+  (['pre', 'post'] as const).flatMap((phase): [string, HookEvent[]][] => [
     [`${phase}-install`, [`${phase}-initial`]],
     [`${phase}-upgrade`, [`${phase}-upgrade`]],
     [`${phase}-delete`, []],
@@ -79,11 +79,11 @@ function weightOf(annotations: Annotations): number {
   return Number(text);
 }
 
-/** Undefined for an ordinary object. A hook with no moment never runs. */
+/** Undefined for an ordinary object. A hook with no event never runs. */
 export function hookOf(annotations: Annotations, warn: (message: string) => void): DeployHook | undefined {
-  const kluctl = listIn(annotations, 'kluctl.io/hook', [...kluctlMoments.keys()]);
+  const kluctl = listIn(annotations, 'kluctl.io/hook', [...kluctlEvents.keys()]);
   const { helm = [], others = [] } = Object.groupBy(listIn(annotations, 'helm.sh/hook'), (value) =>
-    helmMoments.has(value) ? 'helm' : 'others',
+    helmEvents.has(value) ? 'helm' : 'others',
   );
   const isHook = kluctl.length + helm.length > 0;
   for (const value of others) {
@@ -95,10 +95,9 @@ export function hookOf(annotations: Annotations, warn: (message: string) => void
   );
   const timeout = annotations['kluctl.io/hook-timeout'];
   return {
-    moments: [
-      ...kluctl.map((value) => kluctlMoments.get(value)),
-      ...helm.map((value) => helmMoments.get(value)),
-    ].flatMap((moments) => moments ?? []),
+    events: [...kluctl.map((value) => kluctlEvents.get(value)), ...helm.map((value) => helmEvents.get(value))].flatMap(
+      (events) => events ?? [],
+    ),
     weight: weightOf(annotations),
     deletePolicies: policies.length > 0 ? (policies as DeletePolicy[]) : ['before-hook-creation'],
     timeoutMs: timeout === undefined ? undefined : durationMs(timeout),

@@ -6,8 +6,8 @@ import { readText } from '../../core/text-file.ts';
 import { parseYaml } from '../../core/yaml/index.ts';
 import { parseObjects, type Sourced } from '../../kube/object-files.ts';
 import type { AnyObject } from '../../kube/objects.ts';
-import { hasFlag } from '../crds/marks.ts';
 import { itemFolderAnnotation, skipDeleteIfTagsAnnotation, tagLabelPrefix } from '../filters.ts';
+import { hasFlag } from '../metadata.ts';
 import type { Item } from '../plan.ts';
 import {
   type DeploymentFile,
@@ -17,7 +17,7 @@ import {
   refuseTemplating,
 } from './deployment-file.ts';
 import { anyFile, kustomizationIn, kustomizeInto } from './kustomize.ts';
-import type { Common } from './planned.ts';
+import type { Common } from './manifest.ts';
 import { sourcesIn, textOf } from './tree.ts';
 
 /** An item as it is written, before filters. */

@@ -9,15 +9,15 @@ import * as builtIn from '../../kube/kinds.ts';
 import { placeOf } from '../../kube/object-files.ts';
 import { type AnyKind, describeObject, groupOf, type KubeObject } from '../../kube/objects.ts';
 import { RestMapper } from '../../kube/rest-mapper.ts';
-import { hasFlag } from '../crds/marks.ts';
 import { isWithin, passesFilters } from '../filters.ts';
-import { type Item, idOf, objectsOf, type Plan, type Planned, type Reference } from '../plan.ts';
+import { hasFlag } from '../metadata.ts';
+import { type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
 import { readDeployment, type WrittenItem } from './deployment.ts';
 import { readDeploymentFile } from './deployment-file.ts';
-import { plannedOf } from './planned.ts';
+import { manifestOf } from './manifest.ts';
 import { readTree } from './tree.ts';
 
-export interface Manifests {
+export interface LoadedManifests {
   plan: Plan;
   warnings: string[];
 }
@@ -63,23 +63,23 @@ function withGroup(reference: Reference): Reference {
   return { ...reference, group: reference.group ?? (known && groupOf(known.apiVersion)) };
 }
 
-function itemOf(written: WrittenItem, { apply }: Settings, { plan, warnings }: Manifests): Item {
+function itemOf(written: WrittenItem, { apply }: Settings, { plan, warnings }: LoadedManifests): Item {
   const { name, barrier, message, sources, common, alwaysDeploy, onlyRender } = written;
   const item: Item = { name, barrier, message, objects: [], deletions: [], awaited: [] };
   const isChosen = !onlyRender && (alwaysDeploy || barrier || passesFilters(written, apply));
   if (isChosen)
     Object.assign(item, { deletions: written.deletions.map(withGroup), awaited: written.awaited.map(withGroup) });
-  for (const planned of sources.map((source) => plannedOf(source, common, warnings))) {
-    const { apiVersion, kind, metadata } = planned.object;
-    if (!isChosen || hasFlag(planned.object, 'kluctl.io/ignore') || planned.hook?.moments.length === 0) {
-      plan.leftOut.push({ apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } });
-    } else if (hasFlag(planned.object, 'kluctl.io/delete')) item.deletions.push(referenceTo(planned.object));
-    else item.objects.push(planned);
+  for (const manifest of sources.map((source) => manifestOf(source, common, warnings))) {
+    const { apiVersion, kind, metadata } = manifest.object;
+    if (!isChosen || hasFlag(manifest.object, 'kluctl.io/ignore') || manifest.hook?.events.length === 0) {
+      plan.excluded.push({ apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } });
+    } else if (hasFlag(manifest.object, 'kluctl.io/delete')) item.deletions.push(referenceTo(manifest.object));
+    else item.objects.push(manifest);
   }
   return item;
 }
 
-function refuseDuplicates(objects: Planned[]): void {
+function refuseDuplicates(objects: Manifest[]): void {
   const mapper = RestMapper.of(objects);
   const places = new Map<string, string>();
   for (const { object, place } of objects) {
@@ -94,14 +94,14 @@ function refuseDuplicates(objects: Planned[]): void {
 }
 
 /** The project's own CRDs, as the applier takes them. */
-export const plannedCrds = ({ crds }: ManifestSource): Planned[] =>
+export const crdManifests = ({ crds }: ManifestSource): Manifest[] =>
   crds.map((source) => ({ object: source.object, place: placeOf(source), digest: '' }));
 
 /** Reads and checks one cluster's manifests. Any fault throws, so that a part never passes for the whole. */
-export async function loadManifests(project: ManifestSource, settings: Settings): Promise<Manifests> {
+export async function loadManifests(project: ManifestSource, settings: Settings): Promise<LoadedManifests> {
   const written = await writtenItems(project.directory, settings);
   refuseIdleFilters(written, settings);
-  const manifests: Manifests = { plan: { items: [], leftOut: [] }, warnings: [] };
+  const manifests: LoadedManifests = { plan: { items: [], excluded: [] }, warnings: [] };
   const uses = new Map<string, number>();
   for (const item of written) {
     // An item's name keeps the progress of its hooks apart from the others'.
@@ -110,6 +110,6 @@ export async function loadManifests(project: ManifestSource, settings: Settings)
     const name = count > 1 ? `${item.name} (${count})` : item.name;
     manifests.plan.items.push(itemOf({ ...item, name }, settings, manifests));
   }
-  refuseDuplicates([...plannedCrds(project), ...objectsOf(manifests.plan.items)]);
+  refuseDuplicates([...crdManifests(project), ...objectsOf(manifests.plan.items)]);
   return manifests;
 }

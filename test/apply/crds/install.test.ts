@@ -32,7 +32,7 @@ async function install(crds, { converter = { crdNames: [], answers: true }, stop
   const run = testRun(both.proxy.client, written);
   if (stop) run.deadline = run.deadline.until(stop);
   both.proxy.requests = [];
-  return installCrds(run, [crds].flat(), { converter });
+  return installCrds(run, [crds].flat(), converter);
 }
 
 const actionsOf = async (...args) => (await install(...args)).map(({ action }) => action).join(' ');

@@ -1,24 +1,24 @@
-/** What `apply.onError` allows once an apply is refused. */
+/** The checks and requests behind `apply.onError: replace` and `recreate`. */
 import { messageOf } from '../core/errors.ts';
 import { collectionPath, objectPath } from '../kube/discovery.ts';
 import { hasCode, type KubeError } from '../kube/errors.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
-import { isPrecious, protectionOf } from './remove.ts';
+import { holdsData, protectionOf } from './delete.ts';
 import { replaceManager } from './takeover.ts';
 
 const immutable =
   /immutable|updates to .+ are forbidden|cannot change roleRef|may not change once set|may not change fields|may not be changed in an update/i;
 
-/** The object itself is at fault. A denial, an outage or a misspelt field is no reason to go further. */
+/** The object itself is at fault. A denial, an outage or a misspelt field never justifies a replace. */
 export const isInvalid = (error: unknown): error is KubeError =>
   hasCode(error, 422) && Boolean(error.details.causes?.some(({ field }) => field));
 
 export const changesImmutableField = ({ details }: KubeError): boolean =>
   Boolean(details.causes?.some(({ field, message = '' }) => field && immutable.test(message)));
 
-/** A dry-run create. AlreadyExists comes only after validation and admission, so it is a pass. */
-export async function tryCreating({ client }: Run, object: AnyObject): Promise<void> {
+/** A dry-run create. AlreadyExists comes only after validation and admission, so it counts as success. */
+export async function dryRunCreate({ client }: Run, object: AnyObject): Promise<void> {
   const resource = await client.resource({ apiVersion: object.apiVersion, kind: object.kind });
   const path = collectionPath(resource, object.metadata.namespace);
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
@@ -27,33 +27,33 @@ export async function tryCreating({ client }: Run, object: AnyObject): Promise<v
   });
 }
 
-/** A dry run does not notice that another Service holds an address. */
-const claimsNewAddress = (wanted: AnyObject, live: AnyObject): boolean =>
-  groupKind(wanted) === 'Service' &&
-  [wanted.spec?.clusterIP, ...(wanted.spec?.clusterIPs ?? [])].some(
+/** A dry run does not notice that another Service already has the clusterIP. */
+const hasNewClusterIp = (desired: AnyObject, live: AnyObject): boolean =>
+  groupKind(desired) === 'Service' &&
+  [desired.spec?.clusterIP, ...(desired.spec?.clusterIPs ?? [])].some(
     (address) => address && address !== 'None' && !live.spec?.clusterIPs?.includes(address),
   );
 
-/** Why an object must not be deleted and made again, if it must not. */
-export async function reasonNotToRecreate(run: Run, wanted: AnyObject, live: AnyObject): Promise<string | undefined> {
-  if (isPrecious(live)) return `a ${live.kind} holds data`;
-  const protection = protectionOf(live) ?? protectionOf(wanted);
+/** Why an object must not be deleted and created again, if it must not. */
+export async function reasonNotToRecreate(run: Run, desired: AnyObject, live: AnyObject): Promise<string | undefined> {
+  if (holdsData(live)) return `a ${live.kind} holds data`;
+  const protection = protectionOf(live) ?? protectionOf(desired);
   if (protection) return `${protection} protects it`;
-  if (claimsNewAddress(wanted, live)) return 'its new clusterIP may be taken';
-  return tryCreating(run, wanted).then(
+  if (hasNewClusterIp(desired, live)) return 'its new clusterIP may be taken';
+  return dryRunCreate(run, desired).then(
     () => undefined,
     (error) => `its replacement would be refused: ${messageOf(error)}`,
   );
 }
 
-/** A PUT of the manifest. What ties the object to its controllers stays. */
-export async function replace({ client, settings }: Run, wanted: AnyObject, live: AnyObject): Promise<AnyObject> {
+/** A PUT of the manifest. The live finalizers and ownerReferences are kept, as controllers rely on them. */
+export async function replace({ client, settings }: Run, desired: AnyObject, live: AnyObject): Promise<AnyObject> {
   const { name, namespace, uid, resourceVersion, finalizers, ownerReferences } = live.metadata;
-  const resource = await client.resource({ apiVersion: wanted.apiVersion, kind: wanted.kind });
+  const resource = await client.resource({ apiVersion: desired.apiVersion, kind: desired.kind });
   return client.api.request({
     method: 'PUT',
     path: objectPath(resource, name, namespace),
     query: { fieldManager: replaceManager(settings.name), fieldValidation: 'Strict' },
-    body: { ...wanted, metadata: { finalizers, ownerReferences, ...wanted.metadata, uid, resourceVersion } },
+    body: { ...desired, metadata: { finalizers, ownerReferences, ...desired.metadata, uid, resourceVersion } },
   });
 }

@@ -1,15 +1,23 @@
-/** The sets of fields in `managedFields`, whose keys are `f:name`, `k:{"port":80}`, `v:"item"`, `i:2` and `.`. */
+/** Reads `managedFields`. The keys of its field sets are `f:name`, `k:{"port":80}`, `v:"item"`, `i:2` and `.`. */
+import { digestJson } from '../core/digest.ts';
 import { isRecord, type JsonRecord, jsonEqual, parseJson, printJson } from '../core/json.ts';
-import type { KubeObject, ManagedFieldsEntry } from '../kube/objects.ts';
+import { fieldManager } from '../core/names.ts';
+import type { AnyObject, KubeObject, ManagedFieldsEntry } from '../kube/objects.ts';
 import type { Path } from './plan.ts';
 
 export interface FieldSet {
   [key: string]: FieldSet;
 }
 
+/** The entry of a project's own applies. */
+export const ownEntry = ({ metadata }: KubeObject, project: string): ManagedFieldsEntry | undefined =>
+  metadata.managedFields?.find(
+    ({ manager, operation, subresource }) => operation === 'Apply' && !subresource && manager === fieldManager(project),
+  );
+
 export const fieldsOf = (entry: ManagedFieldsEntry | undefined): FieldSet => (entry?.fieldsV1 ?? {}) as FieldSet;
 
-export const childKeys = (fields: FieldSet): string[] => Object.keys(fields).filter((key) => key !== '.');
+const childKeys = (fields: FieldSet): string[] => Object.keys(fields).filter((key) => key !== '.');
 
 /** Whether the field itself is owned, and not only some below it. */
 const isMember = (fields: FieldSet): boolean => '.' in fields || Object.keys(fields).length === 0;
@@ -26,7 +34,7 @@ function indexByKey(list: unknown[], key: JsonRecord): number {
 }
 
 /** The property or index that a key names in `value`, if it is there. */
-export function placeIn(value: unknown, key: string): string | number | undefined {
+function placeIn(value: unknown, key: string): string | number | undefined {
   const rest = key.slice(2);
   if (key[0] === 'f') return isRecord(value) && Object.hasOwn(value, rest) ? rest : undefined;
   if (!Array.isArray(value)) return undefined;
@@ -71,17 +79,17 @@ export function* members(fields: FieldSet, above: string[] = []): Generator<stri
 export const subsetAt = (fields: FieldSet, keys: string[]): FieldSet | undefined =>
   keys.reduce<FieldSet | undefined>((subset, key) => subset?.[key], fields);
 
-export const managersOf = ({ metadata }: KubeObject, keys: string[]): string[] =>
+const managersOf = ({ metadata }: KubeObject, keys: string[]): string[] =>
   (metadata.managedFields ?? []).filter((entry) => subsetAt(fieldsOf(entry), keys)).map(({ manager = '' }) => manager);
 
 export function union(a: FieldSet, b: FieldSet): FieldSet {
-  const united = { ...a };
+  const merged = { ...a };
   for (const [key, below] of Object.entries(b)) {
     const other = a[key];
-    united[key] = other ? union(other, below) : below;
-    if (other && childKeys(united[key]).length > 0 && (isMember(other) || isMember(below))) united[key]['.'] = {};
+    merged[key] = other ? union(other, below) : below;
+    if (other && childKeys(merged[key]).length > 0 && (isMember(other) || isMember(below))) merged[key]['.'] = {};
   }
-  return united;
+  return merged;
 }
 
 function printKey(key: string): string {
@@ -92,5 +100,47 @@ function printKey(key: string): string {
   return `[${parts.join(',')}]`;
 }
 
-/** As the API server names a field in a conflict. Keys may hold dots, so such a name cannot be parsed. */
+/** Names a field as the API server does in a conflict. Keys may hold dots, so such a name cannot be parsed. */
 export const printKeys = (keys: string[]): string => keys.map(printKey).join('');
+
+/** The part of `value` that `fields` names. List items keep their order, but not their indexes, which shift when others add items. */
+function owned(value: unknown, fields: FieldSet): unknown {
+  if (Object.keys(fields).length === 0) return value;
+  const parts = childKeys(fields)
+    .sort()
+    .map((key) => ({ key, place: placeIn(value, key) }));
+  if (Array.isArray(value)) parts.sort((a, b) => Number(a.place ?? -1) - Number(b.place ?? -1));
+  return parts.map(({ key, place }) =>
+    place === undefined ? key : [key, owned(valueAt(value, place), fields[key] as FieldSet)],
+  );
+}
+
+/**
+ * A digest of the fields that a project owns in a live object, and of who manages those that it yielded. It changes
+ * with drift, and not with status or with what others add.
+ */
+export function fingerprint(live: AnyObject, project: string, yielded: { keys: string[] }[] = []): string {
+  const own = ownEntry(live, project);
+  // Some aggregated APIs keep no managedFields.
+  if (!own) return digestJson({ ...live, metadata: [live.metadata.labels, live.metadata.annotations], status: null });
+  return digestJson([owned(live, fieldsOf(own)), yielded.map(({ keys }) => managersOf(live, keys))]);
+}
+
+/**
+ * While `managedFields` name a version that was removed from the CRD, every apply to the object fails. This JSON Patch moves
+ * such entries to `apiVersion`. It is empty when there are none.
+ */
+export function entryVersionPatch(
+  { metadata }: KubeObject,
+  isRemoved: (apiVersion: string) => boolean,
+  apiVersion: string,
+): object[] {
+  return (metadata.managedFields ?? []).flatMap((entry, index) => {
+    const path = `/metadata/managedFields/${index}/apiVersion`;
+    if (!entry.apiVersion || !isRemoved(entry.apiVersion)) return [];
+    return [
+      { op: 'test', path, value: entry.apiVersion },
+      { op: 'replace', path, value: apiVersion },
+    ];
+  });
+}

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { members, printKeys, removeField, union } from '../../lib/apply/field-sets.ts';
+import { members, printKeys, removeField, union } from '../../lib/apply/managed-fields.ts';
 
 const key = fc.constantFrom('f:a', 'f:b', 'k:{"name":"x"}');
 const { set } = fc.letrec((tie) => ({

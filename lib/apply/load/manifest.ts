@@ -8,7 +8,7 @@ import { checkedCrd } from '../../kube/crd-files.ts';
 import { placeOf, type Sourced } from '../../kube/object-files.ts';
 import { type AnyObject, describeObject, groupKind, lastAppliedAnnotation } from '../../kube/objects.ts';
 import { foundationTier, tierOf } from '../order.ts';
-import { isCrd, type Planned } from '../plan.ts';
+import { isCrd, type Manifest } from '../plan.ts';
 import { checkAnnotations, flag, hookOf } from './annotations.ts';
 import { conflictRules, type ResolutionEntry } from './conflict-rules.ts';
 
@@ -59,7 +59,7 @@ function normalized(written: AnyObject, common: Common): AnyObject {
   return isSecret(object) ? withDataOnly(object) : object;
 }
 
-export function plannedOf(source: Sourced, common: Common, warnings: string[]): Planned {
+export function manifestOf(source: Sourced, common: Common, warnings: string[]): Manifest {
   const place = placeOf(source);
   if (isCrd(source.object)) checkedCrd(source);
   const { kind, metadata } = source.object;

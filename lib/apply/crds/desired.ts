@@ -1,0 +1,82 @@
+/** Builds the CRD to send, and compares it with the live one. */
+import { digestJson } from '../../core/digest.ts';
+import { isRecord } from '../../core/json.ts';
+import { convertedByLabel } from '../../core/names.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import type { CustomResourceDefinition } from '../../kube/kinds.ts';
+import { ownEntry } from '../managed-fields.ts';
+import { digestAnnotation, labelled, revisionAnnotation } from '../metadata.ts';
+import type { Converter } from '../run.ts';
+
+type Crd = CustomResourceDefinition;
+type Conversion = Crd['spec']['conversion'];
+
+export const isConverted = (crd: Crd, { crdNames }: Converter): boolean => crdNames.includes(crd.metadata.name);
+
+const usesWebhook = (crd: Crd | undefined): boolean => crd?.spec.conversion?.strategy === 'Webhook';
+
+/** Drops a placeholder caBundle. It would replace the injected certificate, which the API server refuses. */
+function withoutPlaceholder(conversion: Conversion): Conversion {
+  if (!conversion?.webhook?.clientConfig) return conversion;
+  const { caBundle, ...clientConfig } = conversion.webhook.clientConfig;
+  if (Buffer.from(caBundle ?? '', 'base64').includes('-----BEGIN CERTIFICATE-----')) return conversion;
+  return { ...conversion, webhook: { ...conversion.webhook, clientConfig } };
+}
+
+/**
+ * The `spec.conversion` that points at the project's converter, if the CRD needs one. A live one is kept as it is:
+ * registration moves it once the new URL has answered, and removes it once no stored object needs it.
+ */
+function ownConversion(manifest: Crd, live: Crd | undefined, converter: Converter, project: string): Conversion {
+  const current = usesWebhook(live) ? live?.spec.conversion : undefined;
+  if (isConverted(manifest, converter)) return current ?? converter.conversion;
+  return live?.metadata.labels?.[convertedByLabel] === project ? current : undefined;
+}
+
+export function desiredCrd(manifest: Crd, live: Crd | undefined, converter: Converter, settings: Settings): Crd {
+  const own = ownConversion(manifest, live, converter, settings.name);
+  const spec = { ...manifest.spec, conversion: own ?? withoutPlaceholder(manifest.spec.conversion) };
+  const { apiVersion, kind } = manifest;
+  const metadata = { ...manifest.metadata, namespace: undefined };
+  if (own && (!usesWebhook(live) || live?.metadata.labels?.[convertedByLabel] === settings.name)) {
+    metadata.labels = { ...metadata.labels, [convertedByLabel]: settings.name };
+  }
+  const crd = labelled({ apiVersion, kind, metadata, spec }, settings.name, {
+    [revisionAnnotation]: settings.revision,
+  });
+  // The digest shows that a field has left the file. The converter's URL holds a token, so it is kept out.
+  const digest = digestJson([crd.metadata, { ...spec, conversion: own ? 'own' : spec.conversion }]);
+  return labelled(crd, settings.name, { [digestAnnotation]: digest });
+}
+
+/** With no converter, the API server would relabel objects as another version, and drop the fields that differ. */
+export const lacksConverter = (desired: Crd, converter: Converter): boolean =>
+  isConverted(desired, converter) && !usesWebhook(desired) && desired.spec.versions.length > 1;
+
+export function isUpToDate(live: Crd, desired: Crd, project: string): boolean {
+  // `versions` is owned as a whole, so any edit to a schema takes its ownership from us.
+  const ownSpec = ownEntry(live, project)?.fieldsV1?.['f:spec'] ?? {};
+  return Object.hasOwn(ownSpec, 'f:versions') && covers(live, desired);
+}
+
+const isEmpty = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null ? Object.values(value).every(isEmpty) : !value;
+
+const isNumeric = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
+
+/** Whether `live` has every value that `desired` has, allowing for a server that adds defaults and drops empty values. */
+export function covers(live: unknown, desired: unknown): boolean {
+  if (live === undefined) return isEmpty(desired);
+  if (desired === undefined || desired === null) return true;
+  if (Array.isArray(desired)) {
+    return Array.isArray(live) && live.length === desired.length && desired.every((item, at) => covers(live[at], item));
+  }
+  if (isRecord(desired)) {
+    return (
+      isRecord(live) &&
+      Object.keys(desired).every((key) => covers(Object.hasOwn(live, key) ? live[key] : undefined, desired[key]))
+    );
+  }
+  // A schema's bounds are stored as floating point.
+  return isNumeric(live) && isNumeric(desired) ? Number(live) === Number(desired) : live === desired;
+}
