@@ -107,7 +107,7 @@ describe('deployment.yaml', () => {
     'shown/a.yaml': bare('shown'),
   };
 
-  it('flattens includes, and hands down tags, labels and the namespace', async () => {
+  it('flattens includes, and passes down tags, labels and the namespace', async () => {
     const { items, excluded } = (await load(files)).plan;
     expect(items.map(({ name, barrier }) => `${name}${barrier ? '|' : ''}`)).toEqual([
       'base',
@@ -161,7 +161,7 @@ it.each([
     'b.yaml:1: ConfigMap default/x is already defined in manifests/a.yaml:1',
   ],
   [
-    'two definitions, one with an idle namespace',
+    'two definitions, one with a namespace that its kind ignores',
     { 'a.yaml': [namespace('x'), { ...namespace(), metadata: { name: 'x', namespace: 'y' } }] },
     'already defined',
   ],
@@ -220,13 +220,13 @@ it.each([
     'not a duration',
   ],
   [
-    'a protection that says neither yes nor no',
+    'a skip-delete that is not a boolean',
     withAnnotations({ 'kluctl.io/skip-delete': 'yes' }),
     'expected "true" or "false"',
   ],
   ['a wrong pattern', withAnnotations({ 'kluctl.io/force-apply-manager': '(' }), 'Invalid regular expression'],
   [
-    'an annotation that we lack',
+    'an unsupported annotation',
     withAnnotations({ 'kluctl.io/ignore-diff': 'true' }),
     'kluctl.io/ignore-diff is not supported',
   ],

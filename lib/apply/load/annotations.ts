@@ -1,4 +1,4 @@
-/** kluctl's and Helm's annotations. They are understood at build time, so that a wrong one names its file. */
+/** kluctl's and Helm's annotations. They are parsed at build time, so that an error can name the file. */
 
 import { durationMs } from '../../core/duration.ts';
 import { suggestion } from '../../core/schema-check.ts';
@@ -65,7 +65,7 @@ const helmEvents = new Map<string, HookEvent[]>(
 
 const deletePolicies: DeletePolicy[] = ['before-hook-creation', 'hook-succeeded', 'hook-failed'];
 
-function listIn(annotations: Annotations, key: string, allowed?: string[]): string[] {
+function commaSeparated(annotations: Annotations, key: string, allowed?: string[]): string[] {
   const values = (annotations[key] ?? '').split(',').flatMap((value) => value.trim() || []);
   const wrong = values.find((value) => allowed && !allowed.includes(value));
   if (wrong) throw new Error(`${key}: "${wrong}" is not one of ${allowed?.join(', ')}`);
@@ -81,8 +81,8 @@ function weightOf(annotations: Annotations): number {
 
 /** Undefined for an ordinary object. A hook with no event never runs. */
 export function hookOf(annotations: Annotations, warn: (message: string) => void): DeployHook | undefined {
-  const kluctl = listIn(annotations, 'kluctl.io/hook', [...kluctlEvents.keys()]);
-  const { helm = [], others = [] } = Object.groupBy(listIn(annotations, 'helm.sh/hook'), (value) =>
+  const kluctl = commaSeparated(annotations, 'kluctl.io/hook', [...kluctlEvents.keys()]);
+  const { helm = [], others = [] } = Object.groupBy(commaSeparated(annotations, 'helm.sh/hook'), (value) =>
     helmEvents.has(value) ? 'helm' : 'others',
   );
   const isHook = kluctl.length + helm.length > 0;
@@ -91,7 +91,7 @@ export function hookOf(annotations: Annotations, warn: (message: string) => void
   }
   if (!isHook) return undefined;
   const policies = ['kluctl.io', 'helm.sh'].flatMap((tool) =>
-    listIn(annotations, `${tool}/hook-delete-policy`, deletePolicies),
+    commaSeparated(annotations, `${tool}/hook-delete-policy`, deletePolicies),
   );
   const timeout = annotations['kluctl.io/hook-timeout'];
   return {

@@ -30,7 +30,7 @@ export const resolutionSchema = z
 
 export type ResolutionEntry = z.output<typeof resolutionSchema>;
 
-/** Only a field of the manifest can conflict, so a JSONPath is evaluated once, here. */
+/** Only a field of the manifest can conflict, so a JSONPath is evaluated once, against the manifest. */
 function pathsOf(expression: string, object: AnyObject): Path[] {
   const path = expression.replace(/^\$?\.?/, '$.').replace(/^\$\.\[/, '$[');
   try {
@@ -43,7 +43,7 @@ function pathsOf(expression: string, object: AnyObject): Path[] {
 
 const checkedPattern = (pattern: string): string => new RegExp(pattern).source;
 
-const ignoringFirst = (rules: ConflictRule[]): ConflictRule[] =>
+const ignoreRulesFirst = (rules: ConflictRule[]): ConflictRule[] =>
   rules.toSorted((a, b) => Number(b.action === 'ignore') - Number(a.action === 'ignore'));
 
 export const conflictAnnotation = /^kluctl\.io\/(force-apply|ignore-conflicts)(?:-(field|manager)(?:-\d+)?)?$/;
@@ -71,14 +71,14 @@ function configuredRules(object: AnyObject, entry: ResolutionEntry): ConflictRul
   ];
 }
 
-/** An object's rules, strongest first: annotations outrank `conflictResolution`, and ignoring outranks forcing. */
+/** An object's rules, in order of precedence: annotations before `conflictResolution`, and ignore before force-apply. */
 export function conflictRules(
   object: AnyObject,
   entries: ResolutionEntry[],
   isSet: (annotation: string) => boolean,
 ): ConflictRule[] | undefined {
   const rules = [annotatedRules(object, isSet), entries.flatMap((entry) => configuredRules(object, entry))]
-    .flatMap(ignoringFirst)
+    .flatMap(ignoreRulesFirst)
     .filter(({ paths }) => paths?.length !== 0);
   return rules.length > 0 ? rules : undefined;
 }

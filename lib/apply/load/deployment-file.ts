@@ -25,7 +25,7 @@ const listOf = <T extends z.ZodType>(item: T) =>
 export const isLabelValue = (text: string): boolean => text !== '' && labelValuePattern.test(text);
 
 const tags = listOf(z.string().refine(isLabelValue, 'expected what a label can hold, such as "front-end"'));
-const texts = z.record(z.string(), z.string('expected text; quote it')).nullish();
+const stringMap = z.record(z.string(), z.string('expected text; quote it')).nullish();
 
 const referenceSchema = z
   .strictObject({
@@ -62,8 +62,8 @@ const fileSchema = z.strictObject({
   ...unsupported('vars', 'args', 'when', 'ignoreForDiff', 'sealedSecrets'),
   deployments: listOf(itemSchema),
   tags,
-  commonLabels: texts,
-  commonAnnotations: texts,
+  commonLabels: stringMap,
+  commonAnnotations: stringMap,
   overrideNamespace: z.string().min(1).optional(),
   conflictResolution: listOf(resolutionSchema),
 });
@@ -78,7 +78,7 @@ export function refuseTemplating(text: string, file: string, pattern: RegExp): v
   throw new InputError(`${file}:${line}: Jinja templating ("${found[0].trim()}") is not supported`);
 }
 
-/** Undefined when the folder has none, or one that holds Kubernetes objects. */
+/** Undefined when the folder has no deployment.yaml, or when that file is an ordinary manifest. */
 export function readDeploymentFile(folder: string, base: string): DeploymentFile | undefined {
   const path = ['deployment.yaml', 'deployment.yml'].map((name) => join(folder, name)).find(existsSync);
   if (!path) return undefined;

@@ -16,29 +16,31 @@ import {
   readDeploymentFile,
   refuseTemplating,
 } from './deployment-file.ts';
-import { anyFile, kustomizationIn, kustomizeInto } from './kustomize.ts';
-import type { Common } from './manifest.ts';
-import { sourcesIn, textOf } from './tree.ts';
+import { kustomizationIn, kustomizeInto, noLoadRestrictions } from './kustomize.ts';
+import type { ItemDefaults } from './manifest.ts';
+import { renderSource, sourcesIn } from './tree.ts';
 
-/** An item as it is written, before filters. */
-export interface WrittenItem extends Omit<Item, 'objects'> {
+/** An item of deployment.yaml with its objects, before filters are applied. */
+export interface SourceItem extends Omit<Item, 'objects'> {
   sources: Sourced[];
-  common: Common;
+  defaults: ItemDefaults;
   tags: string[];
   folder?: string;
   alwaysDeploy?: boolean;
   onlyRender?: boolean;
 }
 
-/** What an item has from the files and includes above it. */
-interface Scope extends Common, Pick<DeploymentItem, 'tags' | 'alwaysDeploy' | 'skipDeleteIfTags' | 'onlyRender'> {
+/** What an item inherits from the deployment files that include it. */
+interface Scope
+  extends ItemDefaults,
+    Pick<DeploymentItem, 'tags' | 'alwaysDeploy' | 'skipDeleteIfTags' | 'onlyRender'> {
   root: string;
   base: string;
   folders: string[];
   namespace?: string;
 }
 
-// Without `vars`, only these names can stand in a template. Other braces are Go templates, as in alerting rules.
+// Without `vars`, a Jinja template can use only these names. Other braces are Go templates, as in alerting rules.
 const templating = /\{%|\{\{-?\s*(args|target|images|secrets|get_var|load_template|load_sha256)\b/;
 
 async function readItem(folder: string, { recursive = false }: DeploymentItem, { base, namespace }: Scope) {
@@ -50,7 +52,7 @@ async function readItem(folder: string, { recursive = false }: DeploymentItem, {
   const texts =
     namespace && !kustomization.namespace && paths.length > 0
       ? [{ text: await kustomizeInto(namespace, paths, file), file: `${file} (rendered)` }]
-      : await Promise.all(paths.map((source) => textOf(source, base, anyFile)));
+      : await Promise.all(paths.map((source) => renderSource(source, base, noLoadRestrictions)));
   for (const each of texts) refuseTemplating(each.text, each.file, templating);
   return {
     sources: texts.flatMap((each) => parseObjects(each.text, each.file)),
@@ -59,7 +61,7 @@ async function readItem(folder: string, { recursive = false }: DeploymentItem, {
   };
 }
 
-function narrowed(scope: Scope, item: DeploymentItem, folder: string | undefined): Scope {
+function itemScope(scope: Scope, item: DeploymentItem, folder: string | undefined): Scope {
   const own = item.tags.length > 0 || !folder ? item.tags : [basename(folder)];
   return {
     ...scope,
@@ -70,17 +72,20 @@ function narrowed(scope: Scope, item: DeploymentItem, folder: string | undefined
   };
 }
 
-function commonOf({ labels, annotations, conflictResolution, tags, skipDeleteIfTags }: Scope, folder: string): Common {
+function defaultsOf(
+  { labels, annotations, conflictResolution, tags, skipDeleteIfTags }: Scope,
+  folder: string,
+): ItemDefaults {
   const tagLabels = tags.filter(isLabelValue).map((tag, index) => [`${tagLabelPrefix}${index}`, tag]);
-  const marks = { [itemFolderAnnotation]: folder, ...(skipDeleteIfTags && { [skipDeleteIfTagsAnnotation]: 'true' }) };
+  const own = { [itemFolderAnnotation]: folder, ...(skipDeleteIfTags && { [skipDeleteIfTagsAnnotation]: 'true' }) };
   return {
     labels: { ...labels, ...Object.fromEntries(tagLabels) },
-    annotations: { ...annotations, ...marks },
+    annotations: { ...annotations, ...own },
     conflictResolution,
   };
 }
 
-function included(folder: string, where: string, scope: Scope): Promise<WrittenItem[]> {
+function readInclude(folder: string, where: string, scope: Scope): Promise<SourceItem[]> {
   if (scope.folders.includes(realpathSync(folder))) throw new InputError(`${where}: includes itself`);
   const deployment = readDeploymentFile(folder, scope.base);
   if (!deployment) throw new InputError(`${where}: ${relative(scope.base, folder)} has no kluctl deployment.yaml`);
@@ -94,15 +99,15 @@ function folderOf(item: DeploymentItem, parent: string, where: string): string |
   throw new InputError(`${where}: ${named} is not a folder`);
 }
 
-async function itemsOf(item: DeploymentItem, parent: string, where: string, outer: Scope): Promise<WrittenItem[]> {
+async function itemsOf(item: DeploymentItem, parent: string, where: string, outer: Scope): Promise<SourceItem[]> {
   const path = folderOf(item, parent, where);
-  const scope = narrowed(outer, item, path);
+  const scope = itemScope(outer, item, path);
   const folder = path && (relative(scope.root, path) || '.');
   const read = path && item.path ? await readItem(path, item, scope) : undefined;
   const own = {
     name: [folder ?? relative(scope.root, parent), scope.namespace ?? []].flat().join(' in '),
     sources: read?.sources ?? [],
-    common: { ...commonOf(scope, folder ?? ''), awaited: item.waitReadiness || read?.awaited || undefined },
+    defaults: { ...defaultsOf(scope, folder ?? ''), awaited: item.waitReadiness || read?.awaited || undefined },
     deletions: item.deleteObjects,
     awaited: item.waitReadinessObjects,
     barrier: item.barrier || read?.barrier,
@@ -112,10 +117,10 @@ async function itemsOf(item: DeploymentItem, parent: string, where: string, oute
     alwaysDeploy: scope.alwaysDeploy,
     onlyRender: scope.onlyRender,
   };
-  return path && item.include ? [...(await included(path, where, scope)), own] : [own];
+  return path && item.include ? [...(await readInclude(path, where, scope)), own] : [own];
 }
 
-async function flatten(deployment: DeploymentFile, folder: string, outer: Scope): Promise<WrittenItem[]> {
+async function flatten(deployment: DeploymentFile, folder: string, outer: Scope): Promise<SourceItem[]> {
   const scope = {
     ...outer,
     folders: [...outer.folders, realpathSync(folder)],
@@ -125,12 +130,12 @@ async function flatten(deployment: DeploymentFile, folder: string, outer: Scope)
     namespace: deployment.overrideNamespace ?? outer.namespace,
     conflictResolution: [...deployment.conflictResolution, ...(outer.conflictResolution ?? [])],
   };
-  const items: WrittenItem[] = [];
+  const items: SourceItem[] = [];
   for (const [index, item] of deployment.deployments.entries()) {
     items.push(...(await itemsOf(item, folder, `${deployment.file}: deployments.${index}`, scope)));
   }
   return items;
 }
 
-export const readDeployment = (deployment: DeploymentFile, root: string, base: string): Promise<WrittenItem[]> =>
+export const readDeployment = (deployment: DeploymentFile, root: string, base: string): Promise<SourceItem[]> =>
   flatten(deployment, root, { root, base, folders: [], tags: [] });

@@ -11,9 +11,9 @@ export const kustomizationIn = (folder: string): string | undefined =>
   ['kustomization.yaml', 'kustomization.yml', 'Kustomization'].map((name) => join(folder, name)).find(existsSync);
 
 /** kluctl lets a kustomization name files outside its folder. */
-export const anyFile = '--load-restrictor=LoadRestrictionsNone';
+export const noLoadRestrictions = '--load-restrictor=LoadRestrictionsNone';
 
-/** What `kubectl kustomize` prints. `name` stands for the folder in errors. */
+/** What `kubectl kustomize` prints. `name` is what errors call the folder. */
 export async function kustomize(folder: string, name: string, ...flags: string[]): Promise<string> {
   const kubectl = join(await clusterPrograms(), 'kubectl');
   try {
@@ -24,13 +24,13 @@ export async function kustomize(folder: string, name: string, ...flags: string[]
   }
 }
 
-/** Renders files and kustomizations into one namespace. kustomize also moves what refers to them, such as subjects. */
+/** Renders files and kustomizations into one namespace. kustomize also updates references, such as RBAC subjects. */
 export async function kustomizeInto(namespace: string, paths: string[], name: string): Promise<string> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'podless-kustomize-')));
   try {
     const resources = paths.map((path) => relative(folder, path));
     writeFileSync(join(folder, 'kustomization.yaml'), JSON.stringify({ namespace, resources }));
-    return await kustomize(folder, name, anyFile);
+    return await kustomize(folder, name, noLoadRestrictions);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -12,7 +12,7 @@ import { RestMapper } from '../../kube/rest-mapper.ts';
 import { isWithin, passesFilters } from '../filters.ts';
 import { hasFlag } from '../metadata.ts';
 import { type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
-import { readDeployment, type WrittenItem } from './deployment.ts';
+import { readDeployment, type SourceItem } from './deployment.ts';
 import { readDeploymentFile } from './deployment-file.ts';
 import { manifestOf } from './manifest.ts';
 import { readTree } from './tree.ts';
@@ -28,28 +28,30 @@ export interface ManifestSource {
   crds: SourcedCrd[];
 }
 
-async function writtenItems(directory: string, { manifests }: Settings): Promise<WrittenItem[]> {
+async function readItems(directory: string, { manifests }: Settings): Promise<SourceItem[]> {
   const folder = resolve(directory, manifests);
   const found = statSync(folder, { throwIfNoEntry: false });
   if (!found && manifests === 'manifests') return [];
   if (!found?.isDirectory()) throw new InputError(`${settingsFileName}: manifests: ${manifests} is not a folder`);
   const deployment = readDeploymentFile(folder, directory);
   if (deployment) return readDeployment(deployment, folder, directory);
-  return [{ name: '.', sources: await readTree(folder, directory), common: {}, deletions: [], awaited: [], tags: [] }];
+  return [
+    { name: '.', sources: await readTree(folder, directory), defaults: {}, deletions: [], awaited: [], tags: [] },
+  ];
 }
 
-/** A misspelt exclusion would apply what was meant to stay out. */
-function refuseIdleFilters(items: WrittenItem[], { apply }: Settings): void {
+/** A filter that matches nothing is an error, because a misspelt exclusion would apply what was meant to be excluded. */
+function refuseUnmatchedFilters(items: SourceItem[], { apply }: Settings): void {
   const tags = items.flatMap((item) => item.tags);
   const folders = items.flatMap(({ folder }) => folder ?? []);
   for (const key of ['includeTags', 'excludeTags', 'includeDirs', 'excludeDirs'] as const) {
     const isTag = key.endsWith('Tags');
-    const idle = apply[key].find((name) =>
+    const unmatched = apply[key].find((name) =>
       isTag ? !tags.includes(name) : !folders.some((each) => isWithin(each, name)),
     );
-    if (idle === undefined) continue;
-    const near = suggestion(idle, isTag ? tags : folders);
-    throw new InputError(`apply.${key}: "${idle}" matches no item of deployment.yaml${near}`);
+    if (unmatched === undefined) continue;
+    const near = suggestion(unmatched, isTag ? tags : folders);
+    throw new InputError(`apply.${key}: "${unmatched}" matches no item of deployment.yaml${near}`);
   }
 }
 
@@ -57,21 +59,21 @@ function referenceTo({ apiVersion, kind, metadata: { name, namespace } }: KubeOb
   return { group: groupOf(apiVersion), kind, name, namespace };
 }
 
-/** Saves asking every API group for a built-in kind. */
+/** Fills in a built-in kind's group, so that the applier need not search every API group for it. */
 function withGroup(reference: Reference): Reference {
   const known = Object.values<AnyKind>(builtIn).find(({ kind }) => kind === reference.kind);
   return { ...reference, group: reference.group ?? (known && groupOf(known.apiVersion)) };
 }
 
-function itemOf(written: WrittenItem, { apply }: Settings, { plan, warnings }: LoadedManifests): Item {
-  const { name, barrier, message, sources, common, alwaysDeploy, onlyRender } = written;
+function itemOf(written: SourceItem, { apply }: Settings, { plan, warnings }: LoadedManifests): Item {
+  const { name, barrier, message, sources, defaults, alwaysDeploy, onlyRender } = written;
   const item: Item = { name, barrier, message, objects: [], deletions: [], awaited: [] };
-  const isChosen = !onlyRender && (alwaysDeploy || barrier || passesFilters(written, apply));
-  if (isChosen)
+  const isIncluded = !onlyRender && (alwaysDeploy || barrier || passesFilters(written, apply));
+  if (isIncluded)
     Object.assign(item, { deletions: written.deletions.map(withGroup), awaited: written.awaited.map(withGroup) });
-  for (const manifest of sources.map((source) => manifestOf(source, common, warnings))) {
+  for (const manifest of sources.map((source) => manifestOf(source, defaults, warnings))) {
     const { apiVersion, kind, metadata } = manifest.object;
-    if (!isChosen || hasFlag(manifest.object, 'kluctl.io/ignore') || manifest.hook?.events.length === 0) {
+    if (!isIncluded || hasFlag(manifest.object, 'kluctl.io/ignore') || manifest.hook?.events.length === 0) {
       plan.excluded.push({ apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } });
     } else if (hasFlag(manifest.object, 'kluctl.io/delete')) item.deletions.push(referenceTo(manifest.object));
     else item.objects.push(manifest);
@@ -97,14 +99,14 @@ function refuseDuplicates(objects: Manifest[]): void {
 export const crdManifests = ({ crds }: ManifestSource): Manifest[] =>
   crds.map((source) => ({ object: source.object, place: placeOf(source), digest: '' }));
 
-/** Reads and checks one cluster's manifests. Any fault throws, so that a part never passes for the whole. */
+/** Reads and checks one cluster's manifests. Any error throws, because applying only some of them would prune the rest. */
 export async function loadManifests(project: ManifestSource, settings: Settings): Promise<LoadedManifests> {
-  const written = await writtenItems(project.directory, settings);
-  refuseIdleFilters(written, settings);
+  const written = await readItems(project.directory, settings);
+  refuseUnmatchedFilters(written, settings);
   const manifests: LoadedManifests = { plan: { items: [], excluded: [] }, warnings: [] };
   const uses = new Map<string, number>();
   for (const item of written) {
-    // An item's name keeps the progress of its hooks apart from the others'.
+    // The progress of an item's hooks is stored under its name, so names must be unique.
     const count = item.sources.length > 0 ? (uses.get(item.name) ?? 0) + 1 : 0;
     if (count > 0) uses.set(item.name, count);
     const name = count > 1 ? `${item.name} (${count})` : item.name;

@@ -13,15 +13,15 @@ import { checkAnnotations, flag, hookOf } from './annotations.ts';
 import { conflictRules, type ResolutionEntry } from './conflict-rules.ts';
 
 /** What an item of deployment.yaml gives each of its objects. */
-export interface Common {
+export interface ItemDefaults {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   conflictResolution?: ResolutionEntry[];
   awaited?: boolean;
 }
 
-/** A key with no value means an empty text, as it does to kubectl. Errors quote no value, which may be a secret. */
-function texts(map: unknown, path: string): Record<string, string> {
+/** A key with no value means an empty string, as it does to kubectl. Errors quote no value, which may be a secret. */
+function stringMap(map: unknown, path: string): Record<string, string> {
   if (map === undefined || map === null) return {};
   if (!isRecord(map)) throw new Error(`${path}: expected a map`);
   const wrong = Object.keys(map).find((key) => typeof (map[key] ?? '') !== 'string');
@@ -33,25 +33,25 @@ const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(ma
 
 /** The server never removes a key that left `stringData`, since it stores it in `data`. */
 function withDataOnly({ stringData, data, ...secret }: AnyObject): AnyObject {
-  const encoded = Object.entries(texts(stringData, 'stringData')).map(([key, text]) => [
+  const encoded = Object.entries(stringMap(stringData, 'stringData')).map(([key, text]) => [
     key,
     Buffer.from(text).toString('base64'),
   ]);
-  return { ...secret, data: unlessEmpty({ ...texts(data, 'data'), ...Object.fromEntries(encoded) }) };
+  return { ...secret, data: unlessEmpty({ ...stringMap(data, 'data'), ...Object.fromEntries(encoded) }) };
 }
 
-function normalized(written: AnyObject, common: Common): AnyObject {
+function normalized(written: AnyObject, defaults: ItemDefaults): AnyObject {
   if (!written.metadata.name) throw new Error('needs a name, as generateName would make another object on every run');
   if (isRecord(written.sops)) throw new Error('files encrypted with SOPS are not supported');
-  const { [lastAppliedAnnotation]: _copy, ...annotations } = texts(
+  const { [lastAppliedAnnotation]: _copy, ...annotations } = stringMap(
     written.metadata.annotations,
     'metadata.annotations',
   );
   const metadata = {
     ...written.metadata,
     namespace: written.metadata.namespace || undefined,
-    labels: unlessEmpty({ ...texts(written.metadata.labels, 'metadata.labels'), ...common.labels }),
-    annotations: unlessEmpty({ ...annotations, ...common.annotations }),
+    labels: unlessEmpty({ ...stringMap(written.metadata.labels, 'metadata.labels'), ...defaults.labels }),
+    annotations: unlessEmpty({ ...annotations, ...defaults.annotations }),
   };
   const object: AnyObject = { ...written, metadata };
   // A controller fills these in, and would do so again after every apply.
@@ -59,22 +59,22 @@ function normalized(written: AnyObject, common: Common): AnyObject {
   return isSecret(object) ? withDataOnly(object) : object;
 }
 
-export function manifestOf(source: Sourced, common: Common, warnings: string[]): Manifest {
+export function manifestOf(source: Sourced, defaults: ItemDefaults, warnings: string[]): Manifest {
   const place = placeOf(source);
   if (isCrd(source.object)) checkedCrd(source);
   const { kind, metadata } = source.object;
   const where = `${place}: ${metadata.name ? describeObject(source.object) : kind}`;
   try {
-    const object = normalized(source.object, common);
+    const object = normalized(source.object, defaults);
     const { annotations = {} } = object.metadata;
     checkAnnotations(annotations);
-    const rules = conflictRules(object, common.conflictResolution ?? [], (key) => Boolean(flag(annotations, key)));
-    // A hook is deleted before it runs again, and one of these would take its contents along.
+    const rules = conflictRules(object, defaults.conflictResolution ?? [], (key) => Boolean(flag(annotations, key)));
+    // A hook is deleted before it runs again, and deleting a Namespace or a CRD would delete its contents too.
     const hook =
       tierOf(object) === foundationTier ? undefined : hookOf(annotations, (text) => warnings.push(`${where}: ${text}`));
     const awaited = hook
       ? (flag(annotations, 'kluctl.io/hook-wait') ?? true)
-      : (flag(annotations, 'kluctl.io/wait-readiness') ?? common.awaited);
+      : (flag(annotations, 'kluctl.io/wait-readiness') ?? defaults.awaited);
     return { object, place, digest: digestJson(rules ? [object, rules] : object), rules, hook, awaited };
   } catch (error) {
     throw new InputError(`${where}: ${messageOf(error)}`);

@@ -9,7 +9,7 @@ import { kustomizationIn, kustomize } from './kustomize.ts';
 
 const helmAdvice = 'Helm charts are not supported; put the output of "helm template" here instead';
 
-function refuseUnreadable(path: string, base: string): void {
+function refuseUnsupported(path: string, base: string): void {
   const name = basename(path);
   if (!existsSync(path)) throw new InputError(`${relative(base, path)}: is a link to nothing`);
   if (/^(Chart|helm-chart)\.ya?ml$/.test(name)) throw new InputError(`${relative(base, path)}: ${helmAdvice}`);
@@ -18,7 +18,7 @@ function refuseUnreadable(path: string, base: string): void {
     throw new InputError(`${nested.file}: is a kluctl deployment, so a deployment.yaml above it must "include" it`);
 }
 
-/** The YAML and JSON files of a folder. The folder of a kustomization stands for all that is in it. */
+/** The YAML and JSON files of a folder. A folder with a kustomization is listed in place of its files. */
 export function sourcesIn(folder: string, base: string, recursive = true): string[] {
   const files = filesUnder(folder);
   const kustomized = [...new Set(files.map(dirname))].filter(kustomizationIn).sort();
@@ -26,18 +26,18 @@ export function sourcesIn(folder: string, base: string, recursive = true): strin
     .filter((file) => recursive || dirname(file) === folder)
     .flatMap((file) => {
       const root = kustomized.find((parent) => file.startsWith(parent + sep));
-      if (!root || basename(file).startsWith('helm-chart.')) refuseUnreadable(file, base);
+      if (!root || basename(file).startsWith('helm-chart.')) refuseUnsupported(file, base);
       return root ?? (isObjectFile(file) ? file : []);
     });
   return [...new Set(sources)];
 }
 
-export interface Text {
-  text: string;
-  file: string;
-}
-
-export async function textOf(source: string, base: string, ...kustomizeFlags: string[]): Promise<Text> {
+/** The text of a file, or what kustomize prints for a folder. */
+export async function renderSource(
+  source: string,
+  base: string,
+  ...kustomizeFlags: string[]
+): Promise<{ text: string; file: string }> {
   const kustomization = kustomizationIn(source);
   const file = relative(base, kustomization ?? source);
   if (!kustomization) return { text: readText(source, file), file };
@@ -47,7 +47,7 @@ export async function textOf(source: string, base: string, ...kustomizeFlags: st
 export async function readTree(folder: string, base: string): Promise<Sourced[]> {
   const objects: Sourced[][] = [];
   for (const source of sourcesIn(folder, base)) {
-    const { text, file } = await textOf(source, base);
+    const { text, file } = await renderSource(source, base);
     objects.push(parseObjects(text, file));
   }
   return objects.flat();
