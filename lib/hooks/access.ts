@@ -10,7 +10,9 @@ export type KindAccess = z.input<typeof kindAccessSchema>;
 /** A raw RBAC rule. With `namespace` it holds only there. */
 export type RuleAccess = z.input<typeof ruleAccessSchema>;
 
-/** An entry of a hook's `reads` or `writes`: a kind, or an RBAC rule. The function's permissions are generated from it. */
+/**
+ * An entry of a hook's `reads` or `writes`: a kind, or an RBAC rule. The function's permissions are generated from it.
+ */
 export type Access = KindAccess | RuleAccess;
 
 export type DeclaredAccess = Pick<z.input<typeof commonOptions>, 'reads' | 'writes'>;

@@ -71,7 +71,6 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
     [invocationKey]: invocation,
     log,
     values: settings.values,
-    /** The entry of `clusters` in podless.yaml that the hook is running for. */
     cluster: { name: settings.cluster.name },
     get signal(): AbortSignal {
       return deadline.signal;

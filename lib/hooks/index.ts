@@ -13,7 +13,7 @@ export type HookType = Hook['type'];
 export type HookInfo = Described<Hook>;
 
 /**
- * Each binding type, in the order in which hooks are listed, with the functions that run its hooks. A function's bundle,
+ * Each binding type, in listing order, with the functions that run its hooks. A function's bundle,
  * RBAC rules and IAM statements all follow from this. What else differs by type or by function is a `Record` over these
  * names, so a new one does not compile until it is complete.
  */

@@ -2,7 +2,10 @@ import { stateNamespace } from '../core/names.ts';
 import type { KubeClient } from './client.ts';
 import { ConfigMap } from './kinds.ts';
 
-/** What `podless pause` has stopped. It is a plain ConfigMap, so that it outlives deploys and can be read and edited with kubectl. */
+/**
+ * What `podless pause` has stopped. It is a plain ConfigMap, so that it outlives deploys and can be read and edited
+ * with kubectl.
+ */
 export interface Pause {
   /** Everything but conversion, without which stored objects could not be read. */
   all: boolean;

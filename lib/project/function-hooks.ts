@@ -7,8 +7,8 @@ const checksTemplates = (hook: AdmissionInfo): boolean => matchRulesOf(hook).som
 const mutatesPods = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some((rule) => ruleMatches(rule, podCreation));
 
 /**
- * The hooks that go into a function's bundle. The functions that validate get only the mutators that a Pod template
- * passes through, so that they are granted nothing for the others.
+ * The hooks that go into a function's bundle, in the order given. The functions that validate get only the mutators
+ * that a Pod template passes through, so that they are granted nothing for the others.
  */
 export function hooksOfFunction(name: FunctionName, hooks: Hook[]): Hook[] {
   const own: Hook[] = hooksRunBy(name, hooks);

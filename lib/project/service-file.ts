@@ -26,7 +26,9 @@ const serviceSchema = z.object({
   functions: z.record(z.string(), functionSchema).optional().catch(undefined),
 });
 
-/** Only Serverless can resolve a variable or a CloudFormation reference, so `podless dev` takes those from the shell. */
+/**
+ * Only Serverless can resolve a variable or a CloudFormation reference, so `podless dev` takes those from the shell.
+ */
 const literals = (environment: Record<string, unknown> = {}): Record<string, string> =>
   Object.fromEntries(
     Object.entries(environment)

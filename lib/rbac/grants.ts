@@ -24,7 +24,9 @@ export function grantsOf(rules: RuleAccess[]): Grant[] {
   );
 }
 
-/** The keys of the grants that would cover this one: itself, or the same for any name or namespace. `*` is not expanded. */
+/**
+ * The keys of the grants that would cover this one: itself, or the same for any name or namespace. `*` is not expanded.
+ */
 const keysCovering = (grant: Grant): string[] =>
   [...new Set([grant.name, undefined])].flatMap((name) =>
     [...new Set([grant.namespace, undefined])].map((namespace) => keyOf({ ...grant, name, namespace })),

@@ -62,7 +62,10 @@ async function declaredRules(hooks: Hook[], source: PermissionsSource): Promise<
   return (await Promise.all(rules)).flat();
 }
 
-/** Every scheduled run reads the pause and which stack serves the cluster, and takes its Lease. RBAC cannot limit a create by name. */
+/**
+ * Every scheduled run reads the pause and which stack serves the cluster, and takes its Lease. RBAC cannot limit a
+ * create by name.
+ */
 function runRules(name: ScheduledFunction, project: string): RuleAccess[] {
   const namespace = stateNamespace(project);
   const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], namespace };

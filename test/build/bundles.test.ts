@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { buildFunctions } from '../../lib/build/functions.ts';
 import { functionNames } from '../../lib/core/names.ts';
@@ -8,6 +8,10 @@ import { root, scratchFolder, writeProject } from '../support/project.ts';
 
 const buildTimeCode = [
   'lib/apply/load/',
+  'lib/aws/auth/access-entries.ts',
+  'lib/aws/auth/install.ts',
+  'lib/aws/auth/user-client.ts',
+  'lib/aws/auth/user-credentials.ts',
   'lib/aws/plugin/',
   'lib/build/',
   'lib/cli/',
@@ -16,6 +20,7 @@ const buildTimeCode = [
   'lib/core/settings/index.ts',
   'lib/core/settings/load.ts',
   'lib/core/settings/sections.ts',
+  'lib/core/terminal.ts',
   'lib/dev/',
   'lib/hooks/load/',
   'lib/hooks/schemas/',
@@ -35,9 +40,10 @@ const at = (version) => ({ apiVersion: 'example.com/' + version, kind: 'Widget' 
 export default podless.${code};`;
 
 const built = {};
+let project;
 
 beforeAll(async () => {
-  const project = await loadProject(
+  project = await loadProject(
     writeProject({
       'hooks/podMutator.ts': hookFile('mutate(Pod, run)'),
       'hooks/serviceMutator.ts': hookFile('mutate(Service, run)'),
@@ -64,7 +70,10 @@ test.each(functionNames)('the bundle of %s holds no build-time code', (name) => 
 });
 
 test('each bundle holds the hook files that its function runs, and no others', () => {
-  const hookFiles = ({ sources }) => sources.flatMap((source) => /\/p\w+\/hooks\/(\w+)\.ts$/.exec(source)?.[1] ?? []);
+  const hookFiles = ({ sources }) =>
+    sources
+      .filter((source) => source.startsWith(join(project.directory, 'hooks')))
+      .map((source) => basename(source, '.ts'));
   expect(Object.fromEntries(functionNames.map((name) => [name, hookFiles(built[name]).sort()]))).toEqual({
     mutate: ['podMutator', 'serviceMutator'],
     validate: ['podMutator', 'validator'],
