@@ -5,16 +5,16 @@ import { Namespace } from '../kube/kinds.ts';
 import { type AnyKind, groupOf, pluralOf } from '../kube/objects.ts';
 import { namespacesOf, type WatchScope } from '../kube/watch-scope.ts';
 
-function within(of: AnyKind, reach: WatchScope): KindAccess[] {
+function within(of: AnyKind, scope: WatchScope): KindAccess[] {
   const { apiVersion, kind, plural, namespaced } = of;
-  return namespacesOf(of, reach).flatMap((namespace) =>
-    (reach.names ?? [undefined]).map((name) => ({ apiVersion, kind, plural, namespaced, namespace, name })),
+  return namespacesOf(of, scope).flatMap((namespace) =>
+    (scope.names ?? [undefined]).map((name) => ({ apiVersion, kind, plural, namespaced, namespace, name })),
   );
 }
 
-/** What `unlessNamespaceIsGone` needs. */
-export const namespaceReads = (kind: AnyKind, reach: WatchScope): RuleAccess[] =>
-  namespacesOf(kind, reach).flatMap((name) =>
+/** The reads that `unlessNamespaceIsGone` makes. */
+export const namespaceReads = (kind: AnyKind, scope: WatchScope): RuleAccess[] =>
+  namespacesOf(kind, scope).flatMap((name) =>
     name ? { apiGroups: [''], resources: ['namespaces'], verbs: ['get'], resourceNames: [name] } : [],
   );
 

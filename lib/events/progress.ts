@@ -1,8 +1,8 @@
+import pDebounce from 'p-debounce';
 import * as z from 'zod/mini';
 import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
-import { retrySchema } from './backoff.ts';
-import { serially } from './serial.ts';
+import { retrySchema } from './queue/backoff.ts';
 
 const schema = z.object({
   startup: z.object({ contentId: z.string(), done: z.array(z.string()), retry: z.optional(retrySchema) }),
@@ -22,8 +22,9 @@ const schema = z.object({
   crashes: z.optional(z.array(z.object({ hook: z.string(), contentId: z.string(), retry: retrySchema }))),
 });
 
-/** How far the hooks have come, apart from the checkpoints of watches. Edit it, then `save`. */
+/** The stored state of the hooks, apart from the checkpoints of watches. Edit it, then call `save`. */
 export interface Progress extends z.output<typeof schema> {
+  /** Saves run one at a time. Those that are asked for meanwhile share the next one. */
   save(): Promise<void>;
 }
 
@@ -32,10 +33,13 @@ export async function loadProgress({ client, settings }: Run): Promise<Progress>
   const stored = (await store.load()) ?? { startup: { contentId: '', done: [] }, schedules: [], watches: [] };
   const progress: Progress = {
     ...stored,
-    save: serially(() => {
-      const { startup, schedules, watches, crashes } = progress;
-      return store.save({ startup, schedules, watches, crashes: crashes?.length ? crashes : undefined });
-    }),
+    save: pDebounce.promise(
+      () => {
+        const { startup, schedules, watches, crashes } = progress;
+        return store.save({ startup, schedules, watches, crashes: crashes?.length ? crashes : undefined });
+      },
+      { after: true },
+    ),
   };
   return progress;
 }

@@ -1,13 +1,21 @@
+/** One run of the events function, from top to bottom. docs/architecture.md explains the engine. */
+import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
 import { stateNamespace } from '../core/names.ts';
-import type { EventHook } from '../hooks/events.ts';
-import { Lease } from '../kube/kinds.ts';
+import { poll } from '../core/poll.ts';
+import type { EventHook, WatchHook } from '../hooks/events.ts';
+import { hooksOfType } from '../hooks/index.ts';
 import { isWanted } from '../kube/lease.ts';
-import type { ObjectName } from '../kube/objects.ts';
 import { type Pause, readPause } from '../kube/pause.ts';
-import { lastFailureAnnotation, lastSuccessAnnotation, type Outcome, type Run, underLease } from '../kube/run.ts';
-import { serve } from './serve.ts';
+import { type Outcome, type Run, underLease } from '../kube/run.ts';
+import { runIsolatingCrashes } from './crashes.ts';
+import { trackFinalizers } from './finalizers.ts';
+import { loadProgress, type Progress } from './progress.ts';
+import { Scheduler, statusOf } from './schedule/schedule.ts';
+import { runStartup } from './schedule/startup.ts';
 import { Session } from './session.ts';
+import { Checkpoint } from './watch/checkpoint.ts';
+import { Watcher } from './watch/watcher.ts';
 
 export interface EventsInput {
   /** In run order. */
@@ -17,65 +25,108 @@ export interface EventsInput {
 }
 
 const leaseName = 'events';
-const pollMs = 1000;
-/** A run that has waited this long leaves the waiting to the next. */
-const longestWaitMs = 60_000;
+/** A run that has waited this long for the Lease gives up, as the next run is then waiting too. */
+const maxLeaseWaitMs = 60_000;
+const superviseMs = 1000;
+const tickMs = 200;
+const saveMs = 1000;
 
-const leaseOf = ({ settings }: Run): ObjectName => ({ name: leaseName, namespace: stateNamespace(settings.name) });
+/** Runs the onStartup, schedule and watch hooks. Returns undefined when another run holds the Lease. */
+export function runEvents(unleased: Run, input: EventsInput, initialPause: Pause): Promise<Outcome | undefined> {
+  const { name, events } = unleased.settings;
+  const waitMs = Math.min(maxLeaseWaitMs, unleased.deadline.remainingMs * 0.75);
+  return underLease(unleased, { name: leaseName, ...(events.listen && { ask: true, waitMs }) }, async (run, lease) => {
+    let failures: string[] = [];
+    // A run that listens may have waited long for the Lease, so it reads the pause again.
+    let pause = events.listen ? await readPause(run.client, name) : initialPause;
+    while (!pause.all) {
+      const session = new Session(run, input.contentId);
+      const supervising = supervise(session, pause);
+      failures = await runSession(session, input.hooks, pause, lease.previousHolderDied).finally(() => session.end());
+      if ((await supervising) !== 'restart') break;
+      pause = await readPause(run.client, name);
+    }
+    return { failures };
+  });
+}
 
-/** Ends the session when the pause changes or the next run is waiting. True in the first case. */
-async function supervise(session: Session, pause: Pause): Promise<boolean> {
+/** Ends the session when the pause changes, or when the next run asks for the Lease. */
+function supervise(session: Session, pause: Pause): Promise<'restart' | 'handover' | undefined> {
   const { stop, calls, listens, run } = session;
   const client = run.client.with({ deadline: stop });
-  for (await stop.sleep(pollMs); !stop.passed; await stop.sleep(pollMs)) {
-    // A failed read changes nothing. If the cluster stays out of reach, the Lease is lost and that ends the run.
+  const check = async (): Promise<'restart' | 'handover' | undefined> => {
+    // A failed read changes nothing. If the cluster stays unreachable, the Lease is lost and that ends the run.
     const [now, wanted] = await Promise.all([
       readPause(client, run.settings.name).catch(() => pause),
-      listens && isWanted(client, leaseOf(run)).catch(() => false),
+      listens && isWanted(client, { name: leaseName, namespace: stateNamespace(run.settings.name) }).catch(() => false),
     ]);
     const changed = !jsonEqual([now.all, now.hooks], [pause.all, pause.hooks]);
-    // No events arrive from when a run stops until its last hook returns, so it does not make way during a slow one.
-    if (changed || (wanted && (calls.longestMs ?? 0) < pollMs)) {
-      session.end();
-      return changed && !wanted;
-    }
+    // No events arrive between a run's stop and the return of its last hook, so a slow hook delays the handover.
+    if (!changed && !(wanted && (calls.longestMs ?? 0) < superviseMs)) return undefined;
+    session.end();
+    return wanted ? 'handover' : 'restart';
+  };
+  return poll(stop, check, { intervalMs: superviseMs, immediate: false });
+}
+
+/** Runs every hook that is not paused, until the work is done or the session stops. Returns the failures. */
+async function runSession(session: Session, hooks: EventHook[], pause: Pause, afterDeath: boolean): Promise<string[]> {
+  const { run } = session;
+  const [progress, finalizerFailures] = await Promise.all([loadProgress(run), trackFinalizers(run, hooks)]);
+  await recordHooks(session, progress, hooks);
+  const active = hooks.filter(({ name }) => !pause.hooks.includes(name));
+  let failures = await runStartup(session, progress, hooksOfType(active, 'onStartup'));
+  if (failures.length === 0 && !session.stop.passed) {
+    failures = await runIsolatingCrashes(session, progress, { hooks: active, afterDeath }, (part, chosen) =>
+      runSchedulesAndWatches(part, progress, chosen),
+    );
   }
-  return false;
+  if (run.deadline.passed && !session.listens) run.log.warn('out of time; the next run goes on from here');
+  session.calls.publishMetrics(run.log);
+  return [...failures, ...finalizerFailures];
 }
 
-/** Whether the run that held the Lease `before` ours never ended: one that does leaves its outcome there. */
-async function died(run: Run, before: Lease | undefined): Promise<boolean> {
-  if (!before?.spec?.holderIdentity) return false;
-  const now = await run.client.get(Lease, leaseOf(run));
-  return [lastSuccessAnnotation, lastFailureAnnotation].every(
-    (key) => now?.metadata.annotations?.[key] === before.metadata.annotations?.[key],
-  );
+/** Records which hooks exist, and deletes the state of those that are gone. */
+async function recordHooks({ run, contentId }: Session, progress: Progress, hooks: EventHook[]): Promise<void> {
+  const watches = hooksOfType(hooks, 'watch').map(({ name }) => name);
+  const removed = progress.watches.filter((name) => !watches.includes(name));
+  await Promise.all(removed.map((name) => new Checkpoint(run, name).delete()));
+  progress.watches = watches;
+  progress.schedules = hooksOfType(hooks, 'schedule').map((hook) => statusOf(progress, hook));
+  progress.crashes = progress.crashes?.filter((crash) => crash.contentId === contentId);
+  await progress.save();
 }
 
-async function serveUntilDone(
-  run: Run,
-  { hooks, contentId }: EventsInput,
-  first: Pause,
-  afterDeath: boolean,
-): Promise<Outcome> {
-  const current = (): Promise<Pause> => readPause(run.client, run.settings.name);
-  let failures: string[] = [];
-  // A run that listens may have waited long for the Lease.
-  for (let pause = run.settings.events.listen ? await current() : first; !pause.all; pause = await current()) {
-    const session = new Session(run, contentId);
-    const supervising = supervise(session, pause);
-    failures = await serve(session, hooks, pause.hooks, afterDeath).finally(() => session.end());
-    if (!(await supervising)) break;
-  }
-  return { failures };
-}
+async function runSchedulesAndWatches(session: Session, progress: Progress, hooks: EventHook[]): Promise<string[]> {
+  const schedulers = hooksOfType(hooks, 'schedule').map((hook) => new Scheduler(session, progress, hook));
+  const watches = hooksOfType(hooks, 'watch');
+  // Hooks with a named queue or a synchronization start together, as their order matters. The others start alone.
+  const isOrdered = ({ queue, synchronize }: WatchHook): boolean => Boolean(queue ?? synchronize);
+  const ordered = watches.filter(isOrdered).map((hook) => new Watcher(session, hook));
+  const independent = watches.filter((hook) => !isOrdered(hook)).map((hook) => new Watcher(session, hook));
+  const watchers = [...ordered, ...independent];
 
-/** One run of the onStartup, schedule and watch hooks. Undefined when another run has the turn. */
-export async function runEvents(run: Run, input: EventsInput, pause: Pause): Promise<Outcome | undefined> {
-  const waitMs = Math.min(longestWaitMs, run.deadline.remainingMs * 0.75);
-  const handover = run.settings.events.listen && { ask: true, waitMs };
-  const before = await run.client.get(Lease, leaseOf(run));
-  return underLease(run, { name: leaseName, ...handover }, async (leased) =>
-    serveUntilDone(leased, input, pause, await died(leased, before)),
-  );
+  const watch = async (together: Watcher[]): Promise<void> => {
+    await Promise.all(together.map((watcher) => watcher.prepare()));
+    for (const watcher of together) await watcher.synchronize();
+    await Promise.all(together.map((watcher) => watcher.catchUp()));
+    if (together === ordered) session.startQueues();
+    if (session.listens) await Promise.all(together.map((watcher) => watcher.listen()));
+  };
+  const tick = (): void => {
+    for (const each of [...schedulers, ...watchers]) each.tick();
+  };
+  const save = (): Promise<unknown> => Promise.all(watchers.map((watcher) => watcher.save()));
+
+  tick();
+  const timers = [setInterval(save, saveMs), session.listens ? setInterval(tick, tickMs) : undefined];
+  await Promise.all([
+    watch(ordered),
+    ...independent.map((watcher) => watch([watcher])),
+    session.listens && session.stop.sleep(session.stop.remainingMs + 1),
+  ]);
+  await session.idle();
+  for (const timer of timers) clearInterval(timer);
+  const [unsaved] = await Promise.all([progress.save().catch((error) => `cannot save: ${messageOf(error)}`), save()]);
+  return [...[...schedulers, ...watchers].flatMap((each) => each.failures()), ...(unsaved ? [unsaved] : [])];
 }

@@ -1,7 +1,14 @@
 import { Cron } from 'croner';
-import type { ScheduleDefinition } from './events.ts';
 
-export type Timing = Pick<ScheduleDefinition, 'cron' | 'everyMs' | 'bothDays'> & { options: { timeZone?: string } };
+export interface Timing {
+  /** A croner pattern of five or six fields. */
+  cron: string;
+  /** A fixed interval, in place of `cron`. */
+  everyMs?: number;
+  /** The day of the month and the day of the week must both match. By default, either is enough. */
+  bothDays?: boolean;
+  options: { timeZone?: string };
+}
 
 export interface Timetable {
   /** The first time after `last`. Infinity if there is none. */

@@ -1,30 +1,38 @@
+import type * as z from 'zod';
+import type { Duration } from '../core/duration.ts';
 import type { AnyKind, AnyObject, KubeObject, ObjectOf, OwnerReference } from '../kube/objects.ts';
-import type { Fields, Labels } from '../kube/selectors.ts';
 import type { HookContext } from './context.ts';
-import {
-  type Awaitable,
-  type CommonOptions,
-  define,
-  type Named,
-  splitOptions,
-  type WithOptions,
-} from './definition.ts';
+import type { Timing } from './cron.ts';
+import { type Awaitable, define, type Named, splitOptions, type WithOptions } from './definition.ts';
+import type { scheduleOptions, startupOptions, watchOptions } from './schemas/events.ts';
 
+export type { Duration };
+
+/** The options of `onStartup`. */
+export type StartupOptions = z.input<typeof startupOptions>;
+/** The options of `schedule`. */
+export type ScheduleOptions = z.input<typeof scheduleOptions>;
+/** The options of `watch`. */
+export type WatchOptions = z.input<typeof watchOptions>;
+
+/** What happened to a watched object. */
 export type ChangeType = 'Added' | 'Modified' | 'Deleted';
 
-/** How the engine treats a binding's runs. Only adapters set these; they are not options of the public functions. */
-export interface Delivery {
-  /** Runs of all bindings that name one queue go one at a time, and a failed one holds back those behind it. */
+/** How an adapter, such as the one for shell hooks, has its hooks queued and retried. Users cannot set these. */
+export interface RunPolicy {
+  /** The calls of all hooks that name this queue run one at a time, and a failed call blocks those behind it. */
   queue?: string;
-  /** A failed run is logged and dropped, not retried. */
-  allowFailure?: boolean;
-  /** Changes of bindings with one group key need a single run between them, after the last change. */
-  group?: string;
+  /** The delay before a retry, in place of the engine's backoff. */
+  retrySeconds?(failures: number): number;
+  /** If true, the failure is logged and the call is not retried. */
+  allowsFailure?(error: unknown): boolean;
+  /** If true, the call for a change that was observed at this time (by `clockMs`) is skipped. */
+  isRedundant?(cluster: string, observedAt: number): boolean;
 }
 
-export interface StartupOptions extends CommonOptions {
-  /** Lower runs first. Default: 0. */
-  order?: number;
+/** An adapter throws this when the hook behind it never ran. If the run is ending, that is not a failure. */
+export class NotStarted extends Error {
+  override name = 'NotStarted';
 }
 
 export interface StartupDefinition {
@@ -33,60 +41,32 @@ export interface StartupDefinition {
   run(context: HookContext): Awaitable<unknown>;
 }
 
-export interface ScheduleOptions extends CommonOptions {
-  /** An IANA name. Default: UTC. */
-  timeZone?: string;
-}
-
+/** The argument of a `schedule` hook. */
 export interface ScheduleContext extends HookContext {
   /** The latest time that was due. */
   scheduledAt: Date;
 }
 
-export interface ScheduleDefinition extends Delivery {
+export interface ScheduleDefinition extends Timing, RunPolicy {
   type: 'schedule';
-  /** A croner pattern of five or six fields. */
-  cron: string;
-  /** In place of `cron`: a fixed interval. */
-  everyMs?: number;
-  /** Day of month and day of week must both match. Default: either. */
-  bothDays?: boolean;
   options: ScheduleOptions;
   run(context: ScheduleContext): Awaitable<unknown>;
 }
 
-/** Seconds, or text such as `30s`, `10m` or `1h30m`. */
-export type Duration = number | string;
-
-export interface WatchOptions extends CommonOptions {
-  /** Default: all. */
-  events?: ChangeType[];
-  namespaces?: string[];
-  namespaceSelector?: Labels;
-  names?: string[];
-  labels?: Labels;
-  fields?: Fields;
-  /** A change to an object of these kinds runs the hook, as Modified, for each owner in its `ownerReferences`. */
-  owns?: AnyKind[];
-  /** Runs the hook, as Modified, for any object that it has not seen for this long. */
-  resync?: Duration;
-  /** Holds each object until the hook has handled its Deleted. Text names the finalizer. */
-  finalizer?: boolean | string;
-}
-
-/** Of an object that was deleted unseen, only the name, namespace, uid and labels are left. */
+/** An object that was deleted between two runs has only its name, namespace, uid and labels. */
 export type Change<T = AnyObject> =
   { type: 'Added' | 'Modified'; object: T } | { type: 'Deleted'; object: KubeObject & Partial<T> };
 
+/** The argument of a `watch` hook. */
 export type WatchContext<T = AnyObject> = HookContext &
   Change<T> & {
-    /** Runs the hook for this object again, even if nothing changes. After a Deleted, the finalizer stays till then. */
+    /** Runs the hook for this object again, even if nothing changes. After a Deleted, the finalizer stays until then. */
     requeueAfter(delay: Duration): void;
-    /** For adapters: the `fingerprint` of an object that was deleted unseen, if it was short and not a Secret's. */
+    /** For adapters: the `fingerprint` of an object that was deleted between runs, if short and not a Secret's. */
     lastFingerprint?: string;
   };
 
-export interface WatchDefinition extends Delivery {
+export interface WatchDefinition extends RunPolicy {
   type: 'watch';
   kind: AnyKind;
   /** `kind` may be a plural or a short name in any case, and its `apiVersion` may be empty. */
@@ -95,8 +75,8 @@ export interface WatchDefinition extends Delivery {
   /** If present, an object counts as Modified only when its text here changes. An Error is that object's failure. */
   fingerprint?(objects: AnyObject[]): Awaitable<(string | Error)[]>;
   /**
-   * If present, it is given what exists, once per deployed content; events wait until it succeeds. The first time,
-   * that is in place of an Added each.
+   * If present, it is given all existing objects, once for each deployed content, and events wait until it succeeds.
+   * The first call replaces the Added events for those objects.
    */
   synchronize?(context: HookContext & { objects: AnyObject[] }): Awaitable<unknown>;
   run(context: WatchContext): Awaitable<unknown>;
@@ -107,11 +87,23 @@ export type ScheduleHook = Named<ScheduleDefinition>;
 export type WatchHook = Named<WatchDefinition>;
 export type EventHook = StartupHook | ScheduleHook | WatchHook;
 
+/**
+ * Runs once in each cluster after a deploy that changes the code or settings. Schedules and watches wait for it.
+ *
+ * @example
+ * export const prepare = onStartup({ order: 10 }, ({ log }) => log.info('deployed'));
+ */
 export function onStartup(...args: WithOptions<StartupOptions, StartupDefinition['run']>): StartupDefinition {
   const [options, run] = splitOptions(args);
   return define({ type: 'onStartup', options, run });
 }
 
+/**
+ * Runs at the times of a cron pattern. Times that were missed collapse into one run.
+ *
+ * @example
+ * export const nightly = schedule('0 3 * * *', { timeZone: 'Europe/Berlin' }, ({ log }) => log.info('due'));
+ */
 export function schedule(
   cron: string,
   ...args: WithOptions<ScheduleOptions, ScheduleDefinition['run']>
@@ -120,6 +112,14 @@ export function schedule(
   return define({ type: 'schedule', cron, options, run });
 }
 
+/**
+ * Runs when an object of a kind is added, modified or deleted. A call may be repeated, so make the hook idempotent.
+ *
+ * @example
+ * export const pods = watch(Pod, { labels: { app: 'web' } }, ({ type, object, log }) => {
+ *   log.info(`${type} ${object.metadata.name}`);
+ * });
+ */
 export function watch<K extends AnyKind>(
   kind: K,
   ...args: WithOptions<WatchOptions, (context: WatchContext<ObjectOf<K>>) => Awaitable<unknown>>
@@ -128,7 +128,12 @@ export function watch<K extends AnyKind>(
   return define({ type: 'watch', kind, options, run: run as WatchDefinition['run'] });
 }
 
-/** For `metadata.ownerReferences`: marks an object as `owner`'s, for `owns` and for garbage collection. */
+/**
+ * Makes a controller reference to an owner, which `owns` and the garbage collector follow.
+ *
+ * @example
+ * await kube.apply({ ...ConfigMap, metadata: { name, namespace, ownerReferences: [ownedBy(object)] } });
+ */
 export function ownedBy({ apiVersion, kind, metadata: { name, uid } }: KubeObject): OwnerReference {
   if (!uid) throw new Error(`${kind} ${name} has no uid: an owner must have been read from the cluster`);
   return { apiVersion, kind, name, uid, controller: true };

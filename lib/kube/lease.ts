@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Deadline } from '../core/deadline.ts';
+import { poll } from '../core/poll.ts';
 import type { KubeClient } from './client.ts';
 import { hasCode, ignoring } from './errors.ts';
 import { Lease } from './kinds.ts';
@@ -12,11 +13,13 @@ export interface LeaseOptions {
   waitMs?: number;
   /** How long a killed holder keeps others out. */
   durationSeconds?: number;
-  /** While waiting, ask the holder to make way. It learns of that from `isWanted`. */
+  /** While waiting, ask the holder to hand the Lease over. It sees the request through `isWanted`. */
   ask?: boolean;
 }
 
 export interface HeldLease {
+  /** The Lease had expired: its last holder was killed, or lost the cluster, before it could release it. */
+  previousHolderDied: boolean;
   /** Aborts when someone else may hold the Lease: stop writing. */
   lost: AbortSignal;
   /** Frees the Lease, and stores `annotations` on it. Never rejects: a Lease that cannot be freed expires. */
@@ -33,7 +36,7 @@ const wantedLifeMs = 6000;
 const askedWithin = (lease: Lease | undefined, ms: number): boolean =>
   Date.parse(lease?.metadata.annotations?.[wantedAnnotation] ?? '') + ms > Date.now();
 
-/** Whether another run is waiting for the holder to make way. */
+/** Whether another run is waiting for the holder to hand the Lease over. */
 export const isWanted = async (client: KubeClient, target: ObjectName): Promise<boolean> =>
   askedWithin(await client.get(Lease, target), wantedLifeMs);
 
@@ -51,18 +54,13 @@ export function isHeld({ spec }: Lease): boolean {
 }
 
 /** Takes the Lease and keeps renewing it. Undefined when someone else holds it. */
-export async function acquireLease(client: KubeClient, options: LeaseOptions): Promise<HeldLease | undefined> {
+export function acquireLease(client: KubeClient, options: LeaseOptions): Promise<HeldLease | undefined> {
   const holder = randomUUID();
-  const patience = client.api.deadline.within(options.waitMs ?? 0);
-  for (;;) {
-    const lease = await tryToTake(client, options, holder);
-    if (lease) return keep(client, lease, holder);
-    if (patience.passed) return undefined;
-    await patience.sleep(pollMs);
-  }
+  const timeout = client.api.deadline.within(options.waitMs ?? 0);
+  return poll(timeout, () => tryToAcquire(client, options, holder), { intervalMs: pollMs });
 }
 
-async function tryToTake(client: KubeClient, options: LeaseOptions, holder: string): Promise<Lease | undefined> {
+async function tryToAcquire(client: KubeClient, options: LeaseOptions, holder: string): Promise<HeldLease | undefined> {
   const { name, namespace, durationSeconds = defaultDurationSeconds } = options;
   const live = await client.get(Lease, { name, namespace });
   if (live && isHeld(live)) {
@@ -88,10 +86,11 @@ async function tryToTake(client: KubeClient, options: LeaseOptions, holder: stri
   const taken = await (live ? client.replace(wanted) : client.create(wanted)).catch(ignoring(409));
   // A retry after a lost reply conflicts with our own write.
   const current = taken ?? (await client.get(Lease, { name, namespace }));
-  return current?.spec?.holderIdentity === holder ? current : undefined;
+  if (current?.spec?.holderIdentity !== holder) return undefined;
+  return { ...keepRenewing(client, current, holder), previousHolderDied: Boolean(live?.spec?.holderIdentity) };
 }
 
-function keep(client: KubeClient, lease: Lease, holder: string): HeldLease {
+function keepRenewing(client: KubeClient, lease: Lease, holder: string): Pick<HeldLease, 'lost' | 'release'> {
   const durationMs = (lease.spec?.leaseDurationSeconds ?? defaultDurationSeconds) * 1000;
   const lost = new AbortController();
   const lose = (): void => lost.abort(new Error(`lost the Lease ${lease.metadata.name}`));
@@ -102,7 +101,7 @@ function keep(client: KubeClient, lease: Lease, holder: string): HeldLease {
       else lose();
     });
 
-  // We stop a fifth before others may start, which allows for clocks that differ.
+  // The holder stops after four fifths of the duration, which allows for clock skew.
   const expireFrom = (renewed: Lease): NodeJS.Timeout =>
     setTimeout(lose, Math.max(0, Date.parse(renewed.spec?.renewTime ?? '') + durationMs * 0.8 - Date.now())).unref();
   let expiry = expireFrom(lease);

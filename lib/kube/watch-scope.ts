@@ -1,4 +1,4 @@
-/** Reading a selection within the rights that it implies: for watches and snapshots. */
+/** Lists a watch's or a snapshot's objects in a way that its narrowed RBAC rules allow. */
 import type { KubeClient } from './client.ts';
 import { hasCode } from './errors.ts';
 import { Namespace } from './kinds.ts';
@@ -6,7 +6,7 @@ import type { ListFilter } from './list.ts';
 import type { AnyKind } from './objects.ts';
 import { fieldRequirements } from './selectors.ts';
 
-/** Where a hook looks. These are the options that decide what rights it has, too. */
+/** Where a hook looks. These options also narrow its RBAC rules. */
 export interface WatchScope {
   namespaces?: string[];
   names?: string[];
@@ -25,10 +25,10 @@ export function filtersOf(kind: AnyKind, options: WatchScope & Omit<ListFilter, 
   return namespacesOf(kind, options).flatMap((namespace) => named.map((fields) => ({ namespace, labels, fields })));
 }
 
-/** The function has no rights in one of the namespaces that a hook names. */
-export class NamespaceRefused extends Error {}
+/** The function has no permissions in one of the namespaces that a hook names. */
+export class NamespaceForbidden extends Error {}
 
-/** A namespace takes our Role with it, so a request for what was in it is refused, and not "not found". */
+/** Rethrows `error` unless its namespace is gone. Our Role is deleted with a namespace, so that gives 403, not 404. */
 export async function unlessNamespaceIsGone(
   client: KubeClient,
   name: string | undefined,
@@ -42,5 +42,5 @@ export async function unlessNamespaceIsGone(
   const advice = namespace.metadata.deletionTimestamp
     ? 'it is being deleted, and its Role went first; if a finalizer of this hook holds it up, remove that by hand'
     : 'run "podless install", as is needed whenever that namespace is made anew';
-  throw new NamespaceRefused(`forbidden in the namespace ${name}: ${advice}`);
+  throw new NamespaceForbidden(`forbidden in the namespace ${name}: ${advice}`);
 }

@@ -21,7 +21,7 @@ export interface WatchRequest extends ListFilter {
 type Line = WatchEvent | { type: 'BOOKMARK'; object: AnyObject } | { type: 'ERROR'; object: FailureStatus };
 
 const metadataEvents = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
-// Short, so that a connection which died without a word is soon noticed.
+// Short, so that a connection which died silently is soon noticed.
 const timeoutSeconds = 25;
 const stallMs = (timeoutSeconds + 5) * 1000;
 

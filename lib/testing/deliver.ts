@@ -2,27 +2,30 @@ import { Deadline } from '../core/deadline.ts';
 import { durationMs } from '../core/duration.ts';
 import { cloneJson } from '../core/json.ts';
 import type { LogRecord } from '../core/log.ts';
+import { filterFor, passesLocalFilters, subscribesTo } from '../events/watch/selection.ts';
 import { hookContext } from '../hooks/context.ts';
 import type { ChangeType, Duration, EventHook, WatchHook } from '../hooks/events.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
-import { labelMatcher, toSelector } from '../kube/selectors.ts';
 import type { Write } from '../simulator/environment.ts';
 import { matcherOf } from '../simulator/object-store.ts';
 import type { OfflineCluster } from '../simulator/offline-cluster.ts';
 import { anyAccess, clusterOf, type Hooks, hooksIn, type TestOptions } from './fixture.ts';
 
-/** For watch, schedule and onStartup hooks. */
+/** The event that `deliver` gives to watch, schedule or onStartup hooks. */
 export type TestEvent = { type: ChangeType; object: AnyObject } | { scheduledAt: Date } | 'startup';
 
+/** The result of `deliver`. */
 export interface Delivered {
   /** The names of the hooks whose filters let the event through. */
   ran: string[];
+  /** The writes that the hooks made, in order. */
   writes: Write[];
   /** What each hook asked of `requeueAfter`, by its name. */
   requeueMs: Record<string, number>;
+  /** What the hooks logged. */
   logs: LogRecord[];
   /** Reads the objects as the hooks left them. */
   kube: Kube;
@@ -36,28 +39,26 @@ function kubeOf(cluster: OfflineCluster): Kube {
 /** A `kube` over objects in memory, for testing code that takes one. Later reads see its writes. */
 export const stubKube = (objects: AnyObject[] = []): Kube => kubeOf(clusterOf([], { objects }).cluster);
 
-async function watches(
-  { kind, options }: WatchHook,
-  type: ChangeType,
-  object: AnyObject,
-  cluster: OfflineCluster,
-): Promise<boolean> {
-  const { events, names, namespaces, namespaceSelector, labels, fields } = options;
-  const { name, namespace } = object.metadata;
-  const admits = (list: string[] | undefined, value?: string): boolean => !list || !value || list.includes(value);
-  const listed = admits(events, type) && admits(names, name) && admits(namespaces, namespace);
-  if (groupKind(kind) !== groupKind(object) || !listed || !matcherOf({ labels, fields })(object)) return false;
-  if (!namespaceSelector || !namespace) return true;
-  const found = await cluster.store.reader().get(Namespace, { name: namespace });
-  return labelMatcher(toSelector(namespaceSelector))(found?.metadata.labels);
+/** Selects as the engine does, with the simulator applying the filters that the API server would. */
+async function selects(hook: WatchHook, object: AnyObject, cluster: OfflineCluster): Promise<boolean> {
+  const filter = groupKind(hook.kind) === groupKind(object) && filterFor(hook, object.metadata);
+  if (!filter || !matcherOf(filter)(object) || !passesLocalFilters(object)) return false;
+  const { namespaceSelector: labels } = hook.options;
+  if (!labels || !object.metadata.namespace) return true;
+  const namespace = await cluster.store.reader().get(Namespace, { name: object.metadata.namespace });
+  return matcherOf({ labels })(namespace ?? { ...Namespace, metadata: { name: object.metadata.namespace } });
 }
 
 /** What the hook is given besides the common context; undefined if the event is not for it. */
-async function particularsFor(hook: EventHook, event: TestEvent, cluster: OfflineCluster): Promise<object | undefined> {
+async function contextFieldsFor(
+  hook: EventHook,
+  event: TestEvent,
+  cluster: OfflineCluster,
+): Promise<object | undefined> {
   if (event === 'startup') return {};
   if (!('object' in event) || hook.type !== 'watch') return event;
   const { object } = event;
-  if (!(await watches(hook, event.type, object, cluster))) return undefined;
+  if (!subscribesTo(hook, event.type) || !(await selects(hook, object, cluster))) return undefined;
   return { type: event.type, object: cloneJson(await cluster.atVersion(object, hook.kind.apiVersion)) };
 }
 
@@ -67,7 +68,7 @@ function bindingOf(event: TestEvent): EventHook['type'] {
 }
 
 /** Makes the change in the cluster, which gives its object defaults and a uid. */
-function happened(event: TestEvent, cluster: OfflineCluster): TestEvent {
+function applyChange(event: TestEvent, cluster: OfflineCluster): TestEvent {
   if (event === 'startup' || !('object' in event)) return event;
   const object = cluster.receive(event.object);
   object.metadata.uid ??= crypto.randomUUID();
@@ -83,24 +84,22 @@ function happened(event: TestEvent, cluster: OfflineCluster): TestEvent {
  */
 export async function deliver(hooks: Hooks, given: TestEvent, options: TestOptions = {}): Promise<Delivered> {
   const { cluster, logs } = clusterOf(hooksIn(hooks, bindingOf(given)), options);
-  const event = happened(given, cluster);
+  const event = applyChange(given, cluster);
   const delivered: Delivered = { ran: [], writes: [], requeueMs: {}, logs, kube: kubeOf(cluster) };
   const environment = cluster.environment(undefined, (write) => {
     cluster.store.record(write);
     delivered.writes.push(write);
   });
   for (const hook of hooksOfType(cluster.hooks, bindingOf(event))) {
-    const particulars = await particularsFor(hook, event, cluster);
-    if (!particulars) continue;
+    const fields = await contextFieldsFor(hook, event, cluster);
+    if (!fields) continue;
     delivered.ran.push(hook.name);
     const requeueAfter = (delay: Duration): void => {
       const { requeueMs } = delivered;
       requeueMs[hook.name] = Math.min(durationMs(delay), requeueMs[hook.name] ?? Number.POSITIVE_INFINITY);
     };
     const invocation = { hook, environment, deadline: new Deadline() };
-    await hook.run(
-      hookContext(invocation, hook.type === 'watch' ? { ...particulars, requeueAfter } : particulars) as never,
-    );
+    await hook.run(hookContext(invocation, hook.type === 'watch' ? { ...fields, requeueAfter } : fields) as never);
   }
   return delivered;
 }

@@ -1,4 +1,4 @@
-// The packaged function, under the rights that are generated for it.
+// The packaged function, under the RBAC rules that are generated for it.
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -180,7 +180,7 @@ test('loses no final state when the history of its watch expires', async () => {
   expect(since).toContainEqual(expect.objectContaining({ hook: 'plain', type: 'Deleted', name: 'b', value: null }));
 });
 
-test('has the rights for each kind of filter, and to report a failure', async () => {
+test('has the permissions for each kind of filter, and to report a failure', async () => {
   const { client, proxy } = cluster;
   const namespace = await createNamespace(client, 'narrow', { team: 'a' });
   const app = await deployStack(
@@ -286,7 +286,7 @@ test('goes on in its other namespaces when one is deleted, and with it the Role'
   await expect.poll(heard).toContain('Added c');
 });
 
-test('takes a namespace up, while listening, once it has its rights there', async () => {
+test('takes a namespace up, while listening, once it has its permissions there', async () => {
   const { client, proxy } = cluster;
   const namespace = await createNamespace(client);
   const { heard, run } = await printing(

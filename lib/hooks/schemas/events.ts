@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { durationMs } from '../../core/duration.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
+import { labelKeyPattern } from '../../core/names.ts';
 import { kindSchema } from '../../core/settings/access.ts';
-import { groupKind } from '../../kube/objects.ts';
-import { timetableOf } from '../cron.ts';
-import type { WatchHook } from '../events.ts';
+import { type AnyKind, groupKind } from '../../kube/objects.ts';
+import type { Fields } from '../../kube/selectors.ts';
+import { type Timing, timetableOf } from '../cron.ts';
 import { code, commonOptions, labels, names } from './common.ts';
 
 /** Turns what `check` throws into an issue. */
@@ -18,10 +19,12 @@ const passes =
     }
   };
 
-export const startupSchema = z.looseObject({
-  options: commonOptions.extend({ order: z.number().optional() }),
-  run: code,
+export const startupOptions = commonOptions.extend({
+  /** Lower runs first. Default: 0. */
+  order: z.number().optional(),
 });
+
+export const startupSchema = z.looseObject({ options: startupOptions, run: code });
 
 function isTimeZone(timeZone: string): boolean {
   try {
@@ -31,23 +34,26 @@ function isTimeZone(timeZone: string): boolean {
   }
 }
 
-function checkCron({ cron, everyMs, bothDays }: { cron: string; everyMs?: number; bothDays?: boolean }): void {
-  // The library would take a date for a single run.
+function checkCron({ cron, everyMs, bothDays }: Omit<Timing, 'options'>): void {
+  // croner also accepts a date, as a single run.
   const never = timetableOf({ cron, everyMs, bothDays, options: {} }).next(Date.now()) === Number.POSITIVE_INFINITY;
   if (never || (!everyMs && cron.includes(':'))) throw new Error(`"${cron}" names no time that recurs`);
 }
 
+export const scheduleOptions = commonOptions.extend({
+  /** An IANA name, such as `Europe/Berlin`. Default: UTC. */
+  timeZone: z.string().refine(isTimeZone, 'expected an IANA time zone such as Europe/Berlin').optional(),
+});
+
 export const scheduleSchema = z
   .looseObject({
     cron: z.string('expected a cron pattern such as "0 3 * * *"'),
-    options: commonOptions.extend({
-      timeZone: z.string().refine(isTimeZone, 'expected an IANA time zone such as Europe/Berlin').optional(),
-    }),
+    options: scheduleOptions,
     run: code,
   })
   .superRefine(passes(checkCron, ['cron']));
 
-const fields = z.union(
+const fields: z.ZodType<unknown, Fields> = z.union(
   [
     z.record(z.string().min(1), z.string()),
     z.array(z.strictObject({ field: z.string().min(1), value: z.string(), operator: z.enum(['=', '!=']).optional() })),
@@ -55,25 +61,36 @@ const fields = z.union(
   'expected fields such as { "status.phase": "Running" }, or a list of { field, operator?, value }',
 );
 
-const finalizerName = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
 const finalizerHelp = 'expected true, or a name with a domain such as example.com/cleanup';
+const finalizerName = z.string().refine((name) => name.includes('/') && labelKeyPattern.test(name), finalizerHelp);
 
 const anyKind = z.looseObject(
   { apiVersion: z.string(), kind: z.string().min(1) },
   'expected a kind, such as Pod or { apiVersion, kind }',
 );
 
-const watchOptions = commonOptions
+const ownedKind: z.ZodType<unknown, AnyKind> = anyKind.pipe(kindSchema);
+
+export const watchOptions = commonOptions
   .extend({
+    /** The types of change to run for. Default: all. */
     events: z.array(z.enum(['Added', 'Modified', 'Deleted'])).optional(),
+    /** Only objects in these namespaces. The function's RBAC rules are narrowed to match. */
     namespaces: names.optional(),
+    /** Only objects in namespaces with these labels. */
     namespaceSelector: labels.optional(),
+    /** Only objects with these names. The function's RBAC rules are narrowed to match. */
     names: names.optional(),
+    /** A label selector, such as `{ app: 'web' }`. */
     labels: labels.optional(),
+    /** A field selector, such as `{ 'status.phase': 'Failed' }`. */
     fields: fields.optional(),
-    owns: z.array(anyKind.pipe(kindSchema)).optional(),
+    /** A change to an object of these kinds runs the hook, as Modified, for each owner in its `ownerReferences`. */
+    owns: z.array(ownedKind).optional(),
+    /** Runs the hook, as Modified, for any object that it has not seen for this long: seconds, or text such as `1h`. */
     resync: z.union([z.number(), z.string()]).superRefine(passes(durationMs)).optional(),
-    finalizer: z.union([z.boolean(), z.string().regex(finalizerName, finalizerHelp)], finalizerHelp).optional(),
+    /** Adds a finalizer to each object, and removes it once the hook has handled Deleted. A string names it. */
+    finalizer: z.union([z.boolean(), finalizerName], finalizerHelp).optional(),
   })
   .refine(({ finalizer, events }) => !finalizer || events?.includes('Deleted') !== false, {
     path: ['finalizer'],
@@ -93,8 +110,10 @@ export const watchSchema = z
     }
   });
 
-/** The first hook to finish would release the object, whether or not the other had cleaned up. */
-export function refuseSharedFinalizers(hooks: WatchHook[]): void {
+type FinalizingHook = { file: string; name: string; kind: AnyKind; options: z.input<typeof watchOptions> };
+
+/** The first hook to finish would remove a shared finalizer, whether or not the other had cleaned up. */
+export function refuseSharedFinalizers(hooks: FinalizingHook[]): void {
   const holders = new Map<string, string>();
   for (const { file, name, kind, options } of hooks) {
     if (typeof options.finalizer !== 'string') continue;

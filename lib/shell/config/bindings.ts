@@ -2,10 +2,10 @@
 
 import type { ProjectSettings } from '../../core/settings/load.ts';
 import type { CommonOptions } from '../../hooks/definition.ts';
-import type { Delivery } from '../../hooks/events.ts';
 import { isReviewedBy } from '../../hooks/load/recursion.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import type { AnyKind } from '../../kube/objects.ts';
+import type { Delivery } from '../run/delivery.ts';
 import type { AdmissionBinding, Binding, ConversionBinding, Selection, WatchBinding } from '../run/script.ts';
 import { type AccessRequest, accessOf, coversKind, mayBeShortName, selectionReads } from './access.ts';
 import type { AdmissionConfig, Config, ConversionConfig, KubernetesConfig } from './config.ts';

@@ -3,6 +3,7 @@ import type { HookContext } from '../../hooks/context.ts';
 import type { ScheduleDefinition, StartupDefinition, WatchContext, WatchDefinition } from '../../hooks/events.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import { contextFor, type Item, itemsFor } from './contexts.ts';
+import { withDelivery } from './delivery.ts';
 import { type HookRun, hookRunOf } from './hook-run.ts';
 import { applyFilter } from './jq.ts';
 import type { Runner } from './runner.ts';
@@ -24,13 +25,13 @@ export function timedHook(
   binding: StartupBinding | ScheduleBinding,
 ): StartupDefinition | ScheduleDefinition {
   const type = binding.definition.type === 'schedule' ? 'Schedule' : undefined;
-  return {
+  return withDelivery({
     ...binding.definition,
     run(context: HookContext) {
       const hookRun = hookRunOf(runner.script, binding, context);
       return runFor(runner, hookRun, type ?? 'onStartup', () => contextFor(hookRun, { type }));
     },
-  };
+  });
 }
 
 async function fingerprints(jqFilter: string, objects: AnyObject[]): Promise<(string | Error)[]> {
@@ -49,10 +50,10 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
     return { object: keepObjects ? object : undefined, filterResult: parseJson(lastFingerprint) };
   }
 
-  return {
+  return withDelivery({
     ...binding.definition,
     fingerprint: jqFilter === undefined ? undefined : (objects) => fingerprints(jqFilter, objects),
-    // Present even when it does nothing, as what exists at the start must not arrive as Added.
+    // Defined even when it does nothing, so that the objects which exist at the start do not arrive as Added.
     async synchronize(context) {
       if (!binding.onSynchronization) return;
       const hookRun = hookRunOf(script, binding, context);
@@ -68,5 +69,5 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
         contextFor(hookRun, { type: 'Event', watchEvent, ...(await eventItem(hookRun, context)) }),
       );
     },
-  };
+  });
 }

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { messageOf } from '../../core/errors.ts';
 import { type JsonRecord, printJson } from '../../core/json.ts';
 import { readText } from '../../core/text-file.ts';
+import { NotStarted } from '../../hooks/events.ts';
 import { kubectlAccess, writableCluster } from './cluster.ts';
 import type { HookRun } from './hook-run.ts';
 import { describeMetrics, publishMetrics, readMetrics } from './metrics.ts';
@@ -15,11 +16,6 @@ import { workspaceFor } from './workspace.ts';
 /** The hook ran, and either failed or wrote an invalid file. */
 export class HookFailure extends Error {
   override name = 'HookFailure';
-}
-
-/** The hook never ran, so `allowFailure` must not drop the event. */
-class NotStarted extends Error {
-  override name = 'NotStarted';
 }
 
 const fileNames = {

@@ -6,6 +6,7 @@ import type { Described } from '../../hooks/definition.ts';
 import type { ScheduleDefinition, StartupDefinition, WatchDefinition, WatchOptions } from '../../hooks/events.ts';
 import type { ShellFields } from '../../hooks/shell-hook.ts';
 import type { AnyKind } from '../../kube/objects.ts';
+import type { Delivery } from './delivery.ts';
 
 /** The objects that a `kubernetes` binding selects, and how they appear in a binding context. */
 export interface Selection {
@@ -23,7 +24,7 @@ interface BindingOf<Definition> {
   group?: string;
   /** Indexes into the script's `selections`. */
   snapshots: number[];
-  definition: Described<Definition> & ShellFields;
+  definition: Described<Definition> & ShellFields & Delivery;
 }
 
 export type StartupBinding = BindingOf<StartupDefinition>;

@@ -1,14 +1,15 @@
 import { expect, test } from 'vitest';
 import { Deadline } from '../../../lib/core/deadline.ts';
-import { watch } from '../../../lib/hooks/events.ts';
+import { NotStarted, watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap } from '../../../lib/kube/kinds.ts';
+import { withDelivery } from '../../../lib/shell/run/delivery.ts';
 import { newOperator, recorder, stopClock } from '../operator.ts';
 
 export function adapters(cluster) {
   async function adapted(fields, then = undefined) {
     const op = await newOperator(cluster);
     const seen = recorder(then);
-    return { op, seen, hooks: { seen: { ...watch(ConfigMap, op.here, seen), ...fields } } };
+    return { op, seen, hooks: { seen: withDelivery({ ...watch(ConfigMap, op.here, seen), ...fields }) } };
   }
 
   test('a queue keeps the order of changes, and a failure holds back the rest across runs', async () => {
@@ -36,7 +37,7 @@ export function adapters(cluster) {
 
   test('a call that never started is not dropped, even where failure is allowed', async () => {
     const stopping = new AbortController();
-    const notStarted = () => Promise.reject(Object.assign(new Error('no snapshot'), { name: 'NotStarted' }));
+    const notStarted = () => Promise.reject(new NotStarted('no snapshot'));
     const steps = [() => notStarted(stopping.abort()), notStarted, () => {}];
     const { op, seen, hooks } = await adapted({ allowFailure: true }, () => steps.shift()());
     const pass = stopClock();

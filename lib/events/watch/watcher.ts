@@ -1,34 +1,34 @@
-import { messageOf } from '../core/errors.ts';
-import type { Logger } from '../core/log.ts';
-import type { WatchHook } from '../hooks/events.ts';
-import type { Resource } from '../kube/discovery.ts';
-import { hasCode, ignoring } from '../kube/errors.ts';
-import { groupKind, pluralOf } from '../kube/objects.ts';
-import { backoffMs } from '../kube/retry.ts';
-import { describeRetry, isWaiting } from './backoff.ts';
+import { messageOf } from '../../core/errors.ts';
+import type { Logger } from '../../core/log.ts';
+import type { WatchHook } from '../../hooks/events.ts';
+import type { Resource } from '../../kube/discovery.ts';
+import { hasCode, ignoring } from '../../kube/errors.ts';
+import { groupKind, pluralOf } from '../../kube/objects.ts';
+import { backoffMs } from '../../kube/retry.ts';
+import { describeRetry, isBackingOff } from '../queue/backoff.ts';
+import { findResource, servedVersions } from '../reads.ts';
+import type { Session } from '../session.ts';
 import { catchUp, type Sources } from './catch-up.ts';
 import { Checkpoint } from './checkpoint.ts';
-import { selectionOf } from './deselected.ts';
-import { finalizerOf } from './finalizers.ts';
-import { Inbox } from './inbox.ts';
+import { DeltaQueue } from './delta-queue.ts';
 import { discoveryMs, listen } from './listen.ts';
-import { locate, servedVersions } from './selection.ts';
-import type { Binding, Session } from './session.ts';
-import type { Subject } from './subject.ts';
+import { selectionDigest } from './selection.ts';
+import { WatchState } from './state.ts';
 import { awaitsSynchronization, type Existing, listExisting, synchronize } from './synchronize.ts';
 
 const maxRelists = 3;
-/** The server's history ran out, or the kind went away: the next list deals with either. */
-const unlessRelisting = ignoring(404, 410);
 
-/** Takes one watch hook through its steps. None of them rejects: a step that fails leaves the later ones nothing to do. */
-export class Watcher implements Binding {
+/**
+ * Takes one watch hook through its steps: `prepare`, `synchronize`, `catchUp` and `listen`. No step rejects. One that
+ * fails records its problem for `failures`, and the later steps then do nothing.
+ */
+export class Watcher {
   readonly #session: Session;
   readonly #hook: WatchHook;
   readonly #log: Logger;
   readonly #checkpoint: Checkpoint;
   #loaded = false;
-  #opened: { subject: Subject; inbox: Inbox } | undefined;
+  #queue: DeltaQueue | undefined;
   #served = false;
   #waitLogged = false;
   #existing: Existing | undefined;
@@ -48,11 +48,11 @@ export class Watcher implements Binding {
     return this.#step(async () => {
       const { kind, looseKind } = this.#hook;
       this.#served = false;
-      const [resource] = await Promise.all([locate(this.#session.run.client, kind, looseKind), this.#load()]);
-      if (!resource) return this.#settleIfUnserved();
-      const { subject } = this.#open(resource);
-      if (awaitsSynchronization(subject) && !isWaiting(this.#checkpoint.head.retry)) {
-        this.#existing = await this.#listing(() => listExisting(subject));
+      const [resource] = await Promise.all([findResource(this.#session.run.client, kind, looseKind), this.#load()]);
+      if (!resource) return this.#handleUnserved();
+      const { state } = this.#queueFor(resource);
+      if (awaitsSynchronization(state) && !isBackingOff(this.#checkpoint.head.retry)) {
+        this.#existing = await this.#relisting(() => listExisting(state));
         if (!this.#existing) return;
       }
       this.#served = true;
@@ -60,35 +60,45 @@ export class Watcher implements Binding {
   }
 
   synchronize(): Promise<void> {
-    const [existing, opened] = [this.#existing, this.#opened];
+    const [existing, queue] = [this.#existing, this.#queue];
     this.#existing = undefined;
-    return this.#step(async () => existing && opened && synchronize(opened.subject, existing));
+    return this.#step(async () => existing && queue && synchronize(queue.state, existing));
   }
 
-  catchUp(): Promise<void> {
-    const opened = this.#opened;
-    if (!this.#served || !opened || awaitsSynchronization(opened.subject)) return Promise.resolve();
-    return this.#step(() => this.#list(opened.subject, opened.inbox));
+  async catchUp(): Promise<void> {
+    const queue = this.#queue;
+    if (!this.#served || !queue || awaitsSynchronization(queue.state)) return;
+    await this.#step(async () => {
+      this.#sources = await this.#relisting(() => {
+        queue.state.unserved = false;
+        return catchUp(queue);
+      });
+      if (!this.#sources) return;
+      queue.addDue();
+      for (const { forbidden } of this.#sources.unlisted) if (forbidden) throw forbidden;
+      this.#problem = undefined;
+    });
   }
 
-  /** Follows `catchUp`, until the session stops. */
+  /** Watches until the session stops. Whenever the watch ends, it repeats the earlier steps. */
   async listen(): Promise<void> {
     const { stop } = this.#session;
     for (let failures = 0; !stop.passed; ) {
-      const [sources, opened] = [this.#sources, this.#opened];
-      if (sources && opened)
-        await this.#step(() => listen(opened.subject, opened.inbox, sources).catch(unlessRelisting));
+      const [sources, queue] = [this.#sources, this.#queue];
+      // The next list deals with a kind that went away (404) and with an expired resourceVersion (410).
+      if (sources && queue) await this.#step(() => listen(queue, sources).catch(ignoring(404, 410)));
       this.#sources = undefined;
       failures = this.#problem ? failures + 1 : 0;
       await stop.sleep(sources ? backoffMs(failures) : Math.max(discoveryMs, backoffMs(failures)));
       await this.prepare();
-      if (this.#existing) await this.#session.laneOf(this.#hook).cutIn(this.#hook.name, () => this.synchronize());
+      if (this.#existing) await this.#session.queueOf(this.#hook).runNext(this.#hook.name, () => this.synchronize());
       await this.catchUp();
     }
   }
 
+  /** Queues what has come due. */
   tick(): void {
-    if (this.#sources || this.#opened?.subject.withdrawn) this.#opened?.inbox.queueDue();
+    if (this.#sources || this.#queue?.state.unserved) this.#queue?.addDue();
   }
 
   async save(): Promise<void> {
@@ -100,7 +110,7 @@ export class Watcher implements Binding {
     }
   }
 
-  /** Publishes the hook's gauges too. */
+  /** Returns what is wrong now, a line each, and publishes the hook's gauges. */
   failures(): string[] {
     const { entries, head } = this.#checkpoint;
     const failing = [...entries.values().filter(({ retry }) => retry)];
@@ -108,7 +118,7 @@ export class Watcher implements Binding {
       { name: 'WatchedObjects', value: entries.size },
       { name: 'FailingObjects', value: failing.length },
     );
-    const example = this.#opened?.inbox.courier.lastFailure ?? failing[0]?.key;
+    const example = this.#queue?.dispatcher.lastFailure ?? failing[0]?.key;
     const problems = [
       this.#problem ?? (head.retry && `Synchronization failed earlier (${describeRetry(head.retry)})`),
       this.#saveProblem,
@@ -130,24 +140,13 @@ export class Watcher implements Binding {
     }
   }
 
-  async #list(subject: Subject, inbox: Inbox): Promise<void> {
-    this.#sources = await this.#listing(() => {
-      subject.withdrawn = false;
-      return catchUp(subject, inbox);
-    });
-    if (!this.#sources) return;
-    inbox.queueDue();
-    for (const { refusal } of this.#sources.unlisted) if (refusal) throw refusal;
-    this.#problem = undefined;
-  }
-
-  /** Undefined when the kind is not served. A snapshot may expire, and a CRD come or go, while it lists. */
-  async #listing<T>(list: () => Promise<T>): Promise<T | undefined> {
+  /** Repeats a list whose snapshot expired, or whose CRD came or went. Returns undefined if the kind is not served. */
+  async #relisting<T>(list: () => Promise<T>): Promise<T | undefined> {
     for (let lists = 1; ; lists++) {
       try {
         return await list();
       } catch (error) {
-        if (hasCode(error, 404) && (await this.#settleIfUnserved())) return undefined;
+        if (hasCode(error, 404) && (await this.#handleUnserved())) return undefined;
         if (!hasCode(error, 404, 410) || lists > maxRelists) throw error;
         await this.#session.stop.sleep(backoffMs(lists));
       }
@@ -159,23 +158,28 @@ export class Watcher implements Binding {
     this.#loaded = true;
   }
 
-  #open(resource: Resource): { subject: Subject; inbox: Inbox } {
-    const [session, hook, checkpoint] = [this.#session, this.#hook, this.#checkpoint];
+  /** Points the checkpoint and the queue at `resource`. The entries of another kind are dropped. */
+  #queueFor(resource: Resource): DeltaQueue {
+    const checkpoint = this.#checkpoint;
     const { apiVersion, kind } = resource;
     const before = checkpoint.head.kind;
     if (before && groupKind(before) !== groupKind(resource)) checkpoint.clear();
     if (checkpoint.head.kind?.apiVersion !== apiVersion) {
-      checkpoint.setHead({ kind: { apiVersion, kind }, selection: checkpoint.head.selection ?? selectionOf(hook) });
+      checkpoint.setHead({
+        kind: { apiVersion, kind },
+        selection: checkpoint.head.selection ?? selectionDigest(this.#hook),
+      });
     }
-    const finalizer = finalizerOf(session.run.settings.name, hook);
-    const subject = this.#opened?.subject ?? { session, hook, resource, checkpoint, finalizer };
-    subject.resource = resource;
-    this.#opened ??= { subject, inbox: new Inbox(subject) };
-    return this.#opened;
+    this.#queue ??= new DeltaQueue(new WatchState(this.#session, this.#hook, resource, checkpoint));
+    this.#queue.state.resource = resource;
+    return this.#queue;
   }
 
-  /** False when the kind is served after all. Its objects go with its CRD, but not with one of its versions. */
-  async #settleIfUnserved(): Promise<boolean> {
+  /**
+   * Returns false if the kind is served after all. If no version is served, the CRD and its objects are gone, so each
+   * gets a Deleted. If only the hook's version is gone, the objects still exist, and this throws.
+   */
+  async #handleUnserved(): Promise<boolean> {
     const { entries, head } = this.#checkpoint;
     const { kind: wanted, looseKind } = this.#hook;
     const kind = looseKind || (head.kind && groupKind(head.kind) === groupKind(wanted)) ? head.kind : undefined;
@@ -186,10 +190,10 @@ export class Watcher implements Binding {
     this.#waitLogged = true;
     this.#problem = undefined;
     if (!kind || entries.size === 0) return true;
-    const { subject, inbox } = this.#open({ ...kind, plural: pluralOf(kind), namespaced: true });
-    subject.withdrawn = true;
-    await inbox.add(await inbox.missing(new Set()));
-    inbox.queueDue();
+    const queue = this.#queueFor({ ...kind, plural: pluralOf(kind), namespaced: true });
+    queue.state.unserved = true;
+    await queue.add(await queue.missingFrom(new Set()));
+    queue.addDue();
     return true;
   }
 }

@@ -1,8 +1,5 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Deadline } from '../../lib/core/deadline.ts';
-import { durationMs } from '../../lib/core/duration.ts';
-import { Lane } from '../../lib/events/lane.ts';
 import { timetableOf } from '../../lib/hooks/cron.ts';
 
 function timesOf(cron, timeZone, from, count) {
@@ -71,33 +68,4 @@ describe('a timetable', () => {
       { numRuns: 100 },
     );
   });
-});
-
-test('a duration is seconds, or text with units', () => {
-  expect([1.5, '250ms', '1h30m', '2d'].map(durationMs)).toEqual([1500, 250, 5_400_000, 172_800_000]);
-  for (const wrong of [0, -1, Number.NaN, '', '10', '5 m', '1w', null]) {
-    expect(() => durationMs(wrong)).toThrow('is not a duration');
-  }
-});
-
-test('a lane runs every task, those of one id in order, and no more at once than its width', async () => {
-  const ids = fc.array(fc.constantFrom('a', 'b', 'c', 'd'), { maxLength: 20 });
-  await fc.assert(
-    fc.asyncProperty(fc.scheduler(), ids, fc.integer({ min: 1, max: 3 }), async (scheduler, tasks, width) => {
-      const lane = new Lane(width, new Deadline(), true);
-      const [running, overlaps, ended] = [new Set(), [], []];
-      for (const [index, id] of tasks.entries()) {
-        const run = async () => {
-          if (running.has(id) || running.add(id).size > width) overlaps.push(index);
-          await scheduler.schedule(Promise.resolve());
-          running.delete(id);
-          ended.push([index, id]);
-        };
-        lane.push({ id, run });
-      }
-      await scheduler.waitFor(lane.idle());
-      const byId = (entries) => Object.groupBy(entries, ([, id]) => id);
-      expect([overlaps, byId(ended)]).toEqual([[], byId(tasks.entries())]);
-    }),
-  );
 });

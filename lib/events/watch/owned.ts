@@ -1,7 +1,7 @@
-import { digest } from '../core/digest.ts';
-import type { HookEnvironment } from '../hooks/context.ts';
-import type { Backend } from '../hooks/kube.ts';
-import { type AnyKind, groupKind, type KubeObject, type OwnerReference } from '../kube/objects.ts';
+import { digest } from '../../core/digest.ts';
+import type { HookEnvironment } from '../../hooks/context.ts';
+import type { Backend } from '../../hooks/kube.ts';
+import { type AnyKind, groupKind, type KubeObject, type OwnerReference } from '../../kube/objects.ts';
 
 /** Which objects each object of one kind owns, and at which versions. */
 export class OwnedIndex {
@@ -15,11 +15,11 @@ export class OwnedIndex {
     this.#ownerKind = groupKind(owner);
   }
 
-  /** Gives the owners that it had or has. */
-  note({ metadata }: KubeObject, gone = false): OwnerReference[] {
+  /** Records a change to an object, and returns its owners before and after the change. */
+  update({ metadata }: KubeObject, deleted = false): OwnerReference[] {
     const { uid = '', resourceVersion = '', ownerReferences = [] } = metadata;
     const before = this.#owners.get(uid) ?? [];
-    const after = gone ? [] : ownerReferences.filter((owner) => groupKind(owner) === this.#ownerKind);
+    const after = deleted ? [] : ownerReferences.filter((owner) => groupKind(owner) === this.#ownerKind);
     for (const owner of before) this.#versions.get(owner.uid)?.delete(uid);
     for (const owner of after) {
       this.#versions.set(owner.uid, (this.#versions.get(owner.uid) ?? new Map()).set(uid, resourceVersion));
@@ -36,15 +36,15 @@ export class OwnedIndex {
   }
 
   /**
-   * An environment that calls `onNew` when the hook makes something owned that the index lacks. Were that deleted
-   * before the next list, the digest alone would show nothing.
+   * Wraps an environment to call `onNew` when the hook creates an owned object that the index lacks. If that object
+   * were deleted before the next list, the digest alone would show no change.
    */
-  noticing(environment: HookEnvironment, owns: AnyKind[], onNew: () => void): HookEnvironment {
+  trackingCreates(environment: HookEnvironment, owns: AnyKind[], onNew: () => void): HookEnvironment {
     const isNew = (object: KubeObject): boolean =>
       owns.some((kind) => groupKind(kind) === groupKind(object)) &&
       !this.#owners.has(object.metadata.uid ?? '') &&
       Boolean(object.metadata.ownerReferences?.some((owner) => groupKind(owner) === this.#ownerKind));
-    const noticed = <T>(written: T): T => {
+    const track = <T>(written: T): T => {
       if (isNew(written as KubeObject)) onNew();
       return written;
     };
@@ -53,9 +53,9 @@ export class OwnedIndex {
       get: (kind, target) => backend.get(kind, target),
       list: (kind, options) => backend.list(kind, options),
       delete: (kind, options) => backend.delete(kind, options),
-      apply: (object, options) => backend.apply(object, options).then(noticed),
-      patch: (kind, target, patch) => backend.patch(kind, target, patch).then(noticed),
-      update: (kind, target, edit) => backend.update(kind, target, edit).then(noticed),
+      apply: (object, options) => backend.apply(object, options).then(track),
+      patch: (kind, target, patch) => backend.patch(kind, target, patch).then(track),
+      update: (kind, target, edit) => backend.update(kind, target, edit).then(track),
     });
     return { ...environment, backend: async (scope) => wrap(await environment.backend(scope)) };
   }

@@ -1,17 +1,14 @@
-import type { Deadline } from '../core/deadline.ts';
-import type { Logger } from '../core/log.ts';
-import { interruptible } from '../core/time-limit.ts';
-import type { Delivery } from '../hooks/events.ts';
+import type { Deadline } from '../../core/deadline.ts';
+import type { Logger } from '../../core/log.ts';
+import { interruptible } from '../../core/time-limit.ts';
+import { NotStarted, type RunPolicy } from '../../hooks/events.ts';
 
-/** The run ended on a call that had no fair chance. It is left for the next run, and is no failure. */
+/** The run ended before the call had a fair share of time. The next run repeats it, and it is not a failure. */
 export class Postponed extends Error {}
 
-/** An adapter names an error so when the hook behind it never ran. */
-const neverStarted = (error: unknown): boolean => error instanceof Error && error.name === 'NotStarted';
-
 /** Whether a call that ended in `error` counts as handled. */
-export const isExcused = ({ allowFailure }: Delivery, error: unknown): boolean =>
-  Boolean(allowFailure) && !(error instanceof Postponed) && !neverStarted(error);
+export const isFailureAllowed = (policy: RunPolicy, error: unknown): boolean =>
+  !(error instanceof Postponed) && (policy.allowsFailure?.(error) ?? false);
 
 interface Call {
   hook: string;
@@ -23,13 +20,13 @@ interface Call {
 
 /** Code that never yields must be stopped before the Lease runs out, or its failure could never be recorded. */
 const longestUnyieldingMs = 10_000;
-const turnMs = 50;
+const batchMs = 50;
 
-/** Calls hooks under a deadline, and keeps count. */
+/** Calls hooks under a deadline, and keeps their metrics. */
 export class Calls {
   readonly deadline: Deadline;
   readonly #stop: Deadline;
-  /** A call that starts before this has had its chance. */
+  /** A call that started before this time and is cut off has failed. A later one is postponed. */
   readonly #halfTime: number;
   readonly #counts = new Map<string, { runs: number; failures: number; ms: number }>();
   readonly #running = new Set<Call>();
@@ -40,7 +37,7 @@ export class Calls {
     this.deadline = deadline;
     this.#stop = stop;
     this.#halfTime = Date.now() + deadline.remainingMs / 2;
-    deadline.signal.addEventListener('abort', () => this.#giveUp());
+    deadline.signal.addEventListener('abort', () => this.#abandonAll());
   }
 
   /** How long the oldest call has been running. Undefined when none is. */
@@ -53,11 +50,11 @@ export class Calls {
     return new Promise((resolve, reject) => {
       const call = { hook, startedAt: Date.now(), work, resolve, reject };
       this.#running.add(call);
-      if (this.#unstarted.push(call) === 1) setImmediate(() => this.#startSome());
+      if (this.#unstarted.push(call) === 1) setImmediate(() => this.#startBatch());
     });
   }
 
-  publish(log: Logger): void {
+  publishMetrics(log: Logger): void {
     for (const [hook, { runs, failures, ms }] of this.#counts) {
       log
         .child({ hook })
@@ -69,12 +66,12 @@ export class Calls {
     }
   }
 
-  /** Calls that start together share the cost of being made interruptible. */
-  #startSome(): void {
-    if (this.deadline.passed) this.#giveUp();
+  /** Starts calls in batches, because `interruptible` costs more than a short hook does. */
+  #startBatch(): void {
+    if (this.deadline.passed) this.#abandonAll();
     if (this.#unstarted.length === 0) return;
     const calls = this.#unstarted;
-    const until = performance.now() + turnMs;
+    const until = performance.now() + batchMs;
     let started = 0;
     const start = (): void => {
       do this.#start(calls[started++] as Call);
@@ -87,7 +84,7 @@ export class Calls {
       this.#fail(calls[started - 1] as Call, error);
     }
     this.#unstarted = calls.slice(started);
-    if (this.#unstarted.length > 0) setImmediate(() => this.#startSome());
+    if (this.#unstarted.length > 0) setImmediate(() => this.#startBatch());
   }
 
   #start(call: Call): void {
@@ -97,7 +94,7 @@ export class Calls {
     );
   }
 
-  #giveUp(): void {
+  #abandonAll(): void {
     this.#unstarted = [];
     for (const call of this.#running) {
       this.#fail(call, new Error(`no answer after ${((Date.now() - call.startedAt) / 1000).toFixed(1)} s`));
@@ -105,11 +102,11 @@ export class Calls {
   }
 
   #fail(call: Call, error: unknown): void {
-    const postponed = this.#stop.passed && (call.startedAt > this.#halfTime || neverStarted(error));
+    const postponed = this.#stop.passed && (call.startedAt > this.#halfTime || error instanceof NotStarted);
     if (this.#end(call, postponed ? 0 : 1)) call.reject(postponed ? new Postponed() : error);
   }
 
-  /** False for a call that was given up on before. */
+  /** Returns false for a call that was already abandoned. */
   #end(call: Call, failures: number): boolean {
     if (!this.#running.delete(call)) return false;
     const counts = this.#counts.get(call.hook) ?? { runs: 0, failures: 0, ms: 0 };

@@ -1,16 +1,16 @@
-import { printJson } from '../core/json.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { Resource } from '../kube/discovery.ts';
-import type { ListFilter, ListOptions, Page } from '../kube/list.ts';
-import type { AnyObject } from '../kube/objects.ts';
-import { unlessNamespaceIsGone } from '../kube/watch-scope.ts';
-import type { Sighting } from './subject.ts';
+import { printJson } from '../../core/json.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Resource } from '../../kube/discovery.ts';
+import type { ListFilter, Page } from '../../kube/list.ts';
+import type { AnyObject } from '../../kube/objects.ts';
+import { onePage } from '../reads.ts';
+import type { Delta } from './entry.ts';
 
 export interface Comparison {
-  /** Of the items that the hook selects. */
+  /** The keys of the items that the hook selects. */
   keys: string[];
-  /** Those of them that need the hook. */
-  changed: Sighting[];
+  /** The items among them for which the hook has work. */
+  changed: Delta[];
 }
 
 export interface ScannedPage extends Comparison {
@@ -19,44 +19,19 @@ export interface ScannedPage extends Comparison {
   whole: boolean;
 }
 
-/** The first is small, since nothing is known yet of the objects' size, or of how many changed. */
+/** The first page is small, since nothing is known yet of the objects' size, or of how many changed. */
 const pageSizes = { whole: { first: 8, largest: 1250 }, metadata: { first: 100, largest: 2500 } };
 const pageBytes = 4 * 1024 * 1024;
 /** Fetching one object costs about as much as this many in a list. */
 const itemsPerFetch = 16;
 const samples = 8;
 
-/** An estimate of one item's JSON. */
+/** Estimates the size of one item's JSON. */
 export function bytesOfOne(items: unknown[]): number {
   const step = Math.ceil(items.length / samples);
   const sampled = items.filter((_, index) => index % step === 0);
   return sampled.reduce<number>((sum, item) => sum + printJson(item).length, 0) / sampled.length || 0;
 }
-
-/** A namespace that is gone gives one empty page, which has no resourceVersion. */
-export async function* pagesOf(
-  client: KubeClient,
-  resource: Resource,
-  options: ListOptions,
-): AsyncGenerator<Page<AnyObject>> {
-  try {
-    yield* client.pages(resource, options);
-  } catch (error) {
-    await unlessNamespaceIsGone(client, options.namespace, error);
-    yield { items: [], resourceVersion: '' };
-  }
-}
-
-export async function onePage(client: KubeClient, resource: Resource, options: ListOptions): Promise<Page<AnyObject>> {
-  const { value } = await pagesOf(client, resource, options).next();
-  return value;
-}
-
-export const metadataPages = (
-  client: KubeClient,
-  resource: Resource,
-  filter: ListFilter,
-): AsyncGenerator<Page<AnyObject>> => pagesOf(client, resource, { ...filter, metadataOnly: true });
 
 /**
  * Lists one snapshot, as cheaply as its changes allow: only metadata while few objects have changed, and whole objects

@@ -1,17 +1,17 @@
-import { messageOf } from '../core/errors.ts';
-import { hookContext } from '../hooks/context.ts';
-import type { StartupHook } from '../hooks/events.ts';
-import { describeRetry, isWaiting, nextRetry } from './backoff.ts';
-import { Postponed } from './calls.ts';
-import type { Progress } from './progress.ts';
-import type { Session } from './session.ts';
+import { messageOf } from '../../core/errors.ts';
+import { hookContext } from '../../hooks/context.ts';
+import type { StartupHook } from '../../hooks/events.ts';
+import type { Progress } from '../progress.ts';
+import { describeRetry, isBackingOff, nextRetry } from '../queue/backoff.ts';
+import { Postponed } from '../queue/calls.ts';
+import type { Session } from '../session.ts';
 
-/** Gives what went wrong, if anything did. */
+/** Calls the hook once, and returns the failure if there is one. */
 async function attempt(session: Session, progress: Progress, hook: StartupHook): Promise<string | undefined> {
   const { startup } = progress;
   let failure: string | undefined;
   try {
-    await session.call(hook, () => hook.run(hookContext(session.invocation(hook), {})));
+    await session.calls.call(hook.name, () => hook.run(hookContext(session.invocation(hook), {})));
     startup.done.push(hook.name);
     startup.retry = undefined;
   } catch (error) {
@@ -24,25 +24,25 @@ async function attempt(session: Session, progress: Progress, hook: StartupHook):
   return failure;
 }
 
-/** Tries a hook if its time has come. A run that listens keeps trying. */
-async function persist(session: Session, progress: Progress, hook: StartupHook): Promise<string | undefined> {
+/** Calls the hook unless it is backing off. A run that listens waits, and retries until the hook succeeds. */
+async function attemptWhenDue(session: Session, progress: Progress, hook: StartupHook): Promise<string | undefined> {
   const { stop, listens } = session;
   const { startup } = progress;
   let failure: string | undefined;
   do {
     if (listens && startup.retry) await stop.sleep(Math.max(0, startup.retry.at + 1 - Date.now()));
-    if (!stop.passed && !isWaiting(startup.retry)) failure = await attempt(session, progress, hook);
+    if (!stop.passed && !isBackingOff(startup.retry)) failure = await attempt(session, progress, hook);
   } while (startup.retry && listens && !stop.passed);
   return failure;
 }
 
-/** Runs, in order, the hooks that this content has yet to run to success. Gives the failure that others wait for. */
+/** Runs, in order, the hooks that have not yet succeeded for the deployed content. Stops at the first failure. */
 export async function runStartup(session: Session, progress: Progress, hooks: StartupHook[]): Promise<string[]> {
   const { contentId } = session;
   if (progress.startup.contentId !== contentId) progress.startup = { contentId, done: [] };
   const { startup } = progress;
   for (const hook of hooks.filter(({ name }) => !startup.done.includes(name))) {
-    const failure = (await persist(session, progress, hook)) ?? 'failed earlier';
+    const failure = (await attemptWhenDue(session, progress, hook)) ?? 'failed earlier';
     if (startup.retry) return [`${hook.name}: ${failure} (${describeRetry(startup.retry)}); other hooks wait for it`];
   }
   return [];

@@ -1,0 +1,188 @@
+import { type Duration, durationMs } from '../../core/duration.ts';
+import { messageOf } from '../../core/errors.ts';
+import { isSecret, withoutSecretValues } from '../../core/redact.ts';
+import { environmentOf, type HookContext, hookContext } from '../../hooks/context.ts';
+import type { ChangeType, WatchContext } from '../../hooks/events.ts';
+import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import { recordEvent } from '../../kube/record-event.ts';
+import { unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
+import { addFinalizer, removeFinalizer } from '../finalizers.ts';
+import { describeRetry, nextRetry } from '../queue/backoff.ts';
+import { isFailureAllowed, Postponed } from '../queue/calls.ts';
+import { decodeLabels } from './codec.ts';
+import {
+  type Delta,
+  type Entry,
+  fingerprintOf,
+  handledPhase,
+  handledVersion,
+  isSameFingerprint,
+  nameOf,
+  type Tombstone,
+} from './entry.ts';
+import { filterFor, subscribesTo } from './selection.ts';
+import { newEntry, type WatchState } from './state.ts';
+
+/** Turns deltas into calls of the hook, and records in the checkpoint what the hook has handled. */
+export class Dispatcher {
+  readonly #state: WatchState;
+  /** Shared by all calls, because making a context costs more than a short hook does. */
+  readonly #sharedContext: HookContext;
+  /** The latest failure of this run. */
+  lastFailure: string | undefined;
+
+  constructor(state: WatchState) {
+    this.#state = state;
+    this.#sharedContext = { ...hookContext(state.session.invocation(state.hook), {}) };
+  }
+
+  /** Never rejects. After `conflict`, the object changed before its finalizer could be added, and must be read again. */
+  async dispatch(delta: Delta): Promise<'done' | 'conflict'> {
+    const state = this.#state;
+    const present = delta.deleted ? undefined : delta.object;
+    if (!state.hasWork(delta.key, present)) return 'done';
+    try {
+      let entry = state.writeAhead(delta);
+      await state.checkpoint.saveAhead();
+      while (entry.predecessors) entry = await this.#handlePredecessor(delta, entry, entry.predecessors);
+      if (!present || state.isTerminating(present)) await this.#handleDeleted(delta, entry);
+      else if (state.lacksFinalizer(present) && !(await this.#addFinalizer(delta, present))) return 'conflict';
+      else await this.#handlePresent(delta, delta.object as AnyObject, entry);
+    } catch (error) {
+      await this.recordFailure(delta, error);
+    }
+    return 'done';
+  }
+
+  /** Schedules a retry, and reports the failure in the log and as an Event. */
+  async recordFailure({ key, object, deleted, fingerprint }: Omit<Delta, 'observedAt'>, error: unknown): Promise<void> {
+    const { session, hook, checkpoint } = this.#state;
+    const entry = checkpoint.entries.get(key);
+    if (!entry || error instanceof Postponed) return;
+    // A fingerprint that fails on one object is no reason to block the rest of the queue.
+    const blocks = hook.queue !== undefined && !(fingerprint instanceof Error && error === fingerprint);
+    const state = this.#state.stateOf(deleted ? undefined : object);
+    const retry = { ...nextRetry(entry.retry, blocks ? hook : undefined), state, blocks };
+    checkpoint.set({ ...entry, retry });
+    const about = this.#objectOf(key, entry);
+    const cause = maskedMessage(error, object);
+    const log = session.run.log.child({ hook: hook.name });
+    this.lastFailure = `${describeObject(about)}: ${cause}`;
+    log.error(`failed on ${this.lastFailure} (${describeRetry(retry)})`);
+    // A hook that watches Events would fail on this Event too, and so on without end.
+    if (deleted || about.kind === 'Event') return;
+    // Events are read by people who may not read Secrets, and masking cannot know every part or form of a value.
+    const message = `${hook.name}: ${isSecret(about) ? 'see the log of the events function' : cause}`;
+    await recordEvent(session.run.client, log, { about, type: 'Warning', reason: 'HookFailed', message });
+  }
+
+  /** Delivers Deleted for the oldest predecessor, and returns the entry without it. */
+  async #handlePredecessor(delta: Delta, entry: Entry, [oldest, ...rest]: Tombstone[]): Promise<Entry> {
+    await this.#callDeleted(delta, oldest as Tombstone);
+    const next = { ...entry, predecessors: rest.length > 0 ? rest : undefined };
+    this.#state.checkpoint.set(next);
+    return next;
+  }
+
+  /** Updates the delta to the object as written. Returns false on a conflict. */
+  async #addFinalizer(delta: Delta, observed: AnyObject): Promise<boolean> {
+    const { session, resource, finalizer } = this.#state;
+    const object = await addFinalizer(session.run.client, resource, observed, finalizer as string);
+    if (object) Object.assign(delta, { object, resourceVersion: object.metadata.resourceVersion });
+    return object !== undefined;
+  }
+
+  async #handlePresent(delta: Delta, object: AnyObject, entry: Entry): Promise<void> {
+    const state = this.#state;
+    const { session, hook, checkpoint } = state;
+    if (delta.fingerprint instanceof Error) throw delta.fingerprint;
+    const next = newEntry(entry.key, object, handledPhase(object));
+    next.fingerprint = fingerprintOf(delta);
+    next.owned = state.ownedFingerprint(entry.uid);
+    const type = entry.phase.type === 'handled' ? 'Modified' : 'Added';
+    const calls = this.#shouldCall(entry, next) && !session.isRedundant(hook, delta.observedAt);
+    if (calls && hook.fingerprint && type === 'Modified') {
+      // Saved before the call. Otherwise a killed run, followed by a change back, would look like no change.
+      checkpoint.setAhead({ ...entry, fingerprint: { type: 'unknown' } });
+      await checkpoint.saveAhead();
+    }
+    const onNewOwned = (): void => {
+      next.owned = { type: 'unknown' };
+    };
+    const requeueMs = calls ? await this.#call({ type, object }, onNewOwned) : undefined;
+    const delayMs = Math.min(requeueMs ?? Number.POSITIVE_INFINITY, state.resyncMs);
+    if (!calls && !state.isDue(entry) && entry.dueAt) next.dueAt = entry.dueAt;
+    else if (Number.isFinite(delayMs)) next.dueAt = Date.now() + delayMs;
+    checkpoint.set(next);
+  }
+
+  #shouldCall(entry: Entry, next: Entry): boolean {
+    const state = this.#state;
+    const { hook } = state;
+    if (entry.phase.type !== 'handled') return subscribesTo(hook, 'Added');
+    if (hook.fingerprint)
+      return !isSameFingerprint(next.fingerprint, entry.fingerprint) && subscribesTo(hook, 'Modified');
+    if (handledVersion(next) !== handledVersion(entry) && subscribesTo(hook, 'Modified')) return true;
+    return entry.retry !== undefined || state.isDue(entry) || state.ownedChanged(entry);
+  }
+
+  async #handleDeleted(delta: Delta, entry: Entry): Promise<void> {
+    const { session, hook, resource, checkpoint, finalizer, unserved, resyncMs } = this.#state;
+    const { key, uid } = entry;
+    const owned = this.#state.ownedFingerprint(uid);
+    const requeueMs = await this.#callDeleted(delta, entry);
+    if (requeueMs !== undefined) {
+      const dueAt = Date.now() + Math.min(requeueMs, resyncMs);
+      return checkpoint.set({ ...entry, phase: { type: 'finalizing' }, retry: undefined, owned, dueAt });
+    }
+    // The function has no permissions outside the hook's namespaces and names. `trackFinalizers` handles those objects.
+    if (finalizer && !unserved && filterFor(hook, nameOf(key))) {
+      const { client } = session.run;
+      const target = { ...nameOf(key), uid };
+      await removeFinalizer(client, resource, target, finalizer).catch((error) =>
+        unlessNamespaceIsGone(client, target.namespace, error),
+      );
+    }
+    checkpoint.remove(key);
+  }
+
+  async #callDeleted({ key, object, observedAt }: Delta, tombstone: Tombstone): Promise<number | undefined> {
+    const { session, hook } = this.#state;
+    if (!subscribesTo(hook, 'Deleted') || session.isRedundant(hook, observedAt)) return undefined;
+    if (object?.metadata.uid === tombstone.uid) return this.#call({ type: 'Deleted', object });
+    const lastFingerprint = tombstone.fingerprint?.type === 'text' ? tombstone.fingerprint.value : undefined;
+    return this.#call({ type: 'Deleted', object: this.#objectOf(key, tombstone), lastFingerprint });
+  }
+
+  #objectOf(key: string, { uid, labels }: Tombstone): AnyObject {
+    const { apiVersion, kind } = this.#state.resource;
+    return { apiVersion, kind, metadata: { ...nameOf(key), uid, ...(labels && { labels: decodeLabels(labels) }) } };
+  }
+
+  /** Calls the hook, and returns the shortest delay that it gave to `requeueAfter`. */
+  async #call(
+    change: { type: ChangeType; object: AnyObject; lastFingerprint?: string },
+    onNewOwned?: () => void,
+  ): Promise<number | undefined> {
+    const { session, hook, owned } = this.#state;
+    let requeueMs: number | undefined;
+    const requeueAfter = (delay: Duration): void => {
+      requeueMs = Math.min(durationMs(delay), requeueMs ?? Number.POSITIVE_INFINITY);
+    };
+    const environment =
+      onNewOwned && owned?.trackingCreates(environmentOf(session.run), hook.options.owns ?? [], onNewOwned);
+    const common = environment ? hookContext(session.invocation(hook, environment), {}) : this.#sharedContext;
+    const context = Object.assign(change, common, { requeueAfter });
+    try {
+      await session.calls.call(hook.name, () => hook.run(context as WatchContext));
+    } catch (error) {
+      if (!isFailureAllowed(hook, error)) throw error;
+      const { object } = change;
+      context.log.error(`failed on ${describeObject(object)}: ${maskedMessage(error, object)} (failure is allowed)`);
+    }
+    return requeueMs;
+  }
+}
+
+const maskedMessage = (error: unknown, object: AnyObject | undefined): string =>
+  isSecret(object) ? withoutSecretValues(messageOf(error), object) : messageOf(error);

@@ -1,0 +1,67 @@
+/** Gives a hook that has `synchronize` all existing objects in one call, once for each deployed content. */
+import { clockMs } from '../../core/deadline.ts';
+import { messageOf } from '../../core/errors.ts';
+import { hookContext } from '../../hooks/context.ts';
+import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import { filtersOf } from '../../kube/watch-scope.ts';
+import { describeRetry, nextRetry } from '../queue/backoff.ts';
+import { isFailureAllowed, Postponed } from '../queue/calls.ts';
+import { pagesOf } from '../reads.ts';
+import { type Delta, type Entry, fingerprintOf, handledPhase, keyOf } from './entry.ts';
+import { passesLocalFilters, selectNamespaces } from './selection.ts';
+import { newEntry, type WatchState } from './state.ts';
+
+export interface Existing {
+  objects: AnyObject[];
+  observedAt: number;
+}
+
+export const awaitsSynchronization = ({ session, hook, checkpoint }: WatchState): boolean =>
+  hook.synchronize !== undefined && checkpoint.head.synchronized !== session.contentId;
+
+export async function listExisting({ session, hook, resource }: WatchState): Promise<Existing> {
+  const { client } = session.run;
+  const namespaces = await selectNamespaces(client, resource, hook);
+  const lists = filtersOf(resource, hook.options).map((filter) => Array.fromAsync(pagesOf(client, resource, filter)));
+  const pages = (await Promise.all(lists)).flat();
+  const objects = pages.flatMap(({ items }) => items.filter((object) => passesLocalFilters(object, namespaces)));
+  return { objects, observedAt: clockMs() };
+}
+
+async function handledEntries(state: WatchState, { objects, observedAt }: Existing): Promise<Entry[]> {
+  const deltas = objects.map((object): Delta & { object: AnyObject } => ({ key: keyOf(object), object, observedAt }));
+  await state.addFingerprints(deltas);
+  return deltas.map((delta) => {
+    const { key, object, fingerprint } = delta;
+    if (fingerprint instanceof Error) {
+      state.session.run.log.error(`failed on ${describeObject(object)}: ${fingerprint.message}`, {
+        hook: state.hook.name,
+      });
+    }
+    return { ...newEntry(key, object, handledPhase(object)), fingerprint: fingerprintOf(delta) };
+  });
+}
+
+/** If the hook fails, this schedules a retry and throws. */
+export async function synchronize(state: WatchState, existing: Existing): Promise<void> {
+  const { session, hook, checkpoint } = state;
+  // The first synchronization replaces the Added events. After a deploy the entries stay, so that no change is lost.
+  const isFirst = checkpoint.head.synchronized === undefined && checkpoint.entries.size === 0;
+  const entries = isFirst ? await handledEntries(state, existing) : [];
+  const context = hookContext(session.invocation(hook), { objects: existing.objects });
+  try {
+    if (!session.isRedundant(hook, existing.observedAt))
+      await session.calls.call(hook.name, () => hook.synchronize?.(context));
+  } catch (error) {
+    if (error instanceof Postponed) return;
+    if (!isFailureAllowed(hook, error)) {
+      const retry = nextRetry(checkpoint.head.retry, hook);
+      checkpoint.setHead({ retry });
+      throw new Error(`Synchronization failed: ${messageOf(error)} (${describeRetry(retry)})`);
+    }
+    context.log.error(`Synchronization failed: ${messageOf(error)} (failure is allowed)`);
+  }
+  for (const entry of entries) checkpoint.set(entry);
+  checkpoint.setHead({ synchronized: session.contentId, retry: undefined });
+  await checkpoint.save();
+}
