@@ -25,7 +25,7 @@ async function applyParts(kube: Kube, tenant: ObjectOf<typeof Tenant>): Promise<
   });
 }
 
-/** It holds no time, so that writing the same status again changes nothing and runs nothing. */
+/** The status has no timestamp, so writing it again changes nothing and does not trigger the hook. */
 function report(kube: Kube, tenant: KubeObject, reason: string, message = ''): Promise<unknown> {
   return kube.patchStatus(Tenant, tenant.metadata, {
     namespace: namespaceOf(tenant),
@@ -42,7 +42,7 @@ export const provision = watch(
     writes: [
       ...parts,
       { ...Tenant, subresource: 'status' },
-      // Kubernetes lets the function hand out a role that it does not hold only with this right.
+      // RBAC requires `bind` to grant a role whose permissions the function does not have itself.
       { apiGroups: [rbac], resources: ['clusterroles'], resourceNames: ['admin'], verbs: ['bind'] },
     ],
   },
