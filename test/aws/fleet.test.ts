@@ -1,7 +1,5 @@
-import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startCluster } from '../../lib/dev/local/cluster.ts';
-import { startDaemon } from '../../lib/dev/local/daemon.ts';
 import { LocalStack } from '../../lib/dev/local/stack.ts';
 import { ConfigMap, Lease, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
 import { loadProject } from '../../lib/project/load.ts';
@@ -16,28 +14,11 @@ import { checkedMap, teamHook, verdictOf } from './service.ts';
 const functions = ['validate', 'reconcile'];
 const eks = { near: { name: 'near', region: 'us-east-1' }, far: { name: 'far', region: 'eu-west-1' } };
 const clusters = {};
-const stops = [];
 const lines = [];
 let aws;
 let stack;
 let proxy;
 let project;
-
-/** With the controller that fills in service-account tokens. */
-async function startOther() {
-  const cluster = await startCluster();
-  const flags = [
-    '--kubeconfig=kubeconfig',
-    '--secure-port=0',
-    '--leader-elect=false',
-    '--controllers=serviceaccount-token',
-    '--service-account-private-key-file=accounts.key',
-  ];
-  stops.push(
-    startDaemon(join(dirname(cluster.kubectl), 'kube-controller-manager'), flags, dirname(cluster.kubeconfig)).stop,
-  );
-  return cluster;
-}
 
 async function install(name, ...args) {
   const { code, stdout, stderr } = await podless(['install', '--cluster', name, '--project', project, ...args], {
@@ -51,7 +32,11 @@ const roles = ['--roles', functions.map((name) => `${name}=${roleOf(name)}`).joi
 
 beforeAll(async () => {
   aws = await startAws();
-  const starts = { near: startEks(aws, eks.near), far: startEks(aws, eks.far), lab: startOther() };
+  const starts = {
+    near: startEks(aws, eks.near),
+    far: startEks(aws, eks.far),
+    lab: startCluster({ controllers: true }),
+  };
   for (const [name, start] of Object.entries(starts)) clusters[name] = await start;
   proxy = await startProxy(clusters.lab);
   project = writeProject({
@@ -74,7 +59,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  await Promise.all([stack?.stop(), proxy?.stop(), aws.stop(), ...stops.map((stop) => stop())]);
+  await Promise.all([stack?.stop(), proxy?.stop(), aws.stop()]);
   await Promise.all(Object.values(clusters).map((cluster) => cluster.stop()));
 });
 

@@ -35,7 +35,10 @@ describe('a deployed stack', () => {
   it('is not deployed over while new code lacks permissions', async () => {
     isDeployed();
     writeFiles(project, { 'hooks/team.ts': teamHook("writes: [{ ...Secret, namespace: 'default', name: 'seen' }]") });
-    const { code, output } = await serverless(project, ['deploy'], { ...aws.env, KUBECONFIG: cluster.kubeconfig });
+    const { code, output } = await serverless(project, ['deploy'], {
+      ...deployed.aws.env,
+      KUBECONFIG: cluster.kubeconfig,
+    });
     expect([code, output]).toEqual([
       1,
       expect.stringContaining(
@@ -107,7 +110,10 @@ describe('a deployed stack', () => {
     const service = serviceOf(writeProject({ 'podless.yaml': { name: 'shop', clusters } }));
     const roleOf = (name) => `arn:aws:iam::123456789012:role/a,${name}`;
     for (const name of functionNames)
-      deployed.aws.functions.set(`shop-dev-${name}`, { ...aws.functions.get(`shop-dev-${name}`), Role: roleOf(name) });
+      deployed.aws.functions.set(`shop-dev-${name}`, {
+        ...deployed.aws.functions.get(`shop-dev-${name}`),
+        Role: roleOf(name),
+      });
     const [, roles] = /podless install --roles (\S+) --cluster far/.exec((await afterDeploy(service)).notices.join());
     expect([...parseRoles(roles)]).toEqual(
       ['validate', 'mutate', 'convert', 'page', 'reconcile', 'status'].map((name) => [name, roleOf(name)]),
