@@ -25,7 +25,7 @@ export function checkpoints(cluster) {
     expect(reads.map(({ headers }) => headers.accept)).toEqual([expect.stringContaining('PartialObjectMetadataList')]);
   });
 
-  test('is no news to a hook on all ConfigMaps, of this project or another', async () => {
+  test('is not delivered to a hook on all ConfigMaps, of this project or another', async () => {
     const [one, two] = [await newOperator(cluster), await newOperator(cluster)];
     const seen = recorder();
     const hooks = {

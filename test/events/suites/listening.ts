@@ -36,7 +36,7 @@ export function listening(cluster) {
     await expect.poll(seen.texts).toEqual(['Added a', 'Added b', 'Deleted b']);
   });
 
-  test('makes way for the next run, and nothing is lost or repeated', async () => {
+  test('hands over to the next run, and nothing is lost or repeated', async () => {
     const { op, seen, hooks, run } = await listener();
     let next;
     const taking = op.listen(hooks).then((started) => {

@@ -19,7 +19,7 @@ export function reconciling(cluster) {
     return { op, seen, hooks, owned: { name: 'a', namespace: op.namespace } };
   }
 
-  test('heals what it owns, for that owner alone, and then comes to rest', async () => {
+  test('heals what it owns, for that owner alone, and then stops running', async () => {
     const { op, seen, hooks, owned } = await owning([Secret, newKind()]);
     const twice = () => op.run(hooks).then(() => op.run(hooks));
     await twice();
