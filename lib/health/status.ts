@@ -1,4 +1,4 @@
-/** The default precedence, strongest first. */
+/** The default precedence, worst first. */
 export const statuses = [
   'Failed',
   'Problem',
@@ -34,7 +34,7 @@ export class Precedence {
   readonly unknown: string;
   readonly #ranks: Map<string, number>;
 
-  /** `order` is strongest first, and holds `unknown`. */
+  /** `order` is worst first, and holds `unknown`. */
   constructor(order?: readonly string[], unknown = 'Unknown') {
     const isStandard = (statuses as readonly string[]).includes(unknown);
     const listed = order ?? statuses.map((status) => (status === 'Unknown' && !isStandard ? unknown : status));
@@ -42,7 +42,7 @@ export class Precedence {
     this.#ranks = new Map(listed.map((status, rank) => [status, rank]));
   }
 
-  /** Lower is stronger. */
+  /** Lower is worse. */
   rank(status: string): number {
     return this.#ranks.get(status) ?? (this.#ranks.get(this.unknown) as number);
   }

@@ -7,8 +7,7 @@ import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
 import type { Component } from './roll-up.ts';
-import { writeEach } from './store.ts';
-import { flyoverAnnotation, healthAnnotations, translationAnnotation, valueAnnotation } from './stored.ts';
+import { flyoverAnnotation, healthAnnotations, translationAnnotation, valueAnnotation, writeEach } from './store.ts';
 
 /** Annotating a Deployment raises its generation. This records a generation that only our annotations caused. */
 const generationAnnotation = 'podless.dev/annotated-generation';
@@ -90,9 +89,7 @@ export async function annotateComponents(run: Run, targets: AnnotationTarget[], 
   // Recorded before the writes, so that a killed run leaves no annotation that a later run cannot find.
   await store.save(inOrder([...members, ...absent]));
 
-  const outdated = targets.filter(
-    ({ component, annotations }) => !jsonEqual(healthAnnotations(component), annotations),
-  );
+  const outdated = targets.filter((target) => !jsonEqual(healthAnnotations(target.component), target.annotations));
   const write = (target: AnnotationTarget): Promise<unknown> => annotate(run, target);
   const notWritten = await writeEach(run, outdated, ({ component }) => `could not annotate ${component.link}`, write);
 

@@ -13,14 +13,13 @@ import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { type AnnotationTarget, annotationTargetOf, withoutOwnGeneration } from './annotate-components.ts';
 import { Application } from './application.ts';
-import { kindResolver } from './component-kinds.ts';
 import type { StatusConfig } from './config.ts';
-import { type Membership, membershipOf } from './membership.ts';
+import { kindResolver, type Membership, membershipOf } from './membership.ts';
 import { permissionHint } from './permissions.ts';
 import { addPodFailures, asUnreadyWorkload, type UnreadyWorkload } from './pod-failures.ts';
 import type { ApplicationNode, Component } from './roll-up.ts';
 import { concurrency, listMatching, selectionIndex } from './select.ts';
-import { detailsAnnotation, flyoverAnnotation, translationAnnotation, valueAnnotation } from './stored.ts';
+import { detailsAnnotation, flyoverAnnotation, translationAnnotation, valueAnnotation } from './store.ts';
 
 interface CollectOptions {
   config: StatusConfig;

@@ -42,7 +42,7 @@ export async function readConfig({ client, settings }: Run, readOnly: boolean): 
 
   const order = parsedList(data['app-status-precedence']);
   const theirUnknown = data['status-unknown']?.trim() || undefined;
-  const fault = precedenceFault(order, theirUnknown);
-  if (!fault) return { ...config, precedence: new Precedence(order as string[] | undefined, theirUnknown) };
-  return { ...config, precedence: new Precedence(), failures: [`${where}: ${fault}; the default precedence is used`] };
+  const error = precedenceFault(order, theirUnknown);
+  if (!error) return { ...config, precedence: new Precedence(order as string[] | undefined, theirUnknown) };
+  return { ...config, precedence: new Precedence(), failures: [`${where}: ${error}; the default precedence is used`] };
 }

@@ -47,7 +47,8 @@ async function loadApplications(
   ]);
   const isInScope = ({ metadata }: Pick<Application, 'metadata'>): boolean => inScope(config, metadata.namespace);
   const live = new Map(applications.filter(isInScope).map((application) => [idOf(application.metadata), application]));
-  return { live, failures: workloads ? await autoCreate(run, workloads.filter(isInScope), live) : failures };
+  if (workloads) failures.push(...(await autoCreate(run, workloads.filter(isInScope), live)));
+  return { live, failures };
 }
 
 /** One status run: list the Applications, collect their components, roll health up, and store what changed. */

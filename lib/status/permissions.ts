@@ -42,13 +42,10 @@ function secretPermissions({ status }: Settings): RuleAccess[] {
 
 function annotationPermissions({ name, status }: Settings, groups: string[]): RuleAccess[] {
   if (!status.annotateComponents) return [];
+  const annotatedGroups = groups.filter((group) => !unannotatedGroups.includes(group));
   return [
     rule([''], coreResources, 'patch'),
-    rule(
-      groups.filter((group) => !unannotatedGroups.includes(group)),
-      ['*'],
-      'patch',
-    ),
+    rule(annotatedGroups, ['*'], 'patch'),
     { ...rule([''], ['configmaps'], 'get', 'list', 'create', 'update', 'delete'), namespace: stateNamespace(name) },
   ];
 }
@@ -60,8 +57,8 @@ export async function definedGroups(client: KubeClient): Promise<string[]> {
 }
 
 /**
- * The status function's RBAC rules, besides those for its Lease. `knownGroups` are the custom API groups that the project or the
- * cluster defines: no wildcard can cover those without covering Secrets too.
+ * The status function's RBAC rules, besides those for its Lease. `knownGroups` are the custom API groups that the
+ * project or the cluster defines: no wildcard can cover those without covering Secrets too.
  */
 export function statusPermissions(settings: Settings, knownGroups: string[] = []): RuleAccess[] {
   const groups = sortedUnique([...builtInGroups, ...knownGroups, ...settings.status.groups]).filter(Boolean);

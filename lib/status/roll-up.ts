@@ -52,7 +52,7 @@ const isUnknownApplication = ({ source, status }: Cause, { unknown }: Precedence
   'errors' in source && status === unknown;
 
 /** Ties go by name, so that the result does not depend on the order of the lists. */
-function strongest(causes: Cause[], precedence: Precedence): Cause {
+function worst(causes: Cause[], precedence: Precedence): Cause {
   // Under any precedence, a healthy component must not hide an Application whose components are unknown.
   const hasUnknown = causes.some((cause) => isUnknownApplication(cause, precedence));
   const rank = ({ status }: Cause): number =>
@@ -82,7 +82,7 @@ function reasonOf(node: ApplicationNode, { status, reason, source }: Cause, cycl
   return oneLine([lead, ...cycle, ...rest].join('; '), maxReasonLength);
 }
 
-/** Gives each Application the strongest status among its components, at any depth. The result is worst first. */
+/** Gives each Application the worst status among its components, at any depth. The result is worst first. */
 export function rollUp(nodes: ApplicationNode[], precedence: Precedence): ApplicationHealth[] {
   const causes = new Map<ApplicationNode, Cause[]>();
   const asComponent = new Map<ApplicationNode, Component>();
@@ -96,10 +96,10 @@ export function rollUp(nodes: ApplicationNode[], precedence: Precedence): Applic
       reason: 'no component matches',
       source,
     });
-    const cause = strongest(found.length > 0 ? found : group.map(empty), precedence);
+    const cause = worst(found.length > 0 ? found : group.map(empty), precedence);
     // The parent gets the unknown cause too, since it may have a healthy component that outranks `cause`.
     const unknowns = found.filter((other) => isUnknownApplication(other, precedence));
-    const passedUp = unknowns.length > 0 ? [cause, strongest(unknowns, precedence)] : [cause];
+    const passedUp = unknowns.length > 0 ? [cause, worst(unknowns, precedence)] : [cause];
     const cycle = describeCycle(group);
     for (const node of group) {
       const { name, namespace } = node;

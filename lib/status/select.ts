@@ -114,12 +114,9 @@ export async function listMatching<T extends Selection>(client: KubeClient, quer
       if (!(resource.namespaced && hasCode(error, 403))) return onFailure(error, selections);
     }
   }
-  await pMap(
-    byNamespace,
-    ([namespace, wanted]) => {
-      const served = wanted.map(({ selection }) => selection);
-      return list(served, namespace).catch((error) => onFailure(error, served));
-    },
-    { concurrency },
-  );
+  function listNamespace([namespace, wanted]: [string, typeof pairs]): Promise<void> {
+    const served = wanted.map(({ selection }) => selection);
+    return list(served, namespace).catch((error) => onFailure(error, served));
+  }
+  await pMap(byNamespace, listNamespace, { concurrency });
 }

@@ -1,16 +1,60 @@
 import pMap from 'p-map';
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
-import { isHealthy } from '../health/index.ts';
-import { isBroken } from '../health/status.ts';
+import { type Health, isBroken, isHealthy } from '../health/status.ts';
 import { objectPath } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
+import { groupOf } from '../kube/objects.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
-import { Application, idOf } from './application.ts';
+import { Application, type ComponentStatus, idOf, isApplication } from './application.ts';
 import type { ApplicationHealth } from './roll-up.ts';
 import { concurrency } from './select.ts';
-import { storedAnnotations, storedComponents, valueAnnotation } from './stored.ts';
+
+export const valueAnnotation = 'kappnav.status.value';
+export const flyoverAnnotation = 'kappnav.status.flyover';
+export const translationAnnotation = 'kappnav.status.flyover.nls';
+/** Holds `Details`, which the page needs and the Application's schema has no field for. */
+export const detailsAnnotation = 'podless.dev/status-details';
+
+interface Details {
+  format: 1;
+  rank: number;
+  /** The reasons of the worst components, by `link`. */
+  reasons: Record<string, string>;
+}
+
+// With the longest names and reasons, these keep the status under 500 KiB and the annotations under 128 KiB.
+const maxStoredComponents = 500;
+const maxStoredReasons = 30;
+
+/** kAppNav's console takes the first item of the translation as a message key, and falls back on the flyover. */
+export const healthAnnotations = ({ status, reason }: Health): Record<string, string> => ({
+  [valueAnnotation]: status,
+  [flyoverAnnotation]: reason,
+  [translationAnnotation]: JSON.stringify(['podless.status.flyover', reason]),
+});
+
+const summaryOf = ({ ready, components, reason }: ApplicationHealth): string =>
+  `${ready}/${components.length} ready: ${reason}`;
+
+export function storedAnnotations(health: ApplicationHealth): Record<string, string> {
+  const { status, rank, components } = health;
+  const explained = components
+    .filter((component) => !isHealthy(component.status) && !isApplication(component.resource))
+    .slice(0, maxStoredReasons);
+  const details: Details = { format: 1, rank, reasons: Object.fromEntries(explained.map((c) => [c.link, c.reason])) };
+  return { ...healthAnnotations({ status, reason: summaryOf(health) }), [detailsAnnotation]: JSON.stringify(details) };
+}
+
+export const storedComponents = ({ components }: ApplicationHealth): ComponentStatus[] =>
+  components.slice(0, maxStoredComponents).map(({ resource, name, link, status }) => ({
+    group: groupOf(resource.apiVersion),
+    kind: resource.kind,
+    name,
+    link,
+    status,
+  }));
 
 /**
  * Calls `write` for each item until the deadline, and returns the failures; one failure does not stop the rest. No
@@ -95,12 +139,8 @@ async function recordTransition({ client, log }: Run, { application, health }: C
   const before = application.metadata.annotations?.[valueAnnotation];
   if (before === status || (!before && isHealthy(status))) return;
   const message = `${before ? `${before} → ` : ''}${status}: ${reason}`;
-  await recordEvent(client, log, {
-    about: application,
-    type: isBroken(status) ? 'Warning' : 'Normal',
-    reason: 'StatusChanged',
-    message,
-  });
+  const type = isBroken(status) ? 'Warning' : 'Normal';
+  await recordEvent(client, log, { about: application, type, reason: 'StatusChanged', message });
 }
 
 /** True when the Application was deleted, replaced or given another status since it was read. */

@@ -178,7 +178,7 @@ describe('health', () => {
     metadata: { name, namespace: ns, ...of(name) },
   });
 
-  test('is the strongest of the Deployments, Pods and Services, whatever their annotations say', async () => {
+  test('is the worst of the Deployments, Pods and Services, whatever their annotations say', async () => {
     const stale = { annotations: { 'kappnav.status.value': 'Failed' } };
     await create(
       application('a', ns, ['Deployment.apps', 'Pod', 'Service']),

@@ -5,7 +5,7 @@ import { isHealthy } from '../../lib/health/index.ts';
 import { Precedence, statuses } from '../../lib/health/status.ts';
 import { Service } from '../../lib/kube/kinds.ts';
 import { rollUp } from '../../lib/status/roll-up.ts';
-import { storedAnnotations, storedComponents } from '../../lib/status/stored.ts';
+import { storedAnnotations, storedComponents } from '../../lib/status/store.ts';
 import { rootsOf, viewOf } from '../../lib/status/view.ts';
 
 const standard = new Precedence();
@@ -116,7 +116,7 @@ describe('for any graph of Applications', () => {
     );
   });
 
-  test('each has the strongest status of all that it reaches', async () => {
+  test('each has the worst status of all that it reaches', async () => {
     await fc.assert(
       fc.property(graphs, (graph) => {
         const isEmpty = (name) => reachedFrom(graph, name).every(({ leaves }) => leaves.length === 0);

@@ -41,3 +41,12 @@ export async function runOnce(status = {}, { mode = 'write', hooks = [], deadlin
 
 export const members = ({ components }) => components.map(({ resource, name }) => `${resource.kind} ${name}`).sort();
 export const saying = (status, reason) => ({ status, reason: expect.stringContaining(reason) });
+
+/** Does `interfere` after the lists, just before the first write whose URL has `part`. */
+export function interferingBefore(part, interfere) {
+  let done;
+  proxy.fault = async ({ method, url }) => {
+    if (method !== 'GET' && url.includes(part)) done ??= interfere();
+    await done;
+  };
+}

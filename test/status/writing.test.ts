@@ -4,7 +4,19 @@ import { Deployment, Event, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { configMap, crd, createNamespace } from '../support/objects.ts';
 import { application, condition, of, report, rolledOut, service, web } from './objects.ts';
-import { cluster, create, edit, get, members, ns, proxy, runOnce, saying, useStatusRuns } from './runs.ts';
+import {
+  cluster,
+  create,
+  edit,
+  get,
+  interferingBefore,
+  members,
+  ns,
+  proxy,
+  runOnce,
+  saying,
+  useStatusRuns,
+} from './runs.ts';
 
 useStatusRuns([crd('Database')]);
 
@@ -50,15 +62,6 @@ describe('output', () => {
       expect.stringMatching(/^Warning In Progress → Failed: Deployment/),
     ]);
   });
-
-  /** Does `interfere` after the reading, just before the first write whose URL has `part`. */
-  function interferingBefore(part, interfere) {
-    let done;
-    proxy.fault = async ({ method, url }) => {
-      if (method !== 'GET' && url.includes(part)) done ??= interfere();
-      await done;
-    };
-  }
 
   test.each(['/applications/a?', '/applications/a/status'])(
     'does not reach an Application that is made anew before %s',
@@ -148,6 +151,25 @@ describe('output', () => {
     expect(await annotations(Deployment, 'd')).toBeUndefined();
   });
 
+  test("RBAC objects and a Deployment's ReplicaSets are never annotated", async () => {
+    const [owner] = await create(web('d', ns, {}));
+    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name: 'd', uid: owner.metadata.uid }];
+    const replicaSet = (name, more = {}) => ({
+      ...web(name, ns, of('a', more)),
+      kind: 'ReplicaSet',
+      status: undefined,
+    });
+    const made = await create(
+      replicaSet('alone'),
+      replicaSet('owned', { ownerReferences }),
+      { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name: 'r', namespace: ns, ...of('a') } },
+      application('a', ns, ['ReplicaSet.apps', 'Role.rbac.authorization.k8s.io']),
+    );
+    expect((await runOnce({ annotateComponents: true })).a.components).toHaveLength(3);
+    const live = await Promise.all(made.slice(0, 3).map((object) => get(object, object.metadata.name)));
+    expect(live.map(({ metadata }) => Boolean(metadata.annotations))).toEqual([true, false, false]);
+  });
+
   test('the first format of the record of annotated components can be read', async () => {
     await create(service('s', ns, { annotations: { 'kappnav.status.value': 'Normal' } }));
     const stored = configMap('status', await createNamespace(cluster.client, `podless-${ns}`), {
@@ -231,6 +253,22 @@ describe('auto-create', () => {
     expect(proxy.writes()).toEqual([]);
     await runOnce();
     expect(await names()).toEqual(['theirs']);
+  });
+
+  test.each([
+    ['deletes', () => cluster.client.delete(Deployment, { name: 'a', namespace: ns })],
+    ['updates', () => edit(Deployment, 'a', { metadata: { annotations: { 'kappnav.app.auto-create.version': '2' } } })],
+  ])('never %s an Application that someone adopts after the list', async (_title, changeWorkload) => {
+    await create(asking('a'));
+    await runOnce();
+    const { spec } = await get(Application, 'a');
+    await changeWorkload();
+    interferingBefore('/applications/a', () =>
+      edit(Application, 'a', { metadata: { labels: { 'podless.dev/auto-created-by': null } } }),
+    );
+    expect((await runOnce()).failures).toEqual([]);
+    const adopted = await get(Application, 'a');
+    expect([adopted.spec, adopted.metadata.labels]).toEqual([spec, { 'kappnav.app.auto-created': 'true' }]);
   });
 
   test('a namespace that is being deleted is no failure', async () => {

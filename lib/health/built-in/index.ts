@@ -1,49 +1,31 @@
 import { type AnyKind, type AnyObject, groupKind, groupOf } from '../../kube/objects.ts';
 import { type Health, result } from '../status.ts';
-import {
-  addressHealth,
-  apiServiceHealth,
-  attachmentHealth,
-  claimHealth,
-  crdHealth,
-  nodeHealth,
-  serviceHealth,
-  signingRequestHealth,
-  volumeHealth,
-} from './infrastructure.ts';
+import * as infrastructure from './infrastructure.ts';
 import { podHealth } from './pods.ts';
-import { autoscalerHealth, disruptionBudgetHealth } from './scaling.ts';
-import {
-  cronJobHealth,
-  daemonSetHealth,
-  deploymentHealth,
-  jobHealth,
-  replicaSetHealth,
-  statefulSetHealth,
-} from './workloads.ts';
+import * as workloads from './workloads.ts';
 
 type Rule = (object: AnyObject) => Health;
 
 const rules: Record<string, Rule> = {
-  Node: nodeHealth,
-  PersistentVolume: volumeHealth,
-  PersistentVolumeClaim: claimHealth,
+  Node: infrastructure.nodeHealth,
+  PersistentVolume: infrastructure.volumeHealth,
+  PersistentVolumeClaim: infrastructure.claimHealth,
   Pod: podHealth,
-  ReplicationController: replicaSetHealth,
-  Service: serviceHealth,
-  'APIService.apiregistration.k8s.io': apiServiceHealth,
-  'CertificateSigningRequest.certificates.k8s.io': signingRequestHealth,
-  'CronJob.batch': cronJobHealth,
-  'CustomResourceDefinition.apiextensions.k8s.io': crdHealth,
-  'DaemonSet.apps': daemonSetHealth,
-  'Deployment.apps': deploymentHealth,
-  'HorizontalPodAutoscaler.autoscaling': autoscalerHealth,
-  'Ingress.networking.k8s.io': addressHealth,
-  'Job.batch': jobHealth,
-  'PodDisruptionBudget.policy': disruptionBudgetHealth,
-  'ReplicaSet.apps': replicaSetHealth,
-  'StatefulSet.apps': statefulSetHealth,
-  'VolumeAttachment.storage.k8s.io': attachmentHealth,
+  ReplicationController: workloads.replicaSetHealth,
+  Service: infrastructure.serviceHealth,
+  'APIService.apiregistration.k8s.io': infrastructure.apiServiceHealth,
+  'CertificateSigningRequest.certificates.k8s.io': infrastructure.signingRequestHealth,
+  'CronJob.batch': workloads.cronJobHealth,
+  'CustomResourceDefinition.apiextensions.k8s.io': infrastructure.crdHealth,
+  'DaemonSet.apps': workloads.daemonSetHealth,
+  'Deployment.apps': workloads.deploymentHealth,
+  'HorizontalPodAutoscaler.autoscaling': infrastructure.autoscalerHealth,
+  'Ingress.networking.k8s.io': infrastructure.addressHealth,
+  'Job.batch': workloads.jobHealth,
+  'PodDisruptionBudget.policy': infrastructure.disruptionBudgetHealth,
+  'ReplicaSet.apps': workloads.replicaSetHealth,
+  'StatefulSet.apps': workloads.statefulSetHealth,
+  'VolumeAttachment.storage.k8s.io': infrastructure.attachmentHealth,
 };
 
 /** Kubernetes' own API groups. Their kinds that have no rule above report no health. */

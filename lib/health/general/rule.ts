@@ -2,17 +2,7 @@ import { isRecord } from '../../core/json.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { unobserved, unreported } from '../conditions.ts';
 import { type Health, isHealthy, result } from '../status.ts';
-import { failing, paused, warning } from './problems.ts';
-import {
-  busy,
-  byAbsenceOfErrors,
-  byConditions,
-  byCounts,
-  byFlags,
-  byPhases,
-  mainConditions,
-  unrecognised,
-} from './progress.ts';
+import * as check from './checks.ts';
 import { allSignals, ownSignals, type Signals } from './signals.ts';
 
 /** The path of a pause switch that is on, in the spec or in one of its strategies or policies. */
@@ -43,23 +33,28 @@ function pausedByOwner({ spec, metadata }: AnyObject): Health | undefined {
 
 /** Many controllers move `status.observedGeneration` only on success, so a condition's own generation wins. */
 function stale(signals: Signals, object: AnyObject): Health | undefined {
-  const seen = mainConditions(signals).flatMap(({ observedGeneration }) => observedGeneration || []);
+  const seen = check.mainConditions(signals).flatMap(({ observedGeneration }) => observedGeneration || []);
   return unobserved(object, seen.length > 0 ? seen.reduce((a, b) => Math.max(a, b)) : object.status.observedGeneration);
 }
 
 /** Any unhealthy signal outweighs all healthy ones. */
 function bySignals(signals: Signals, object: AnyObject): Health | undefined {
-  const unhealthy = paused(signals) ?? stale(signals, object) ?? failing(signals) ?? busy(signals) ?? warning(signals);
+  const unhealthy =
+    check.paused(signals) ??
+    stale(signals, object) ??
+    check.failing(signals) ??
+    check.busy(signals) ??
+    check.warning(signals);
   if (unhealthy) return unhealthy;
-  const readings = [byConditions(signals, object), byFlags(signals), byPhases(signals, object)];
+  const readings = [check.byConditions(signals, object), check.byFlags(signals), check.byPhases(signals, object)];
   return readings.find((reading) => reading && !isHealthy(reading.status)) ?? readings.find(Boolean);
 }
 
 function statedHealth(own: Signals, all: Signals, object: AnyObject): Health | undefined {
-  const whole = bySignals(own, object) ?? unrecognised(own);
+  const whole = bySignals(own, object) ?? check.unrecognised(own);
   if (whole?.status !== 'Normal') return whole ?? bySignals(all, object);
   // Nested phases and errors are ignored here, since a healthy pipeline may list a run that failed.
-  const part = failing({ ...all, phases: [], errors: [] });
+  const part = check.failing({ ...all, phases: [], errors: [] });
   return part ? result('Warning', part.reason) : whole;
 }
 
@@ -72,13 +67,13 @@ export function generalHealth(object: AnyObject): Health {
   const [own, all] = [ownSignals(status), allSignals(status)];
   const stated = statedHealth(own, all, object);
   if (stated && !isHealthy(stated.status)) return stated;
-  const counted = byCounts(object);
+  const counted = check.byCounts(object);
   if (counted && !isHealthy(counted.status) && stated?.status !== 'Completed') return counted;
   return (
     stated ??
     counted ??
-    byAbsenceOfErrors(own) ??
-    unrecognised(all) ??
+    check.byAbsenceOfErrors(own) ??
+    check.unrecognised(all) ??
     result('Pending', 'its status holds no sign of health; a health hook can read it')
   );
 }

@@ -8,7 +8,7 @@ import { type Application, type ComponentStatus, idOf, listApplications } from '
 import { inScope } from '../config.ts';
 import type { ApplicationView, ClusterReport, ComponentView } from '../report.ts';
 import { byRankAndName } from '../roll-up.ts';
-import { detailsAnnotation, valueAnnotation } from '../stored.ts';
+import { detailsAnnotation, valueAnnotation } from '../store.ts';
 import { rootsOf } from '../view.ts';
 
 // The annotation is untrusted: anyone who can edit an Application can change it.
