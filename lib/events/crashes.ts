@@ -1,4 +1,4 @@
-/** A hook can kill the whole run, by a crash or by a loop after its first `await`. This finds and isolates that hook. */
+/** A hook can kill the whole run, by a crash or by a loop after its first `await`. This isolates that hook. */
 import type { EventHook } from '../hooks/events.ts';
 import type { Progress } from './progress.ts';
 import { describeRetry, isBackingOff, type Retry } from './queue/backoff.ts';

@@ -51,7 +51,7 @@ export class Session {
     return { hook, environment, deadline: this.calls.deadline };
   }
 
-  /** A hook's own queue starts at once. A named queue waits for `startQueues`, so that its order covers all its hooks. */
+  /** A hook's own queue starts at once. A named queue waits for `startQueues`, to order the work of all its hooks. */
   queueOf({ name, queue: shared }: RunPolicy & { name: string }): WorkQueue {
     const key = shared === undefined ? `hook ${name}` : `queue ${shared}`;
     const queue = this.#queues.get(key) ?? new WorkQueue(shared === undefined ? hookConcurrency : 1, this.stop);

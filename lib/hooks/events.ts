@@ -60,7 +60,7 @@ export type Change<T = AnyObject> =
 /** The argument of a `watch` hook. */
 export type WatchContext<T = AnyObject> = HookContext &
   Change<T> & {
-    /** Runs the hook for this object again, even if nothing changes. After a Deleted, the finalizer stays until then. */
+    /** Runs the hook for this object again, even if nothing changes. After Deleted, the finalizer stays until then. */
     requeueAfter(delay: Duration): void;
     /** For adapters: the `fingerprint` of an object that was deleted between runs, if short and not a Secret's. */
     lastFingerprint?: string;

@@ -78,7 +78,7 @@ export async function catchUp(queue: DeltaQueue): Promise<Sources> {
   return sources;
 }
 
-/** Calls `list` with each filter in turn. It returns the list's resourceVersion, which is empty if the namespace is gone. */
+/** Calls `list` with each filter in turn. It returns a resourceVersion, which is empty if the namespace is gone. */
 async function listEach(
   resource: Resource,
   filters: ListFilter[],
@@ -157,7 +157,7 @@ async function queueModificationsEarly(queue: DeltaQueue, changed: Delta[]): Pro
 }
 
 /**
- * A named queue gets changes in the order in which they happened. Any other hook starts with the objects that it handled
+ * A named queue gets changes in the order they happened. Any other hook starts with the objects that it handled
  * longest ago and ends with those that failed, so that none starves when every run is too short for all of them.
  */
 function inOrder({ hook, checkpoint }: WatchState, deltas: Delta[]): Delta[] {
@@ -174,7 +174,7 @@ function inOrder({ hook, checkpoint }: WatchState, deltas: Delta[]): Delta[] {
     .map(({ delta }) => delta);
 }
 
-/** Forgets the objects that a deploy took out of the filters. A Deleted would make the hook clean up after live objects. */
+/** Forgets the objects that a deploy took out of the filters. A Deleted would have the hook clean up live objects. */
 async function forgetDeselected(client: KubeClient, state: WatchState, listed: Set<string>): Promise<void> {
   const { hook, resource, checkpoint, finalizer } = state;
   const selection = selectionDigest(hook);

@@ -36,7 +36,7 @@ export class Dispatcher {
     this.#sharedContext = { ...hookContext(state.session.invocation(state.hook), {}) };
   }
 
-  /** Never rejects. After `conflict`, the object changed before its finalizer could be added, and must be read again. */
+  /** Never rejects. After `conflict`, the object changed before its finalizer could be added: read it again. */
   async dispatch(delta: Delta): Promise<'done' | 'conflict'> {
     const state = this.#state;
     const present = delta.deleted ? undefined : delta.object;
