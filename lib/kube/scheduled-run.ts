@@ -11,14 +11,16 @@ import type { KubeClient } from './client.ts';
 import { type Pause, readPause } from './pause.ts';
 import { type Outcome, type Run, underLease } from './run.ts';
 
-/** The work on one cluster. It gives undefined if it was skipped, as in a pause or while another run holds the Lease. */
+/**
+ * The work on one cluster. It gives undefined if it was skipped, as in a pause or while another run holds the Lease.
+ */
 export type Job = (run: Run, stack: string) => Promise<Outcome | undefined>;
 
 /** By cluster name. */
 export type ScheduledResult = Record<string, Outcome | { skipped: true }>;
 
 /** What the platform provides for one invocation. */
-export interface Invocation {
+export interface RunOptions {
   /** The name under which this deployment claims clusters. */
   stack: string;
   clusters: Settings[];
@@ -32,13 +34,13 @@ const savingMs = 8000;
 const maxReportedFailures = 20;
 
 /** Runs `job` on all clusters at once, and throws if it failed on any. */
-export async function runOnClusters(job: Job, invocation: Invocation): Promise<ScheduledResult> {
+export async function runOnClusters(job: Job, options: RunOptions): Promise<ScheduledResult> {
   const result: ScheduledResult = {};
   const failures: string[] = [];
   await Promise.all(
-    invocation.clusters.map(async (settings) => {
+    options.clusters.map(async (settings) => {
       const { name } = settings.cluster;
-      const outcome = await runOnCluster(job, invocation, settings);
+      const outcome = await runOnCluster(job, options, settings);
       result[name] = outcome ?? { skipped: true };
       for (const failure of outcome?.failures ?? []) failures.push(`${name}: ${failure}`);
     }),
@@ -47,9 +49,9 @@ export async function runOnClusters(job: Job, invocation: Invocation): Promise<S
   return result;
 }
 
-async function runOnCluster(job: Job, invocation: Invocation, settings: Settings): Promise<Outcome | undefined> {
-  const { stack, availableMs, connect } = invocation;
-  const log = invocation.logFor(settings);
+async function runOnCluster(job: Job, options: RunOptions, settings: Settings): Promise<Outcome | undefined> {
+  const { stack, availableMs, connect } = options;
+  const log = options.logFor(settings);
   const started = Date.now();
   const clientDeadline = new Deadline(availableMs);
   const deadline = new Deadline(availableMs - Math.min(savingMs, availableMs / 4));

@@ -53,7 +53,8 @@ export async function changePause(client: KubeClient, project: string, edit: Pau
       await applyPause(client, project, pause);
       return pause;
     } catch (error) {
-      // The project's own webhooks may have refused the write. Pause them first: no webhook reviews a webhook configuration.
+      // The project's own webhooks may have refused the write. Pause them first: no webhook reviews a webhook
+      // configuration.
       await applyPause(client, project, edit(await readPause(client, project)));
       if (attempt === maxAttempts) {
         throw new Error(`the webhooks were changed, but the next reconcile will undo that: ${messageOf(error)}`);

@@ -56,7 +56,8 @@ async function releaseNamespace({ client, settings }: Run): Promise<void> {
 export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
   await refuseWhileConverting(run);
   const registered = Object.values(await readRegistration(run.client, run.settings.name)).filter(Boolean);
-  // Unregister first, as a dead webhook could refuse the next step, and then again, as reconcile may have run meanwhile.
+  // Unregister first, as a dead webhook could refuse the next step, and then again, as reconcile may have run
+  // meanwhile.
   await unregister(run);
   const scheduled = await stopScheduledFunctions(run);
   await unregister(run);

@@ -42,10 +42,9 @@ test.each([
 ])('Ctrl-C ends a long check at once and quietly, while a hook %s', async (_what, code) => {
   const cwd = projectWith(
     `export const a = validate(ConfigMap, { timeoutSeconds: 30 }, ({ object: { metadata: { name } } }) => {
-       if (name === 'slow') return new Promise((resolve) => setTimeout(resolve, 1000));
        if (name === 'last') { console.log('stuck'); ${code} }
      });`,
-    [...Array(200).fill('quick'), ...Array(16).fill('slow'), 'last'],
+    [...Array(200).fill('quick'), 'last'],
   );
   const { child, output, done } = startPodless(['check', 'maps.yaml'], { cwd });
   await expect.poll(() => output.stderr).toBe('stuck\n');

@@ -26,7 +26,10 @@ export interface CredentialFlags {
 
 type Kubeconfigs = Map<FunctionName, string>;
 
-/** Uses a token Secret, because one from a TokenRequest expires, on managed clusters within days, and nothing renews it. */
+/**
+ * Uses a token Secret, because one from a TokenRequest expires, on managed clusters within days, and nothing renews
+ * it.
+ */
 async function longLivedToken({ client, settings }: Run, name: FunctionName): Promise<string> {
   const target = { name: `${name}-token`, namespace: stateNamespace(settings.name) };
   const annotations = { 'kubernetes.io/service-account.name': name };

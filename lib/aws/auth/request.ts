@@ -1,4 +1,7 @@
-/** A client for the few AWS calls that podless makes. The SDK would add more to a cold start than the rest of a function. */
+/**
+ * A client for the few AWS calls that podless makes. The SDK would add more to a cold start than the rest of a
+ * function.
+ */
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import aws4 from 'aws4';

@@ -22,7 +22,7 @@ export interface Opened {
   installedAs?: string;
 }
 
-interface Target {
+interface ChosenConnection {
   connection: Connection;
   /** True if this is merely the kubeconfig's current context, which may be any cluster. */
   isGuess?: boolean;
@@ -40,7 +40,10 @@ function contextNamed(context: string): Connection | undefined {
   }
 }
 
-async function targetOf(address: ClusterAddress, { cluster, kubeconfig, context }: ClusterChoice): Promise<Target> {
+async function chooseConnection(
+  address: ClusterAddress,
+  { cluster, kubeconfig, context }: ClusterChoice,
+): Promise<ChosenConnection> {
   if (!cluster || context) return { connection: localConnection({ kubeconfig, context }) };
   if (address.context || kubeconfig) return { connection: localConnection({ kubeconfig, context: address.context }) };
   if (address.eks) {
@@ -54,7 +57,7 @@ async function targetOf(address: ClusterAddress, { cluster, kubeconfig, context 
 
 /** Like `openRun`, for commands that use none of a cluster's overrides, and so need no `--cluster`. */
 export async function openCluster(choice: ClusterChoice, settings: Settings): Promise<Opened> {
-  const { connection, isGuess } = await targetOf(settings.cluster, choice);
+  const { connection, isGuess } = await chooseConnection(settings.cluster, choice);
   const scope = { fieldManager: fieldManager(settings.name), onWarning: terminalLog.warn };
   const client = KubeClient.connect(connection, scope);
   const namespace = await readStateNamespace(client.with({ stallMs: firstRequestTimeoutMs }), settings.name).catch(

@@ -37,7 +37,9 @@ function httpErrorOf(error: unknown): HttpError | undefined {
   return error instanceof InputError ? new HttpError(400, error.message) : undefined;
 }
 
-/** Unlike middy's error handler, this responds with a Kubernetes `Status`, whose message the API server shows its user. */
+/**
+ * Unlike middy's error handler, this responds with a Kubernetes `Status`, whose message the API server shows its user.
+ */
 export const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> => ({
   onError(request) {
     const refusal = httpErrorOf(request.error);

@@ -23,7 +23,10 @@ export type WebhookHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
 const maxBodyBytes = 6 * 1024 * 1024;
 const gatewayTimeoutMs = 30_000;
 
-/** middy's body parser would reject a key named `__proto__`, which a ConfigMap may have, and put the body in its errors. */
+/**
+ * middy's body parser would reject a key named `__proto__`, which a ConfigMap may have, and put the body in its
+ * errors.
+ */
 function bodyOf({ body = '', isBase64Encoded }: HttpEvent): unknown {
   const encoding = isBase64Encoded ? 'base64' : 'utf8';
   if (Buffer.byteLength(body, encoding) > maxBodyBytes) throw new HttpError(413, 'the review is over 6 MiB');

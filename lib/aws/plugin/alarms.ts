@@ -71,7 +71,10 @@ function clusterAlarms(project: string, cluster: string, functions: StackFunctio
   });
 }
 
-/** A hook that throws still yields a review response, so Lambda counts no error. One query covers all of a cluster's hooks. */
+/**
+ * A hook that throws still yields a review response, so Lambda counts no error. One query covers all of a cluster's
+ * hooks.
+ */
 function hookAlarm(project: string, cluster: string): Alarm {
   const Expression = `SELECT SUM(HookFailures) FROM "${metricNamespace}" WHERE "project" = '${project}' AND "cluster" = '${cluster}'`;
   const Metrics = [{ Id: 'failures', Expression, Period: 60, ReturnData: true }];

@@ -59,7 +59,10 @@ function architectureOf({ key, definition, hooks }: StackFunction, { service }: 
   return service.provider.architecture && 'x86_64';
 }
 
-/** The next scheduled run is the retry. Queued invocations would pile up, and take the concurrency that the webhooks need. */
+/**
+ * The next scheduled run is the retry. Queued invocations would pile up, and take the concurrency that the webhooks
+ * need.
+ */
 const boundedSchedule = { timeout: scheduledTimeoutSeconds, maximumRetryAttempts: 0, maximumEventAge: 60 };
 
 /** With provisioned concurrency, calls go to an alias, which moves only once the new version is warm. */

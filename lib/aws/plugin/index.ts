@@ -121,7 +121,10 @@ export default class PodlessPlugin {
     return answer.result as Results[Task];
   }
 
-  /** osls exposes its credentials, which are reused so that nobody is asked for an MFA code twice. Serverless 4 has no such call. */
+  /**
+   * osls exposes its credentials, which are reused so that nobody is asked for an MFA code twice. Serverless 4 has no
+   * such call.
+   */
   async #identity({ provider }: Service): Promise<AwsIdentity> {
     const config = await this.#serverless.getProvider('aws').getAwsSdkV3Config?.();
     if (config) return { keys: await config.credentials() };

@@ -48,7 +48,8 @@ function refuseWrongTrigger({ name, key, definition: { events = [] } }: StackFun
   if (isScheduled(name)) {
     const schedules = events.flatMap((event) => (isRecord(event) && event.schedule) || []);
     if (schedules.length === 0) throw functionError(key, 'needs a schedule event');
-    // Serverless would have Scheduler assume the function's role, and with it the function's permissions in the clusters.
+    // Serverless would have Scheduler assume the function's role, and with it the function's permissions in the
+    // clusters.
     if (schedules.filter(isRecord).some(({ method, roleArn }) => method === 'scheduler' && !roleArn))
       throw functionError(key, 'with "method: scheduler", give the schedule a roleArn of its own');
     return;

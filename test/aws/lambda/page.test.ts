@@ -2,6 +2,8 @@ import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { page } from '../../../lib/aws/lambda/page.ts';
 import { resolveSettings } from '../../../lib/core/settings/load.ts';
+import { scriptFile } from '../../../lib/status/page/document.ts';
+import { scratchFolder, writeFiles } from '../../support/project.ts';
 import { httpEvent, routePath } from '../../support/review.ts';
 
 const secret = 'a-secret-of-over-24-characters';
@@ -11,7 +13,8 @@ afterAll(() => void vi.unstubAllEnvs());
 function open(headers) {
   const { clusters } = resolveSettings({ name: 'shop', revision: '1.0.0', clusters: { default: {} } }, '.');
   const event = httpEvent(routePath(secret, 'page'), '', { headers, requestContext: { http: { method: 'GET' } } });
-  return page({ clusters })(event, { getRemainingTimeInMillis: () => 30_000 });
+  const directory = writeFiles(scratchFolder(), { [scriptFile]: '' });
+  return page({ clusters, directory })(event, { getRemainingTimeInMillis: () => 30_000 });
 }
 
 test('the page is compressed for a client that takes gzip, and for no other', async () => {

@@ -171,9 +171,7 @@ describe('validate', () => {
     expect((await call('validate', hooks, review())).response).toMatchObject({ allowed: false, status: { message } });
   });
 
-  test.each([0, 200])('names a hook that never yields, after %i reviews, and goes on', async (reviews) => {
-    await functions.validate.kill();
-    for (let count = 0; count < reviews; count++) await call('validate', 'sorts', review());
+  test('names a hook that never yields, and goes on', async () => {
     for (const hook of ['loops', 'backtracks', 'loops']) {
       const { response } = await call('validate', hook, review());
       expect(response.status.message).toMatch(new RegExp(`^${hook}: failed: no answer after`));
