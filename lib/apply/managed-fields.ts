@@ -103,7 +103,7 @@ function printKey(key: string): string {
 /** Names a field as the API server does in a conflict. Keys may hold dots, so such a name cannot be parsed. */
 export const printKeys = (keys: string[]): string => keys.map(printKey).join('');
 
-/** The part of `value` that `fields` names. List items keep their order, but not their indexes, which shift when others add items. */
+/** The part of `value` that `fields` names. List items keep their order but not their indexes, which others shift. */
 function owned(value: unknown, fields: FieldSet): unknown {
   if (Object.keys(fields).length === 0) return value;
   const parts = childKeys(fields)
@@ -127,8 +127,8 @@ export function fingerprint(live: AnyObject, project: string, yielded: { keys: s
 }
 
 /**
- * While `managedFields` name a version that was removed from the CRD, every apply to the object fails. This JSON Patch moves
- * such entries to `apiVersion`. It is empty when there are none.
+ * While `managedFields` name a version that the CRD no longer has, every apply to the object fails. This JSON Patch
+ * moves such entries to `apiVersion`. It is empty when there are none.
  */
 export function entryVersionPatch(
   { metadata }: KubeObject,

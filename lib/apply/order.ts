@@ -3,7 +3,7 @@ import { type AnyKind, groupKind } from '../kube/objects.ts';
 const rbac = 'rbac.authorization.k8s.io';
 const admission = 'admissionregistration.k8s.io';
 
-/** The order in which kinds are applied. A kind comes before those for which admission, or a starting Pod, looks it up. */
+/** The order of applying. What admission or a starting Pod looks up comes before the objects that need it. */
 const tiers = [
   ['CustomResourceDefinition.apiextensions.k8s.io', 'Namespace'],
   ['ServiceAccount', 'ResourceQuota', 'LimitRange', `Role.${rbac}`, `ClusterRole.${rbac}`],

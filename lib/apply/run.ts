@@ -20,7 +20,7 @@ export interface ApplyRun extends Run {
   readonly retry: boolean;
   readonly converter: Converter;
   readonly healthOf: HealthJudge;
-  /** The ids of the objects in the manifests. Each is there with and without a namespace, as its scope may be unknown. */
+  /** The ids of the manifests' objects, each with and without a namespace, as its scope may be unknown. */
   readonly desiredIds: ReadonlySet<string>;
   /** Runs `work` within the concurrency limit. Calls must not be nested, or they can deadlock. */
   limit<T>(work: () => Promise<T>): Promise<T>;

@@ -127,7 +127,7 @@ export class StageApplier {
     }
   }
 
-  /** Reads the live objects, and enters those about to be written in the inventory, so that a crash leaves no orphan. */
+  /** Reads the live objects. New ones enter the inventory before they are written, so that a crash leaves no orphan. */
   async #read(manifests: Manifest[]): Promise<Target[]> {
     const { entries } = this.#inventory;
     const targets = await readTargets(this.#run, manifests, { entries, crds: this.#crds });

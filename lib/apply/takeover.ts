@@ -12,7 +12,7 @@ const lastAppliedKeys = ['f:metadata', 'f:annotations', `f:${lastAppliedAnnotati
 
 export const replaceManager = (project: string): string => `${fieldManager(project)}:replace`;
 
-/** The managedFields entries to take over. What `kubectl create`, `label`, `annotate`, `patch` or `rollout` added is not among them. */
+/** The entries to take over. Those of `kubectl create`, `label`, `annotate`, `patch` and `rollout` are left alone. */
 export function inheritedEntries(live: KubeObject, project: string, rules: ConflictRule[] = []): ManagedFieldsEntry[] {
   // Inheriting a field would hide the conflict that an `ignore` rule is meant to yield.
   const leavesEdits = rules.some(({ action }) => action === 'ignore');

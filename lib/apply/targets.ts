@@ -6,7 +6,7 @@ import { ignoring, UnknownKindError } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { failure, isWrite, type Result } from './changes.ts';
 import type { CrdResult } from './crds/install.ts';
-import type { Entry, Inventory } from './inventory.ts';
+import type { Entry } from './inventory.ts';
 import { fingerprint } from './managed-fields.ts';
 import { appliedByLabel, labelled, offLimits } from './metadata.ts';
 import { idOf, type Manifest } from './plan.ts';
@@ -29,9 +29,11 @@ export interface Target extends KubeObject {
   result?: Result;
 }
 
+type Entries = ReadonlyMap<string, Entry>;
+
 /** What has been applied already: the inventory, and this run's CRDs by the kind that each defines. */
 interface Applied {
-  entries: Inventory['entries'];
+  entries: Entries;
   crds: ReadonlyMap<string, CrdResult>;
 }
 
@@ -105,12 +107,7 @@ async function discover(run: ApplyRun, kind: AnyKind, definition?: CrdResult): P
   throw new UnknownKindError(`the cluster does not serve ${kind.kind} in ${kind.apiVersion}${why}`);
 }
 
-async function readLive(
-  run: ApplyRun,
-  resource: Resource,
-  targets: Target[],
-  entries: Applied['entries'],
-): Promise<void> {
+async function readLive(run: ApplyRun, resource: Resource, targets: Target[], entries: Entries): Promise<void> {
   // A warning about the kind is repeated with each object that is written, and is reported there.
   const client = run.client.with({ onWarning() {} });
   const byId = new Map(targets.map((target) => [idOf(target), target]));
@@ -145,7 +142,7 @@ async function readLive(
   await Promise.all(targets.filter(({ exists }) => !exists).map((target) => run.limit(() => get(target))));
 }
 
-/** A target is `unchanged` when neither its manifest nor the live fields that we own have changed since the last apply. */
+/** A target is `unchanged` when its manifest, and the live fields that we own, are as the last apply left them. */
 function compare(run: ApplyRun, target: Target, live: AnyObject, entry: Entry | undefined): void {
   const { name: project } = run.settings;
   const isUpToDate =

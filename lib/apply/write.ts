@@ -90,7 +90,7 @@ async function applyOnce(write: Write, live: AnyObject | undefined): Promise<Res
   }
 }
 
-/** Templates often leave a key with no value. A create drops such a null from a custom resource, but an apply is refused. */
+/** Templates often leave a key with no value. A create drops that null from a custom resource; an apply is refused. */
 const refusesNull = (error: unknown): boolean =>
   hasCode(error, 422) &&
   Boolean(error.details.causes?.some(({ message }) => /must be of type .*"null"/.test(message ?? '')));
@@ -137,11 +137,8 @@ async function recreate(write: Write, live: AnyObject, refusal: Error): Promise<
   return { ...record(write, live, await serverSideApply(run, desired, undefined)), action: 'configured', message };
 }
 
-function record(
-  { run, inventory, target }: Write,
-  before: AnyObject | undefined,
-  { object, yielded }: Resolution,
-): Result {
+function record(write: Write, before: AnyObject | undefined, { object, yielded }: Resolution): Result {
+  const { run, inventory, target } = write;
   if (!target.manifest.hook) {
     inventory.record(object, {
       applied: appliedDigest(run, target),

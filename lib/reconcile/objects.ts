@@ -1,28 +1,23 @@
 import { applyPlan } from '../apply/apply.ts';
 import { actions, type Change, isWrite, qualifiedName } from '../apply/changes.ts';
 import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
+import type { Converter } from '../apply/run.ts';
 import { stateNamespace } from '../core/names.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { groupKind } from '../kube/objects.ts';
-import type { Pause } from '../kube/pause.ts';
 import { recordEvent } from '../kube/record-event.ts';
-import type { Outcome, Run } from '../kube/run.ts';
+import type { Run } from '../kube/run.ts';
 import { applicationCrd } from '../status/application-crd.ts';
 import type { DesiredState } from './desired-state.ts';
 
-export interface ObjectsInput {
-  /** The function's package. */
+/** What the build put into the `reconcile` function. */
+export interface FunctionPackage {
   directory: string;
   desired: DesiredState;
   healthHooks: HealthHook[];
-  /** The `spec.conversion` of a kind that has converters. */
-  conversion: CustomResourceDefinition['spec']['conversion'];
-  /** False when the converter did not answer a probe. No object of a kind that needs it is then written. */
-  conversionAnswers: boolean;
-  pause: Pause;
 }
 
 const maxEvents = 5;
@@ -35,9 +30,8 @@ export const convertedCrds = (hooks: HookInfo[]): string[] =>
 export function builtInCrds(crds: Manifest[], plan: Plan, hasStatus: boolean): CustomResourceDefinition[] {
   const objects = [...crds, ...objectsOf(plan.items)].map(({ object }) => object);
   const isNeeded = hasStatus || objects.some((object) => groupKind(object) === definedKind(applicationCrd));
-  return isNeeded && !objects.some((object) => isCrd(object) && object.metadata.name === applicationCrd.metadata.name)
-    ? [applicationCrd]
-    : [];
+  const hasOwn = objects.some((object) => isCrd(object) && object.metadata.name === applicationCrd.metadata.name);
+  return isNeeded && !hasOwn ? [applicationCrd] : [];
 }
 
 function logChanges({ log }: Run, changes: Change[]): void {
@@ -61,20 +55,23 @@ async function recordFailures({ client, log, settings }: Run, changes: Change[])
   }
 }
 
-/** Applies the CRDs and manifests of the function's package, and reports the result in logs, metrics and Events. */
-export async function reconcileObjects(run: Run, input: ObjectsInput): Promise<Outcome> {
-  const { directory, desired, healthHooks, conversion, conversionAnswers: answers, pause } = input;
-  if (pause.all || pause.apply) return { failures: [] };
+/** Applies the CRDs and manifests, reports the result in logs, metrics and Events, and gives the failures. */
+export async function reconcileObjects(
+  run: Run,
+  input: FunctionPackage,
+  webhook: Omit<Converter, 'crdNames'>,
+): Promise<string[]> {
+  const { directory, desired, healthHooks } = input;
   const plan = readPlan(directory, run.settings);
   const crds = desired.crds.map((object) => ({ object, place: 'crds/', digest: '' }));
   const { changes, failures } = await applyPlan(run, {
     plan,
     crds,
     builtInCrds: builtInCrds(crds, plan, desired.functions.includes('status')),
-    converter: { crdNames: convertedCrds(desired.hooks), conversion, answers },
+    converter: { crdNames: convertedCrds(desired.hooks), ...webhook },
     healthHooks,
   });
   logChanges(run, changes);
   await recordFailures(run, changes);
-  return { failures };
+  return failures;
 }

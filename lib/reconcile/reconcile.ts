@@ -1,22 +1,16 @@
-import { type DesiredRegistration, readRegistration } from '../admission/registration/index.ts';
+import { readRegistration } from '../admission/registration/index.ts';
 import { conversionOf } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Endpoint } from '../core/route-token.ts';
-import type { HealthHook } from '../hooks/health.ts';
 import { ensureStateNamespace, ForeignStackError, readStateNamespace, refuseTakeover } from '../kube/claim.ts';
 import { readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
-import type { DesiredState } from './desired-state.ts';
-import { reconcileObjects } from './objects.ts';
-import { type ProbeFailures, probeRoutes, registerConverters, registerWebhooks } from './registration.ts';
+import { type FunctionPackage, reconcileObjects } from './objects.ts';
+import { probeRoutes, registerConverters, registerWebhooks } from './registration.ts';
 
-export interface ReconcileInput {
+export interface ReconcileInput extends FunctionPackage {
   stack: string;
   endpoint: Endpoint;
-  desired: DesiredState;
-  /** The function's package. */
-  directory: string;
-  healthHooks: HealthHook[];
 }
 
 // A changed registration takes a moment to reach the API server's admission chain.
@@ -31,29 +25,6 @@ export async function refuseForeignCluster({ client, settings }: Run, stack: str
   refuseTakeover([namespace, mutate, validate], settings.name, stack);
 }
 
-const failuresOf = (step: Promise<string[]>): Promise<string[]> => step.catch((error) => [messageOf(error)]);
-
-/** Admission webhooks come first and conversion next, since either blocks the later writes while it is down. */
-async function reconcileInOrder(
-  run: Run,
-  input: ReconcileInput,
-  registration: DesiredRegistration,
-  probeFailures: ProbeFailures,
-): Promise<Outcome> {
-  const { endpoint, desired, directory, healthHooks } = input;
-  const webhooks = await registerWebhooks(run, registration, probeFailures);
-  const converters = await failuresOf(registerConverters(run, registration, probeFailures));
-  const objects = await reconcileObjects(run, {
-    directory,
-    desired,
-    healthHooks,
-    conversion: conversionOf(endpoint, run.settings),
-    conversionAnswers: !probeFailures.convert,
-    pause: await readPause(run.client, run.settings.name),
-  }).catch((error) => ({ failures: [messageOf(error)] }));
-  return { ...objects, failures: [...webhooks, ...converters, ...objects.failures] };
-}
-
 /** Reconciles one cluster. Undefined when another run holds the Lease. */
 export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcome | undefined> {
   const { stack, endpoint, desired } = input;
@@ -61,12 +32,21 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
   const [probeFailures] = await Promise.all([probeRoutes(run, registration), refuseForeignCluster(run, stack)]);
   let leased = false;
 
+  /** Admission webhooks come first and conversion next, since either blocks the later writes while it is down. */
+  async function reconcileInOrder(held: Run): Promise<Outcome> {
+    leased = true;
+    const asFailures = (error: unknown): string[] => [messageOf(error)];
+    const webhooks = await registerWebhooks(held, registration, probeFailures);
+    const converters = await registerConverters(held, registration, probeFailures).catch(asFailures);
+    const pause = await readPause(held.client, held.settings.name);
+    const converter = { conversion: conversionOf(endpoint, held.settings), answers: !probeFailures.convert };
+    const objects = pause.all || pause.apply ? [] : await reconcileObjects(held, input, converter).catch(asFailures);
+    return { failures: [...webhooks, ...converters, ...objects] };
+  }
+
   async function reconcileUnderLease(): Promise<Outcome | undefined> {
     await ensureStateNamespace(run.client, run.settings.name, stack);
-    return underLease(run, { name: 'reconcile' }, (inner) => {
-      leased = true;
-      return reconcileInOrder(inner, input, registration, probeFailures);
-    });
+    return underLease(run, { name: 'reconcile' }, reconcileInOrder);
   }
 
   try {

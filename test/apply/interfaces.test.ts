@@ -1,15 +1,10 @@
-/** The packaged function under its generated rights, and the CLI. */
-import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterEach, describe, expect, it } from 'vitest';
-import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
 import { ConfigMap, Event, Lease } from '../../lib/kube/kinds.ts';
 import { acquireLease } from '../../lib/kube/lease.ts';
 import { kubectl, podless, startPodless } from '../support/cli.ts';
 import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
-import { dataFolder, writeFiles, writeProject } from '../support/project.ts';
-import { startProxy } from '../support/proxy.ts';
+import { writeFiles, writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
 import { annotated, instance, job, namespace, patchAs, read, secret, useProxiedCluster, withSpec } from './support.ts';
 
@@ -273,52 +268,4 @@ configured Secret ${ns}/password
       expect([spec.holderIdentity, metadata.annotations]).toEqual([undefined, undefined]);
     });
   });
-});
-
-const setsFolder = dataFolder && join(dataFolder, 'manifests');
-const sets =
-  setsFolder && existsSync(setsFolder) ? readdirSync(setsFolder).filter((name) => !name.endsWith('.md')) : [];
-
-describe.skipIf(sets.length === 0)('third-party manifests', () => {
-  const interfaces = {
-    async function(directory, proxy) {
-      const deployed = await deploy(directory, proxy);
-      return () => deployed.invoke('reconcile');
-    },
-    CLI:
-      (directory, { kubeconfig }) =>
-      async () =>
-        expect(await podless(['apply', '--project', directory, '--kubeconfig', kubeconfig])).toMatchObject({ code: 0 }),
-  };
-
-  it.each(Object.keys(interfaces))(
-    'apply in one run through the %s, as kubectl would',
-    { timeout: 400_000 },
-    async (way) => {
-      const cluster = await startCluster();
-      const proxy = await startProxy(cluster);
-      cleanUps.push(cluster.stop, proxy.stop);
-      for (const set of sets) {
-        const directory = writeProject({ 'podless.yaml': { name: uniqueName('set') } });
-        cpSync(join(setsFolder, set), join(directory, 'manifests', set), { recursive: true });
-        const apply = await interfaces[way](directory, proxy);
-        await apply();
-        proxy.reset();
-        await apply();
-        expect(
-          proxy.writes().map(({ url }) => url),
-          set,
-        ).toEqual([]);
-        const diff = await kubectl(cluster, [
-          'diff',
-          '--server-side',
-          '--force-conflicts',
-          '-Rf',
-          join(directory, 'manifests'),
-        ]);
-        expect(diff, set).toMatchObject({ code: 0, stdout: '' });
-        rmSync(directory, { recursive: true });
-      }
-    },
-  );
 });

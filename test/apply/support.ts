@@ -7,7 +7,7 @@ import { crdManifests, loadManifests } from '../../lib/apply/load/load.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
 import { readCrds } from '../../lib/kube/crd-files.ts';
 import { useCluster } from '../support/cluster.ts';
-import { createNamespace, pod, uniqueName } from '../support/objects.ts';
+import { configMap, createNamespace, pod, uniqueName } from '../support/objects.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
 import { testRun } from '../support/run.ts';
@@ -127,3 +127,6 @@ export const writtenNames = (proxy) =>
     .writes()
     .filter(({ url }) => !url.includes('/namespaces/podless-'))
     .map(({ url }) => url.split('?')[0].split('/').at(-1));
+
+export const manyConfigMaps = (count, ns) =>
+  Array.from({ length: count }, (_, index) => configMap(`map-${index}`, ns, { index: `${index}` }));

@@ -13,8 +13,8 @@ import { startProxy } from '../support/proxy.ts';
 import { httpEvent } from '../support/review.ts';
 import { testRun } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
-import { callerOf, dice, storm } from './storm.ts';
-import { Application, gear, meddle, planted, projectAt, settingsAt } from './world.ts';
+import { callerOf, randomFaults, seededRandom } from './inject.ts';
+import { Application, changeCluster, gear, projectAt, secretValue, settingsAt } from './project.ts';
 
 const [first, last = first] = (process.env.PODLESS_FAULT_SEEDS ?? '1-3').split('-').map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
@@ -60,14 +60,14 @@ class Trial {
   }
 
   /** All the functions at once, some twice, while people change the cluster. */
-  async stormyRound() {
-    const { app, roll, client, name } = this;
+  async faultyRound() {
+    const { app, random, client, name } = this;
     const kill = (caller) => (scheduled.includes(caller) ? app.stack.process(caller).kill() : undefined);
-    this.proxy.fault = storm(roll, kill, injected);
-    const twice = scheduled.filter((each) => roll(`twice ${each}`) < 0.3);
+    this.proxy.fault = randomFaults(random, kill, injected);
+    const twice = scheduled.filter((each) => random(`twice ${each}`) < 0.3);
     await Promise.all([
       ...[...scheduled, ...twice].map((each) => this.invoke(each, 4000)),
-      meddle(client, name, roll, ++this.steps),
+      changeCluster(client, name, random, ++this.steps),
       this.isGuarded && this.tryServices(),
       this.readPage(),
     ]);
@@ -107,7 +107,7 @@ class Trial {
         settings: dataByName(settings),
         mirrors: Object.fromEntries(mirrors),
         image: `web:${revision}`,
-        password: `${planted}-${revision}`,
+        password: `${secretValue}-${revision}`,
         gear: { size: revision },
         components: '0/1',
       });
@@ -127,8 +127,8 @@ class Trial {
 
 async function trySeed(cluster, seed, defer) {
   const { client } = cluster;
-  const [name, roll] = [`seed-${seed}`, dice(seed)];
-  const revisions = [1, 2, 3].map((revision) => settingsAt(name, revision, roll));
+  const [name, random] = [`seed-${seed}`, seededRandom(seed)];
+  const revisions = [1, 2, 3].map((revision) => settingsAt(name, revision, random));
   const files = (revision) => projectAt(name, revision, revisions[revision - 1], seed % 2 === 0);
   await createNamespace(client, name);
   await client.create(configMap('freeze', name, {}, { labels: { freeze: 'yes' } }));
@@ -137,22 +137,22 @@ async function trySeed(cluster, seed, defer) {
   const directory = writeProject(files(1));
   const app = await deployStack(directory, proxy, [...scheduled, 'validate', 'convert', 'page']);
   defer(() => unregister(testRun(client, { name })).finally(app.stop));
-  const trial = new Trial({ app, client, name, proxy, roll });
+  const trial = new Trial({ app, client, name, proxy, random });
 
-  await trial.stormyRound();
-  await trial.stormyRound();
+  await trial.faultyRound();
+  await trial.faultyRound();
   await trial.converges(1, revisions[0]);
   trial.isGuarded = true;
 
-  // The second revision never gets a calm run, so what it half did is for the third to find.
+  // The second revision never gets a run without faults, so what it half did is for the third to find.
   for (const revision of [2, 3]) {
     writeFiles(directory, files(revision));
     await app.redeploy();
     if (revision === 2)
       trial.shown.push(await podless(['diff', '--project', directory, '--kubeconfig', cluster.kubeconfig]));
-    await trial.stormyRound();
+    await trial.faultyRound();
   }
-  await trial.stormyRound();
+  await trial.faultyRound();
   await trial.converges(3, revisions[2]);
 
   const dropped = revisions.flatMap((settings, index) =>
@@ -170,7 +170,7 @@ async function trySeed(cluster, seed, defer) {
   const readable = JSON.stringify([trial.shown, app.lines, await trial.stored()]);
   expect(readable).toContain('cannot use ***');
   const tokens = proxy.requests.map(({ headers }) => headers.authorization.slice(-40));
-  for (const hidden of new Set([planted, btoa(planted), 'pdl_', app.stack.endpoint.secret, ...tokens])) {
+  for (const hidden of new Set([secretValue, btoa(secretValue), 'pdl_', app.stack.endpoint.secret, ...tokens])) {
     expect(readable.match(new RegExp(`.{0,200}${RegExp.escape(hidden)}`))?.[0], 'no secret is shown').toBeUndefined();
   }
 }

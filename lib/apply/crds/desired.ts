@@ -64,7 +64,7 @@ const isEmpty = (value: unknown): boolean =>
 
 const isNumeric = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
 
-/** Whether `live` has every value that `desired` has, allowing for a server that adds defaults and drops empty values. */
+/** Whether `live` has every value of `desired`, allowing for a server that adds defaults and drops empty values. */
 export function covers(live: unknown, desired: unknown): boolean {
   if (live === undefined) return isEmpty(desired);
   if (desired === undefined || desired === null) return true;

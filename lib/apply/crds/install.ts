@@ -29,7 +29,7 @@ type Attempt = Pick<CrdResult, 'action' | 'message'> & { after?: Crd };
 const concurrency = 8;
 const establishTimeoutMs = 60_000;
 
-/** Installs, upgrades and repairs CRDs. One that fails does not stop the others. It makes one request if all are current. */
+/** Installs, upgrades and repairs CRDs. A failure does not stop the others. If all are current it makes one request. */
 export async function installCrds(run: Run, crds: Crd[], converter: Converter): Promise<CrdResult[]> {
   if (crds.length === 0) return [];
   const labels = { [appliedByLabel]: run.settings.name };

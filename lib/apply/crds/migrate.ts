@@ -11,6 +11,8 @@ import { StateStore } from '../../kube/state.ts';
 import { entryVersionPatch } from '../managed-fields.ts';
 import { storageVersion } from './guards.ts';
 
+type Crd = CustomResourceDefinition;
+
 const concurrency = 8;
 const pageSize = 200;
 
@@ -18,7 +20,7 @@ const pageSize = 200;
 const checkpointFormat = { version: 1, schema: z.object({ of: z.string(), after: z.string() }) };
 
 /** The kind of a CRD's objects, at the version in which they are stored if that is served. */
-function storedKind({ spec }: CustomResourceDefinition): AnyKind | undefined {
+function storedKind({ spec }: Crd): AnyKind | undefined {
   const served = spec.versions.filter((version) => version.served);
   const version = served.find(({ storage }) => storage) ?? served[0];
   const { kind, plural } = spec.names;
@@ -29,12 +31,7 @@ function storedKind({ spec }: CustomResourceDefinition): AnyKind | undefined {
 const keyOf = ({ metadata }: KubeObject): string => `${metadata.namespace ?? ''}/${metadata.name}`;
 
 /** Any write stores an object in the current storage version, even one that changes nothing. */
-async function rewrite(
-  { client }: Run,
-  kind: AnyKind,
-  object: KubeObject,
-  desired: CustomResourceDefinition,
-): Promise<void> {
+async function rewrite({ client }: Run, kind: AnyKind, object: KubeObject, desired: Crd): Promise<void> {
   const isRemoved = (apiVersion: string): boolean =>
     !desired.spec.versions.some(({ name }) => name === versionOf(apiVersion));
   const patch = entryVersionPatch(object, isRemoved, kind.apiVersion);
@@ -46,14 +43,10 @@ async function rewrite(
 }
 
 /**
- * Rewrites every object in the storage version, then removes the other versions from `status.storedVersions`, so that they
+ * Rewrites every object in the storage version, then removes the others from `status.storedVersions`, so that they
  * can be dropped. Gives the CRD, or undefined when time ran out: the next run continues from a checkpoint.
  */
-export async function migrateStoredObjects(
-  run: Run,
-  crd: CustomResourceDefinition,
-  desired: CustomResourceDefinition,
-): Promise<CustomResourceDefinition | undefined> {
+export async function migrateStoredObjects(run: Run, crd: Crd, desired: Crd): Promise<Crd | undefined> {
   const { client, settings, deadline, log } = run;
   const { name, uid, generation, resourceVersion } = crd.metadata;
   const kind = storedKind(crd);

@@ -3,11 +3,11 @@ import { digest } from '../../lib/core/digest.ts';
 import type { Fault, Seen } from '../support/proxy.ts';
 
 /** Numbers in [0, 1) by subject, so that a seed means the same whichever of two concurrent requests comes first. */
-export function dice(seed: number) {
-  const rolls = new Map<string, number>();
+export function seededRandom(seed: number) {
+  const draws = new Map<string, number>();
   return (subject: string) => {
-    rolls.set(subject, (rolls.get(subject) ?? 0) + 1);
-    return Number.parseInt(digest(`${seed} ${subject} ${rolls.get(subject)}`, 8), 16) / 2 ** 32;
+    draws.set(subject, (draws.get(subject) ?? 0) + 1);
+    return Number.parseInt(digest(`${seed} ${subject} ${draws.get(subject)}`, 8), 16) / 2 ** 32;
   };
 }
 
@@ -25,14 +25,18 @@ const killAfterWriteRate = 0.06;
 const pick = (choices: string[], chance: number) => choices[Math.floor(chance * choices.length)];
 
 /** A proxy's `fault`, for one round. `kill` ends a function at once; `counts` tallies what was injected. */
-export function storm(roll, kill: (name: string) => Promise<void> | undefined, counts: Record<string, number>) {
+export function randomFaults(
+  random,
+  kill: (name: string) => Promise<void> | undefined,
+  counts: Record<string, number>,
+) {
   const outages = new Map<string, string | undefined>();
 
   /** Retries hide a single fault, so some reads fail for the whole round. A validator makes few, so its do often. */
   function outageOf(subject: string): string | undefined {
     if (!outages.has(subject)) {
-      const isOut = subject.includes(' GET ') && roll(`outage ${subject}`) < (/^validate/.test(subject) ? 0.5 : 0.02);
-      outages.set(subject, isOut ? pick(['410', '501', 'reset'], roll(`of ${subject}`)) : undefined);
+      const isOut = subject.includes(' GET ') && random(`outage ${subject}`) < (/^validate/.test(subject) ? 0.5 : 0.02);
+      outages.set(subject, isOut ? pick(['410', '501', 'reset'], random(`of ${subject}`)) : undefined);
     }
     return outages.get(subject);
   }
@@ -40,9 +44,9 @@ export function storm(roll, kill: (name: string) => Promise<void> | undefined, c
   function choose(caller: string, { method, url }: Seen): string | undefined {
     const subject = `${caller} ${method} ${url.split('?')[0]}`;
     const isRead = method === 'GET';
-    if (roll(`kill ${subject}`) < (isRead ? killRate : killAfterWriteRate) && kill(caller)) return 'kill';
+    if (random(`kill ${subject}`) < (isRead ? killRate : killAfterWriteRate) && kill(caller)) return 'kill';
     const choices = [...anyRequest, ...(isRead ? ['410'] : ['409', 'lose-reply'])];
-    return outageOf(subject) ?? (roll(subject) < faultRate ? pick(choices, roll(`which ${subject}`)) : undefined);
+    return outageOf(subject) ?? (random(subject) < faultRate ? pick(choices, random(`which ${subject}`)) : undefined);
   }
 
   return async (seen: Seen): Promise<Fault | undefined> => {

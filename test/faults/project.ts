@@ -1,12 +1,12 @@
-/** A project that uses every function, in two revisions, and the people who meddle with its cluster meanwhile. */
+/** A project that uses every function, in several revisions, and the changes that others make to its cluster. */
 import { ConfigMap, Secret } from '../../lib/kube/kinds.ts';
 import { configMap, crd, deployment } from '../support/objects.ts';
 
-export const planted = 'planted-hunter2-value';
+export const secretValue = 'planted-hunter2-value';
 export const Application = { apiVersion: 'app.k8s.io/v1beta1', kind: 'Application' };
 export const gear = (name, version) => ({ apiVersion: `${name}.example/${version}`, kind: 'Gear' });
 
-const secret = (name, namespace, labels = {}, value = planted) => ({
+const secret = (name, namespace, labels = {}, value = secretValue) => ({
   apiVersion: 'v1',
   kind: 'Secret',
   metadata: { name, namespace, labels },
@@ -43,10 +43,10 @@ const hooks = (name, finalizer) => `
   });`;
 
 /** The ConfigMaps of one revision. Some come, some go, and some change. */
-export const settingsAt = (name, revision, roll) =>
+export const settingsAt = (name, revision, random) =>
   Array.from({ length: 12 }, (_, index) => `setting-${index}`)
-    .filter((setting) => setting === 'setting-0' || roll(setting) < 0.7)
-    .map((setting) => configMap(setting, name, { value: roll(setting) < 0.5 ? 'same' : `of-${revision}` }));
+    .filter((setting) => setting === 'setting-0' || random(setting) < 0.7)
+    .map((setting) => configMap(setting, name, { value: random(setting) < 0.5 ? 'same' : `of-${revision}` }));
 
 export function projectAt(name, revision, settings, finalizer) {
   const labels = { app: 'web' };
@@ -58,7 +58,7 @@ export function projectAt(name, revision, settings, finalizer) {
     'manifests/settings.yaml': settings,
     'manifests/app.yaml': [
       { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
-      secret('login', name, {}, `${planted}-${revision}`),
+      secret('login', name, {}, `${secretValue}-${revision}`),
       deployment('web', name, { image: `web:${revision}` }, { labels }),
       { ...Application, metadata: { name: 'web', namespace: name }, spec },
       { ...gear(name, 'v2'), metadata: { name: 'big', namespace: name }, spec: { teeth: revision } },
@@ -67,9 +67,9 @@ export function projectAt(name, revision, settings, finalizer) {
 }
 
 /** Creates, edits, deletes and re-creates watched Secrets, and damages one applied object. */
-export async function meddle(client, namespace, roll, step) {
+export async function changeCluster(client, namespace, random, step) {
   for (const name of ['a', 'b', 'c', 'd', 'e']) {
-    const chance = roll(`meddle ${name}`);
+    const chance = random(`meddle ${name}`);
     if (chance < 0.4) await client.delete(Secret, { name, namespace });
     const isGoing = (await client.get(Secret, { name, namespace }))?.metadata.deletionTimestamp;
     if (chance > 0.25 && chance < 0.8 && !isGoing) {
@@ -77,7 +77,7 @@ export async function meddle(client, namespace, roll, step) {
     }
   }
   const target = { name: 'setting-0', namespace };
-  if (roll('damage') < 0.5) await client.delete(ConfigMap, target);
+  if (random('damage') < 0.5) await client.delete(ConfigMap, target);
   else if (await client.get(ConfigMap, target)) {
     await client.with({ fieldManager: 'kubectl-edit' }).patch(ConfigMap, target, { data: { value: 'edited' } });
   }
