@@ -21,6 +21,7 @@ const tiers = [
 
 const tierByKind = new Map(tiers.flatMap((kinds, tier) => kinds.map((kind) => [kind, tier])));
 
+/** CRDs and Namespaces. */
 export const foundationTier = 0;
 const classTier = 1;
 const ordinaryTier = 3;

@@ -89,14 +89,14 @@ const migrationRules = (rules: Rules, crd: AnyObject): RuleAccess[] => [
   { ...rules.forObject(crd, ['patch']), resources: ['customresourcedefinitions/status'] },
 ];
 
-const placeholderFor = ({ group = '*', kind = '*', name, namespace }: Reference): KubeObject => ({
+const wildcardObject = ({ group = '*', kind = '*', name, namespace }: Reference): KubeObject => ({
   apiVersion: group ? `${group}/v1` : 'v1',
   kind,
   metadata: { name, namespace },
 });
 
 function referenceRule(rules: Rules, reference: Reference, verbs: string[]): RuleAccess {
-  const rule = rules.forObject(placeholderFor(reference), verbs);
+  const rule = rules.forObject(wildcardObject(reference), verbs);
   return reference.kind ? rule : { ...rule, resources: ['*'] };
 }
 
@@ -126,7 +126,7 @@ export async function applyPermissions(
   const objects = manifests.map(({ object }) => object);
   const inventoried =
     client && settings.apply.prune ? [...(await Inventory.load(client, settings.name)).entries.values()] : [];
-  const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(placeholderFor);
+  const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(wildcardObject);
   const policies = objects.filter(
     ({ apiVersion, kind }) => groupOf(apiVersion) === admission && kind.endsWith('Policy'),
   );

@@ -24,7 +24,7 @@ export async function prune(run: ApplyRun, inventory: Inventory, changes: Change
   async function pruneAndReport(entry: Entry): Promise<void> {
     const key = `${entry.apiVersion} ${entry.kind}`;
     const attempt = async (): Promise<Result | undefined> => {
-      if (!resources.has(key)) resources.set(key, discover(run, entry));
+      if (!resources.has(key)) resources.set(key, currentResource(run, entry));
       return pruneObject(run, inventory, entry, await resources.get(key));
     };
     const result = run.stopped() ?? (await retryOnConflict(run.deadline, attempt).catch(failure));
@@ -36,7 +36,7 @@ export async function prune(run: ApplyRun, inventory: Inventory, changes: Change
 }
 
 /** Bypasses discovery's cache, since the version that we applied may be gone while another still serves the object. */
-async function discover(run: ApplyRun, { apiVersion, kind }: Entry): Promise<Resource | undefined> {
+async function currentResource(run: ApplyRun, { apiVersion, kind }: Entry): Promise<Resource | undefined> {
   const { discovery, api } = run.client;
   const same = (await discovery.resourcesOf(api, apiVersion)).find((resource) => resource.kind === kind);
   return same ?? (await servedKinds(run, { group: groupOf(apiVersion), kind }))[0];
@@ -67,8 +67,8 @@ async function pruneObject(
 }
 
 function reasonNotOurs({ metadata }: Entry, live: AnyObject, project: string): string | undefined {
-  if ((metadata.uid ?? live.metadata.uid) !== live.metadata.uid) return 'someone else has made it anew';
-  if (appliedBy(live) !== project) return "it does not bear this project's label";
+  if ((metadata.uid ?? live.metadata.uid) !== live.metadata.uid) return 'someone else has recreated it';
+  if (appliedBy(live) !== project) return "it lacks this project's label";
   if (hasFlag(live, 'kluctl.io/force-managed')) return undefined;
   const own = ownEntry(live, project);
   if (!own) return 'this project manages none of its fields';

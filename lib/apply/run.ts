@@ -24,7 +24,7 @@ export interface ApplyRun extends Run {
   readonly desiredIds: ReadonlySet<string>;
   /** Runs `work` within the concurrency limit. Calls must not be nested, or they can deadlock. */
   limit<T>(work: () => Promise<T>): Promise<T>;
-  /** The result to report instead of starting new work, once the deadline has passed or `abortOnError` has struck. */
+  /** The result to report instead of starting new work, after the deadline or, with `abortOnError`, after a failure. */
   stopped(): Result | undefined;
 }
 

@@ -53,7 +53,7 @@ describe('pruning', () => {
       await cluster.client.create({ ...goes, metadata: { ...goes.metadata, labels } });
     };
     expect((await apply([stays])).notable).toMatchObject([
-      { action: 'skipped', message: expect.stringContaining('anew') },
+      { action: 'skipped', message: expect.stringContaining('recreated') },
     ]);
     expect(both.proxy.requests.filter(isDelete).map(({ body }) => JSON.parse(body).preconditions.uid)).toEqual([
       expect.any(String),
