@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.ts';
 import { environmentOf } from '../hooks/context.ts';
 import type { HealthHook } from '../hooks/health.ts';
-import { judgeHealth } from '../hooks/judge-health.ts';
+import { healthChecker } from '../hooks/health-check.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Outcome, Run } from '../kube/run.ts';
@@ -77,7 +77,7 @@ function applyRunOf(run: Run, input: ApplyInput, changes: ChangeSet): ApplyRun {
     dryRun: Boolean(run.client.api.scope.dryRun),
     retry,
     converter,
-    healthOf: judgeHealth(healthHooks, environmentOf(run), run.client.api.deadline),
+    healthOf: healthChecker(healthHooks, environmentOf(run), run.client.api.deadline),
     desiredIds: new Set([...objects, ...builtInCrds, ...plan.excluded].flatMap(possibleIds)),
     limit,
     stopped(): Result | undefined {

@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import type { HealthJudge } from '../hooks/judge-health.ts';
+import type { HealthChecker } from '../hooks/health-check.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
 import type { Result } from './changes.ts';
@@ -19,7 +19,7 @@ export interface ApplyRun extends Run {
   /** Run failed hooks again, and restart the timeouts of waits. */
   readonly retry: boolean;
   readonly converter: Converter;
-  readonly healthOf: HealthJudge;
+  readonly healthOf: HealthChecker;
   /** The ids of the manifests' objects, each with and without a namespace, as its scope may be unknown. */
   readonly desiredIds: ReadonlySet<string>;
   /** Runs `work` within the concurrency limit. Calls must not be nested, or they can deadlock. */

@@ -6,7 +6,7 @@ import { isHealthyByExistence } from '../health/built-in/index.ts';
 import { annotatedHealth } from '../health/index.ts';
 import { environmentOf } from '../hooks/context.ts';
 import type { HealthHook } from '../hooks/health.ts';
-import { type HealthJudge, judgeHealth } from '../hooks/judge-health.ts';
+import { type HealthChecker, healthChecker } from '../hooks/health-check.ts';
 import { objectPath, type Resource } from '../kube/discovery.ts';
 import { hasCode, UnknownKindError } from '../kube/errors.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
@@ -50,12 +50,12 @@ class Collector {
   readonly #unready: UnreadyWorkload[] = [];
   readonly #run: Run;
   readonly #options: CollectOptions;
-  readonly #checkHealth: HealthJudge;
+  readonly #checkHealth: HealthChecker;
 
   constructor(run: Run, options: CollectOptions) {
     this.#run = run;
     this.#options = options;
-    this.#checkHealth = judgeHealth(options.hooks, environmentOf(run), run.client.api.deadline);
+    this.#checkHealth = healthChecker(options.hooks, environmentOf(run), run.client.api.deadline);
   }
 
   async collect(applications: Application[]): Promise<Collected> {

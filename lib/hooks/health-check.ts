@@ -67,7 +67,7 @@ function pendingResolver(open: () => Promise<Backend>): (object: AnyObject, pend
   };
 }
 
-export type HealthJudge = (object: KubeObject) => Promise<Health>;
+export type HealthChecker = (object: KubeObject) => Promise<Health>;
 
 const hookTimeoutMs = 5000;
 
@@ -84,7 +84,7 @@ function checkedAnswer(hook: HealthHook, answer: unknown): Health | undefined {
  * Checks an object's health by its annotation, else by the first of its kind's hooks that answers, else by `healthOf`.
  * The check never rejects: a hook that fails gives Unknown.
  */
-export function judgeHealth(hooks: HealthHook[], environment: HookEnvironment, deadline: Deadline): HealthJudge {
+export function healthChecker(hooks: HealthHook[], environment: HookEnvironment, deadline: Deadline): HealthChecker {
   const hooksByKind = Map.groupBy(hooks, (hook) => groupKind(hook.kind));
   const backend = async () => environment.backend({ deadline });
   const resolvePending = pendingResolver(backend);
