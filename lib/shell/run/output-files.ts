@@ -93,8 +93,8 @@ export function patched(object: AnyObject, encoded: string): AnyObject {
   // Held one level down, so that an operation on the root works like any other.
   const holder = { object: cloneJson(object) };
   for (const { op, path, from, ...rest } of operations) {
-    const [fault] = applyPatch(holder, [{ ...rest, op, path: `/object${path}`, from: `/object${from}` } as Operation]);
-    if (fault) throw new Error(`the patch cannot ${op} ${path} (${fault.name})`);
+    const [error] = applyPatch(holder, [{ ...rest, op, path: `/object${path}`, from: `/object${from}` } as Operation]);
+    if (error) throw new Error(`the patch cannot ${op} ${path} (${error.name})`);
   }
   return holder.object;
 }

@@ -6,7 +6,7 @@ import type { Stream } from './process.ts';
 
 const maxLineLength = 16_384;
 const maxLines = 10_000;
-/** A line is masked before it is cut, or half of a value would show. This much of it is held: more than any Secret. */
+/** A line is masked before it is cut, or half of a value would show. So the buffer is larger than any Secret. */
 const maxHeldLength = 2 * 1024 * 1024;
 
 function levelOf(given: unknown): Level {

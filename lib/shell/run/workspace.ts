@@ -17,7 +17,7 @@ fi
 exec "\${0%/*}/../programs/kubectl" "$@"
 `;
 
-/** Removes `folder`, which holds credentials, when this process ends or is killed. The returned function does so now. */
+/** Removes `folder`, which holds credentials, when this process ends or is killed. Call the result to remove it earlier. */
 function removeOnExit(folder: string): () => void {
   const cleaner = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"', folder], {
     cwd: '/',

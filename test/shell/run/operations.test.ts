@@ -125,7 +125,7 @@ describe('object operations', () => {
     await cluster.client.create(configMap('held', 'work', {}, { finalizers: ['example.com/hold'] }));
     const client = cluster.client.with({ deadline: new Deadline(5000) });
     await expect(performOperations(client, [{ operation: 'Delete', ...target('held') }])).rejects.toThrow(
-      /^Delete configmap work\/held: /,
+      /^Delete configmap work\/held: .*(still there|out of time)/,
     );
     expect((await read('held')).metadata.finalizers).toContain('example.com/hold');
   });
