@@ -16,9 +16,8 @@ import {
   readDeploymentFile,
   refuseTemplating,
 } from './deployment-file.ts';
-import { kustomizationIn, kustomizeInto, noLoadRestrictions } from './kustomize.ts';
 import type { ItemDefaults } from './manifest.ts';
-import { renderSource, sourcesIn } from './tree.ts';
+import { kustomizationIn, kustomizeInto, noLoadRestrictions, renderSource, sourcesIn } from './tree.ts';
 
 /** An item of deployment.yaml with its objects, before filters are applied. */
 export interface SourceItem extends Omit<Item, 'objects'> {

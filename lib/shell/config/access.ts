@@ -32,24 +32,19 @@ export function selectionReads({ kind, filter }: Selection, verbs: string[]): Ru
 
 export function coversKind(access: Access, kind: AnyKind): boolean {
   const { apiGroups, resources } = isRule(access) ? access : resourcesOf({ ...access, plural: pluralOf(access) });
-  return (
-    listed(apiGroups, groupOf(kind.apiVersion)) &&
-    listed(
-      resources.map((path) => path.split('/')[0] ?? ''),
-      pluralOf(kind),
-    )
-  );
+  const plurals = resources.map((path) => path.split('/')[0] ?? '');
+  return listed(apiGroups, groupOf(kind.apiVersion)) && listed(plurals, pluralOf(kind));
 }
 
 export interface AccessRequest {
   /** What the binding needs whatever the settings say. */
-  required: Access[];
+  required?: Access[];
   mayWrite: boolean;
   /** Selects entries of the settings that the binding must not get. */
   exclude?(access: Access): boolean;
 }
 
-function accessUnder({ shell }: Settings, { required, mayWrite, exclude }: AccessRequest): DeclaredAccess {
+function accessUnder({ shell }: Settings, { required = [], mayWrite, exclude }: AccessRequest): DeclaredAccess {
   const granted = (all: Access[]): Access[] => all.filter((access) => !exclude?.(access));
   return { reads: [...required, ...granted(shell.reads)], writes: mayWrite ? granted(shell.writes) : [] };
 }

@@ -32,6 +32,8 @@ interface Common {
   options: CommonOptions;
 }
 
+const eventsOf = (given: KubernetesConfig) => given.executeHookOnEvent ?? given.watchEvent;
+
 export class Bindings {
   readonly selections: Selection[];
   readonly #executable: Executable;
@@ -64,15 +66,12 @@ export class Bindings {
   #startupAndSchedules(): Binding[] {
     const { onStartup: order, schedule = [] } = this.#executable.config;
     const schedules = schedule.map(({ crontab: { timeZone, ...timing }, ...given }): Binding => {
-      const { binding, fields, options } = this.#common(given.name ?? 'schedule', given, {
-        required: [],
-        mayWrite: true,
-      });
+      const { binding, fields, options } = this.#common(given.name ?? 'schedule', given, { mayWrite: true });
       const definition = { ...fields, ...timing, ...this.#delivery(given), options: { ...options, timeZone } };
       return { ...binding, definition: { type: 'schedule', ...definition } };
     });
     if (order === undefined) return schedules;
-    const { binding, fields, options } = this.#common('onStartup', {}, { required: [], mayWrite: true });
+    const { binding, fields, options } = this.#common('onStartup', {}, { mayWrite: true });
     return [{ ...binding, definition: { type: 'onStartup', ...fields, options: { ...options, order } } }, ...schedules];
   }
 
@@ -81,27 +80,18 @@ export class Bindings {
     const { name, kind, filter } = selection;
     const required = selectionReads(selection, ['get', 'list', 'watch']);
     const { binding, fields, options } = this.#common(name, given, { required, mayWrite: true });
-    const events = given.executeHookOnEvent ?? given.watchEvent;
+    const events = eventsOf(given);
     const onSynchronization = given.executeHookOnSynchronization;
     // It only feeds snapshots, and those are listed when they are needed.
     if (events?.length === 0 && !onSynchronization) return [];
-    const definition = { ...fields, ...this.#delivery(given), kind, looseKind: !kind.plural || undefined };
-    return [
-      {
-        ...binding,
-        selection: index,
-        onSynchronization,
-        definition: { type: 'watch', ...definition, options: { ...options, ...filter, events } },
-      },
-    ];
+    const watch = { ...fields, ...this.#delivery(given), kind, looseKind: !kind.plural || undefined };
+    const definition = { type: 'watch', ...watch, options: { ...options, ...filter, events } } as const;
+    return [{ ...binding, selection: index, onSynchronization, definition }];
   }
 
   #admission(given: AdmissionConfig, type: 'validate' | 'mutate'): AdmissionBinding[] {
-    const { name, rules, failurePolicy, timeoutSeconds, matchConditions } = given;
-    const { binding, fields, options } = this.#common(name, given, {
-      required: [],
-      mayWrite: this.#webhookMayWrite(given),
-    });
+    const { name, rules, failurePolicy, timeoutSeconds, matchConditions, sideEffects } = given;
+    const { binding, fields, options } = this.#common(name, given, { mayWrite: this.#webhookMayWrite(sideEffects) });
     if (!rules) {
       this.#warn(`${name} has no rules, so it never runs`);
       return [];
@@ -120,54 +110,36 @@ export class Bindings {
   }
 
   /** A webhook faces the internet, so it gets `shell.writes` only if its config or its text shows that it writes. */
-  #webhookMayWrite({ sideEffects }: Pick<AdmissionConfig, 'sideEffects'>): boolean {
+  #webhookMayWrite(sideEffects?: AdmissionConfig['sideEffects']): boolean {
     const { writesObjects, config } = this.#executable;
-    const onlyWebhooks = config.onStartup === undefined && !config.schedule && !this.#watchesAnything();
+    const watches = config.kubernetes?.some((given) => eventsOf(given)?.length !== 0);
+    const onlyWebhooks = config.onStartup === undefined && !config.schedule && !watches;
     return sideEffects ? sideEffects === 'NoneOnDryRun' : writesObjects && onlyWebhooks;
-  }
-
-  #watchesAnything(): boolean {
-    return (this.#executable.config.kubernetes ?? []).some(
-      (given) => (given.executeHookOnEvent ?? given.watchEvent)?.length !== 0,
-    );
   }
 
   #conversions(given: ConversionConfig): ConversionBinding[] {
     const [plural = '', ...parts] = given.crdName.split('.');
     const group = parts.join('.');
-    const kind = this.#context.crds.find(({ object }) => object.metadata.name === given.crdName)?.object.spec.names
-      .kind;
+    const crd = this.#context.crds.find(({ object }) => object.metadata.name === given.crdName);
     const kindAt = (version: string): AnyKind => ({
       apiVersion: version.includes('/') ? version : `${group}/${version}`,
-      kind: kind ?? plural,
+      kind: crd?.object.spec.names.kind ?? plural,
       plural,
     });
     return given.conversions.flatMap(({ fromVersion, toVersion }): ConversionBinding[] => {
       const [from, to] = [kindAt(fromVersion), kindAt(toVersion)];
-      if (
-        from.apiVersion === to.apiVersion ||
-        ![from, to].every(({ apiVersion }) => apiVersion.startsWith(`${group}/`))
-      ) {
+      const inGroup = [from, to].every(({ apiVersion }) => apiVersion.startsWith(`${group}/`));
+      if (from.apiVersion === to.apiVersion || !inGroup) {
         this.#warn(
           `${given.name}: ${fromVersion} to ${toVersion} is not a step between two versions of ${group}, so it never runs`,
         );
         return [];
       }
       // A converter that read its own kind would call itself.
-      const request: AccessRequest = {
-        required: [],
-        mayWrite: this.#webhookMayWrite({}),
-        exclude: (access) => coversKind(access, from),
-      };
+      const request: AccessRequest = { mayWrite: this.#webhookMayWrite(), exclude: (rule) => coversKind(rule, from) };
       const { binding, fields, options } = this.#common(given.name, given, request);
-      return [
-        {
-          ...binding,
-          fromVersion,
-          toVersion,
-          definition: { type: 'convert', ...fields, from, to, reversible: false, options },
-        },
-      ];
+      const definition = { type: 'convert', ...fields, from, to, reversible: false, options } as const;
+      return [{ ...binding, fromVersion, toVersion, definition }];
     });
   }
 
@@ -179,7 +151,7 @@ export class Bindings {
     );
     const { access, accessByCluster } = accessOf(this.#context.project, {
       ...request,
-      required: [...request.required, ...snapshotReads],
+      required: [...(request.required ?? []), ...snapshotReads],
     });
     const count = (this.#nameCounts.get(name) ?? 0) + 1;
     this.#nameCounts.set(name, count);

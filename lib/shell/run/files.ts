@@ -14,22 +14,17 @@ export interface ShellFiles {
 export const packaged = { hooks: 'shell/hooks', library: 'shell/library', programs: 'shell/bin' } as const;
 
 // A global symbol, because hooks and the CLI that runs them are bundled apart.
-const unpackagedKey = Symbol.for('podless.shell');
-
-function unpackaged(): Map<string, ShellFiles> {
-  const shared = globalThis as Record<symbol, Map<string, ShellFiles>>;
-  shared[unpackagedKey] ??= new Map();
-  return shared[unpackagedKey];
-}
+const keyOf = (filesId: string): symbol => Symbol.for(`podless.shell.${filesId}`);
+const unpackaged = globalThis as Record<symbol, ShellFiles | undefined>;
 
 /** Lets hooks that run inside the CLI find the project's files, with no path of this machine in any bundle. */
 export function registerFiles(filesId: string, files: ShellFiles): void {
-  unpackaged().set(filesId, files);
+  unpackaged[keyOf(filesId)] = files;
 }
 
 /** The files that the CLI has registered, or else those in the package that this code is bundled into. */
 export function findFiles(filesId: string): ShellFiles {
-  const registered = unpackaged().get(filesId);
+  const registered = unpackaged[keyOf(filesId)];
   if (registered) return registered;
   const programs = join(import.meta.dirname, packaged.programs);
   return {

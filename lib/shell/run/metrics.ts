@@ -33,18 +33,13 @@ function sampleOf(operation: z.output<typeof operationSchema>, action: Sample['a
   return { name, action, value, group, labels: labels ?? {} };
 }
 
-function actionOf({ action, add, set }: z.output<typeof operationSchema>): string | undefined {
-  if (add !== undefined) return 'add';
-  return set === undefined ? action : 'set';
-}
-
 /** The samples in a metrics file. An operation that is not understood is skipped, with a warning. */
 export function readMetrics(text: string, log: Logger): Sample[] {
   let samples: Sample[] = [];
   for (const [index, value] of [...jsonValues(text)].entries()) {
     const where = `metric ${index + 1}`;
     const operation = checkedOutput(operationSchema, value, where);
-    const action = actionOf(operation);
+    const action = (['add', 'set'] as const).find((key) => operation[key] !== undefined) ?? operation.action;
     if (action === 'add' || action === 'set' || action === 'observe') samples.push(sampleOf(operation, action, where));
     else if (action === 'expire' && operation.group) samples = samples.filter(({ group }) => group !== operation.group);
     else log.warn(`METRICS_PATH: ${where} is skipped: expected the action add, set, observe, or expire with a group`);

@@ -1,17 +1,39 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Deadline } from '../../core/deadline.ts';
 import { messageOf } from '../../core/errors.ts';
 import { type JsonRecord, printJson } from '../../core/json.ts';
 import { readText } from '../../core/text-file.ts';
+import { TimeoutError } from '../../core/time-limit.ts';
 import { NotStarted } from '../../hooks/events.ts';
 import { kubectlAccess, writableCluster } from './cluster.ts';
 import type { HookRun } from './hook-run.ts';
 import { describeMetrics, publishMetrics, readMetrics } from './metrics.ts';
 import { OutputLog } from './output.ts';
 import { runCommand } from './process.ts';
-import { RateLimit } from './rate-limit.ts';
-import type { Script } from './script.ts';
+import type { Rate, Script } from './script.ts';
 import { workspaceFor } from './workspace.ts';
+
+/** The token bucket of `settings.executionMinInterval`. Its only state is the time at which it will be full again. */
+export class RateLimit {
+  readonly #rate: Rate;
+  #fullAt = 0;
+
+  constructor(rate: Rate) {
+    this.#rate = rate;
+  }
+
+  /** Waits for a token. A caller whose deadline comes first takes none, and gets a TimeoutError. */
+  async wait(deadline: Deadline): Promise<void> {
+    const { intervalMs, burst } = this.#rate;
+    const fullAt = Math.max(this.#fullAt, Date.now()) + intervalMs;
+    const waitMs = fullAt - burst * intervalMs - Date.now();
+    const inTime = waitMs < deadline.remainingMs;
+    if (inTime) this.#fullAt = fullAt;
+    if (waitMs > 0) await deadline.sleep(waitMs);
+    if (!inTime) throw new TimeoutError('ran out of time while it waited for settings.executionMinInterval');
+  }
+}
 
 /** The hook ran, and either failed or wrote an invalid file. */
 export class HookFailure extends Error {

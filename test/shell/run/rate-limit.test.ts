@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Deadline } from '../../../lib/core/deadline.ts';
-import { RateLimit } from '../../../lib/shell/run/rate-limit.ts';
+import { RateLimit } from '../../../lib/shell/run/runner.ts';
 
 test('the rate limit lets a burst through, makes the rest wait, and charges nothing to a caller that times out', async () => {
   const limit = new RateLimit({ intervalMs: 300, burst: 2 });
