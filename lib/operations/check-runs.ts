@@ -11,8 +11,8 @@ const minutesPer: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
 const shortestMinutes = 15;
 
 /**
- * How long a function with these Serverless `events` may go without a good run: three intervals, and at least 15 minutes.
- * Undefined unless it has a `rate(…)` that is enabled.
+ * How long a function with these Serverless `events` may go without a good run: three intervals, and at least
+ * 15 minutes. Undefined unless it has a `rate(…)` that is enabled.
  */
 export function staleAfterMinutes(events: unknown[] = []): number | undefined {
   const intervals = events

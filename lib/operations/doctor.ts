@@ -26,14 +26,8 @@ async function checkInstall({ run }: CheckInput): Promise<Finding[]> {
     return [problem(`the namespace ${name} is ${namespace ? 'being deleted' : 'missing'}`, commandFor(run, 'install'))];
   }
   const stack = namespace.metadata.annotations?.[stackAnnotation];
-  return [
-    stack
-      ? ok(`served by ${stack}`)
-      : problem(
-          'no stack has claimed the cluster',
-          `serverless deploy; if it is deployed, ${signInFix(run)}see serverless logs -f reconcile`,
-        ),
-  ];
+  const fix = `serverless deploy; if it is deployed, ${signInFix(run)}see serverless logs -f reconcile`;
+  return [stack ? ok(`served by ${stack}`) : problem('no stack has claimed the cluster', fix)];
 }
 
 async function checkPause({ run }: CheckInput): Promise<Finding[]> {

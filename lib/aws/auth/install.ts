@@ -44,13 +44,6 @@ async function longLivedToken({ client, settings }: Run, name: FunctionName): Pr
   return Buffer.from(token, 'base64').toString();
 }
 
-async function issueKubeconfigs(run: Run, functions: readonly FunctionName[]): Promise<Kubeconfigs> {
-  const print = await kubeconfigPrinter(run.client.connection);
-  return new Map(
-    await Promise.all(functions.map(async (name) => [name, print(await longLivedToken(run, name))] as const)),
-  );
-}
-
 async function storeKubeconfigs(kubeconfigs: Kubeconfigs, prefix: string, region: string): Promise<string[]> {
   const stored: string[] = [];
   // One at a time, as SSM takes only three writes a second.
@@ -89,7 +82,9 @@ export async function installCredentials(
   if (region && /^(127\.[\d.]+|localhost|\[::1\])$/.test(hostname)) {
     printProblem('warning', `the stored kubeconfigs name the server ${hostname}, which a Lambda function cannot reach`);
   }
-  const kubeconfigs = await issueKubeconfigs(run, region || folder ? functions : []);
+  const print = await kubeconfigPrinter(run.client.connection);
+  const issue = async (name: FunctionName) => [name, print(await longLivedToken(run, name))] as const;
+  const kubeconfigs = new Map(await Promise.all(region || folder ? functions.map(issue) : []));
   return [
     ...(folder ? writeKubeconfigs(kubeconfigs, folder) : []),
     ...(region && kubeconfigPrefix ? await storeKubeconfigs(kubeconfigs, kubeconfigPrefix, region) : []),

@@ -1,5 +1,5 @@
 /** What the functions behind API Gateway share: the token in the URL, and errors as responses. */
-import type { MiddlewareObj } from '@middy/core';
+import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
@@ -8,6 +8,7 @@ import type { FunctionName } from '../../core/names.ts';
 import { routeToken, sameToken } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { tokenSecrets } from './environment.ts';
+import { flushLogs, functionLog } from './logging.ts';
 
 export type HttpEvent = APIGatewayProxyEventV2;
 export type HttpResult = APIGatewayProxyStructuredResultV2;
@@ -40,7 +41,7 @@ function httpErrorOf(error: unknown): HttpError | undefined {
 /**
  * Unlike middy's error handler, this responds with a Kubernetes `Status`, whose message the API server shows its user.
  */
-export const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> => ({
+const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> => ({
   onError(request) {
     const refusal = httpErrorOf(request.error);
     if (refusal) log.warn(`refused a call: ${refusal.message}`, { status: refusal.status });
@@ -60,23 +61,33 @@ export interface RoutedEvent extends HttpEvent {
 }
 
 /** Lets through only `/<function>/<cluster>/<token>[/…]` with the token of that function and cluster. */
-export function requireRouteToken(name: FunctionName, clusters: Settings[]): MiddlewareObj<RoutedEvent, HttpResult> {
+function requireRouteToken(name: FunctionName, clusters: Settings[]): MiddlewareObj<RoutedEvent, HttpResult> {
   const path = new RegExp(`/${name}/([^/]+)/([^/]+)/?(.*)`);
-  const tokens = new Map<Settings, string[]>();
-  const tokensOf = (settings: Settings): string[] => {
-    const known =
-      tokens.get(settings) ?? tokenSecrets().map((secret) => routeToken(secret, name, settings.cluster.name));
-    tokens.set(settings, known);
-    return known;
-  };
   return {
     before({ event }) {
       const [, cluster, given = '', rest = ''] = path.exec(event.rawPath) ?? [];
       const settings = clusters.find((candidate) => candidate.cluster.name === cluster);
-      if (!settings || !tokensOf(settings).some((token) => sameToken(given, token))) {
+      if (
+        !settings ||
+        !tokenSecrets().some((secret) => sameToken(given, routeToken(secret, name, settings.cluster.name)))
+      ) {
         throw new HttpError(403, "the URL does not hold this route's token");
       }
       event.route = { settings, rest };
     },
   };
 }
+
+export type HttpHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
+
+/** middy's timeout is off, because each hook and each read has a deadline of its own, and is named when it passes. */
+export const httpFunction = (
+  name: FunctionName,
+  clusters: Settings[],
+  outer: MiddlewareObj<HttpEvent, HttpResult>[] = [],
+): HttpHandler =>
+  middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
+    .use(flushLogs())
+    .use(outer)
+    .use(answerErrors(functionLog(name)))
+    .use(requireRouteToken(name, clusters));

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import middy, { type MiddlewareObj, type MiddyfiedHandler } from '@middy/core';
+import type { MiddlewareObj } from '@middy/core';
 import httpContentEncoding from '@middy/http-content-encoding';
 import httpContentNegotiation from '@middy/http-content-negotiation';
 import type { Context } from 'aws-lambda';
@@ -13,17 +13,14 @@ import { contentSecurityPolicy, pageDocument, scriptFile } from '../../status/pa
 import { readReport } from '../../status/page/read.ts';
 import { type Bundle, clientFor } from './bundle.ts';
 import {
-  answerErrors,
   HttpError,
   type HttpEvent,
+  type HttpHandler,
   type HttpResult,
+  httpFunction,
   jsonResult,
   type RoutedEvent,
-  requireRouteToken,
 } from './http.ts';
-import { flushLogs, functionLog } from './logging.ts';
-
-export type PageHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
 
 const clusterTimeoutMs = 20_000;
 
@@ -56,7 +53,7 @@ async function reportOn(settings: Settings, context: Context): Promise<HttpResul
 }
 
 /** The status page. The browser asks for each cluster by itself, so one that is unreachable delays no other. */
-export function page({ clusters, directory }: Bundle): PageHandler {
+export function page({ clusters, directory }: Bundle): HttpHandler {
   const script = readFileSync(join(directory, scriptFile), 'utf8');
 
   async function answer({ route, requestContext }: RoutedEvent, context: Context): Promise<HttpResult> {
@@ -71,11 +68,7 @@ export function page({ clusters, directory }: Bundle): PageHandler {
   }
 
   // Responses are compressed here, because API Gateway compresses nothing and Lambda returns at most 6 MiB.
-  return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
-    .use(flushLogs())
-    .use(keepPrivate(script))
-    .use(answerErrors(functionLog('page')))
-    .use(requireRouteToken('page', clusters))
+  return httpFunction('page', clusters, [keepPrivate(script)])
     .use(httpContentNegotiation({ availableEncodings: ['gzip'], failOnMismatch: false }))
     .use(httpContentEncoding())
     .handler(answer);

@@ -1,4 +1,3 @@
-import middy, { type MiddyfiedHandler } from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { canaryAnswer, canaryPrefix } from '../../admission/canary.ts';
 import { Deadline } from '../../core/deadline.ts';
@@ -7,17 +6,15 @@ import type { WebhookFunction } from '../../core/names.ts';
 import type { HookEnvironment, WebhookCall } from '../../hooks/context.ts';
 import { type Bundle, clientFor } from './bundle.ts';
 import {
-  answerErrors,
   HttpError,
   type HttpEvent,
+  type HttpHandler,
   type HttpResult,
+  httpFunction,
   jsonResult,
   type RoutedEvent,
-  requireRouteToken,
 } from './http.ts';
-import { clusterFields, flushLogs, functionLog } from './logging.ts';
-
-export type WebhookHandler = MiddyfiedHandler<RoutedEvent, HttpResult>;
+import { clusterFields, functionLog } from './logging.ts';
 
 /** Lambda's limit for both the request and the response. */
 const maxBodyBytes = 6 * 1024 * 1024;
@@ -48,7 +45,7 @@ export function webhook(
   name: WebhookFunction,
   { clusters }: Bundle,
   answer: (call: WebhookCall) => Promise<unknown>,
-): WebhookHandler {
+): HttpHandler {
   const log = functionLog(name);
 
   async function handleWebhook(event: RoutedEvent, context: Context): Promise<HttpResult> {
@@ -65,10 +62,5 @@ export function webhook(
     return result;
   }
 
-  // middy's timeout is off, because each hook has a deadline of its own, and is named when it passes.
-  return middy<RoutedEvent, HttpResult>({ timeoutEarlyInMillis: 0 })
-    .use(flushLogs())
-    .use(answerErrors(log))
-    .use(requireRouteToken(name, clusters))
-    .handler(handleWebhook);
+  return httpFunction(name, clusters).handler(handleWebhook);
 }

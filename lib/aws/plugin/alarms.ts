@@ -43,13 +43,10 @@ function lambdaAlarms({ name, logicalId: id }: StackFunction): Alarm[] {
   const of = (count: string): JsonRecord => metric('AWS/Lambda', count, { FunctionName: ref(id) });
   // A scheduled run that failed once is simply run again.
   const errors = inMinutes(isScheduled(name) ? 3 : 1);
+  const throttled = `${name} is throttled: raise Lambda's concurrency`;
   return [
     [logicalId(name, 'Errors'), `${name} fails`, { ...of('Errors'), ...errors }],
-    [
-      logicalId(name, 'Throttles'),
-      `${name} is throttled: raise Lambda's concurrency`,
-      { ...of('Throttles'), ...inMinutes(1) },
-    ],
+    [logicalId(name, 'Throttles'), throttled, { ...of('Throttles'), ...inMinutes(1) }],
   ];
 }
 
@@ -60,11 +57,8 @@ function clusterAlarms(project: string, cluster: string, functions: StackFunctio
     const minutes = staleAfterMinutes(definition.events);
     if (!isScheduled(name) || !minutes || minutes > longestWindowMinutes) return [];
     const description = `${name} has had no good run on ${cluster} for ${minutes} minutes`;
-    const stale: Alarm = [
-      logicalId(name, 'Stale', cluster),
-      description,
-      { ...own('GoodRuns', name), ...noneFor(minutes) },
-    ];
+    const goodRuns = { ...own('GoodRuns', name), ...noneFor(minutes) };
+    const stale: Alarm = [logicalId(name, 'Stale', cluster), description, goodRuns];
     if (name !== 'reconcile') return [stale];
     const canary = { ...own('CanaryFailures', name), ...inMinutes(2) };
     return [stale, [logicalId('Canary', cluster), `a webhook of ${cluster} does not answer a dry-run review`, canary]];

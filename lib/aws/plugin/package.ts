@@ -44,12 +44,8 @@ function writeArtifact({ service }: Stack, key: string, { folder, bytes, hooks }
   if (bytes > maxUnzippedBytes) throw new InputError(`${key} is ${describeSize(bytes)}, and Lambda takes 250 MiB`);
   const zip = zipFolder(folder);
   writeFileSync(join(service.directory, artifactOf(key)), zip);
-  return [
-    key,
-    describeSize(bytes),
-    `${describeSize(zip.length)} zipped`,
-    hooks.length > 0 ? counted(hooks.length, 'hook') : '',
-  ];
+  const hookCount = hooks.length > 0 ? counted(hooks.length, 'hook') : '';
+  return [key, describeSize(bytes), `${describeSize(zip.length)} zipped`, hookCount];
 }
 
 async function build(stack: Stack): Promise<{ rows: string[][]; warnings: string[] }> {

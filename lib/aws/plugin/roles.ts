@@ -2,7 +2,6 @@
 import { InputError } from '../../core/errors.ts';
 import { canonicalJson, isRecord, type JsonRecord } from '../../core/json.ts';
 import { functionGroup } from '../../core/names.ts';
-import type { ClusterAddress } from '../../core/settings/index.ts';
 import { stackCanManage } from '../auth/access-entries.ts';
 import { kubeconfigParameter } from '../auth/function-client.ts';
 import { arn, logicalId, ownAccount, ownRegion, type Resources, sub } from './cloudformation.ts';
@@ -17,11 +16,11 @@ const policy = (Statement: unknown[]): JsonRecord => ({ Version: '2012-10-17', S
 const hookResource = (text: string): unknown =>
   /\$\{AWS::/.test(text) ? sub(text.replace(/\$\{(?!AWS::)/g, (start) => `${start}!`)) : text;
 
-function clusterStatements({ name }: StackFunction, clusters: ClusterAddress[]): JsonRecord[] {
-  const described = clusters.flatMap(({ eks }) =>
+function clusterStatements({ name }: StackFunction, { clusters }: Stack): JsonRecord[] {
+  const described = clusters.flatMap(({ cluster: { eks } }) =>
     eks && !eks.endpoint ? arn('eks', eks.region, ownAccount, `cluster/${eks.name}`) : [],
   );
-  const parameters = clusters.flatMap(({ kubeconfigPrefix: prefix }) =>
+  const parameters = clusters.flatMap(({ cluster: { kubeconfigPrefix: prefix } }) =>
     prefix ? arn('ssm', ownRegion, ownAccount, `parameter${kubeconfigParameter(prefix, name)}`) : [],
   );
   return [...allow(['eks:DescribeCluster'], described), ...allow(['ssm:GetParameter'], parameters)];
@@ -46,10 +45,7 @@ function roleOf(one: StackFunction, stack: Stack): Resources[string] {
   const shared = isRecord(provider.iam?.role) ? provider.iam.role : {};
   const statements = [
     ...platformStatements(one, stack),
-    ...clusterStatements(
-      one,
-      stack.clusters.map(({ cluster }) => cluster),
-    ),
+    ...clusterStatements(one, stack),
     ...one.hooks
       .flatMap(({ options }) => options.iam ?? [])
       .flatMap(({ actions, resources }) => allow(actions, resources.map(hookResource))),
