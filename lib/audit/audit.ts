@@ -1,16 +1,7 @@
-import type { Logger } from '../core/log.ts';
 import type { AdmissionHook } from '../hooks/admission.ts';
 import type { Outcome, Run } from '../kube/run.ts';
 import { scanCluster } from './scan.ts';
-import { auditStore, failuresOf, newSummary, type Summary } from './summary.ts';
-
-function publish({ objects, hooks }: Summary, log: Logger): void {
-  log.info('audit finished', { objects });
-  log.metrics({ name: 'AuditedObjects', value: objects });
-  for (const { hook, denials, warnings } of hooks) {
-    log.child({ hook }).metrics({ name: 'AuditDenials', value: denials }, { name: 'AuditWarnings', value: warnings });
-  }
-}
+import { auditStore, failuresOf, newSummary } from './summary.ts';
 
 /** Resumes the current audit, or starts one. Every finding is logged; the cluster gets only a summary. */
 export async function audit(run: Run, hooks: AdmissionHook[]): Promise<Outcome> {
@@ -26,7 +17,13 @@ export async function audit(run: Run, hooks: AdmissionHook[]): Promise<Outcome> 
   });
   if (finished) {
     await store.save({ last: summary });
-    publish(summary, run.log);
+    run.log.info('audit finished', { objects: summary.objects });
+    run.log.metrics({ name: 'AuditedObjects', value: summary.objects });
+    for (const { hook, denials, warnings } of summary.hooks) {
+      run.log
+        .child({ hook })
+        .metrics({ name: 'AuditDenials', value: denials }, { name: 'AuditWarnings', value: warnings });
+    }
   } else {
     await checkpoint();
     run.log.info('out of time; the next run resumes from here', { objects: summary.objects });

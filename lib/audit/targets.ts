@@ -1,6 +1,5 @@
 import { compareText } from '../core/text.ts';
-import type { AdmissionHook } from '../hooks/admission.ts';
-import type { MatchRule } from '../hooks/match-rules.ts';
+import type { AdmissionHook, WebhookRule } from '../hooks/admission.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { apiVersionOf } from '../kube/objects.ts';
@@ -15,7 +14,7 @@ export interface Target {
   validators: AdmissionHook[];
 }
 
-async function versionsOf({ rule }: MatchRule, client: KubeClient): Promise<string[]> {
+async function versionsOf(rule: WebhookRule, client: KubeClient): Promise<string[]> {
   if (!rule.apiVersions.includes('*')) {
     return rule.apiGroups.flatMap((group) => rule.apiVersions.map((version) => apiVersionOf(group, version)));
   }
@@ -23,23 +22,17 @@ async function versionsOf({ rule }: MatchRule, client: KubeClient): Promise<stri
   return rule.apiGroups.flatMap((group) => served.get(group) ?? []);
 }
 
-async function targetsOfHook(hook: AdmissionHook, client: KubeClient): Promise<Target[]> {
-  const targets: Target[] = [];
-  for (const matchRule of auditedRules(hook)) {
-    for (const apiVersion of await versionsOf(matchRule, client)) {
-      for (const plural of matchRule.rule.resources) {
-        targets.push({ key: `${apiVersion}/${plural}`, apiVersion, plural, validators: [hook] });
+export async function targetsOf(validators: AdmissionHook[], client: KubeClient): Promise<Target[]> {
+  const targets = new Map<string, Target>();
+  for (const { hook, rule } of validators.flatMap((hook) => auditedRules(hook).map(({ rule }) => ({ hook, rule })))) {
+    for (const apiVersion of await versionsOf(rule, client)) {
+      for (const plural of rule.resources) {
+        const key = `${apiVersion}/${plural}`;
+        targets.set(key, { key, apiVersion, plural, validators: [...new Set(targets.get(key)?.validators).add(hook)] });
       }
     }
   }
-  return targets;
-}
-
-export async function targetsOf(validators: AdmissionHook[], client: KubeClient): Promise<Target[]> {
-  const all = (await Promise.all(validators.map((hook) => targetsOfHook(hook, client)))).flat();
-  return [...Map.groupBy(all, ({ key }) => key).values()]
-    .map((same) => ({ ...(same[0] as Target), validators: [...new Set(same.flatMap((each) => each.validators))] }))
-    .sort((a, b) => compareText(a.key, b.key));
+  return [...targets.values()].sort((a, b) => compareText(a.key, b.key));
 }
 
 /** Undefined when the cluster does not serve the resource, in which case there is nothing to audit. */

@@ -53,7 +53,7 @@ const servedKindsOf = ({ spec: { group, names, versions } }: CustomResourceDefin
 const byPriority = ({ apiVersion: a }: AnyKind, { apiVersion: b }: AnyKind): number =>
   priorityOf(versionOf(b)) - priorityOf(versionOf(a)) || compareText(a, b);
 
-const isCrd = (object: KubeObject): object is CustomResourceDefinition =>
+export const isCrd = (object: KubeObject): object is CustomResourceDefinition =>
   groupKind(object) === groupKind(builtIn.CustomResourceDefinition);
 
 /** Maps kinds to resources. It knows the built-in kinds and the given CRDs, and can ask a cluster about the rest. */

@@ -1,38 +1,25 @@
 import { setImmediate } from 'node:timers/promises';
 import { distance } from 'fastest-levenshtein';
 import pMap from 'p-map';
-import type { HookFinding } from '../admission/findings.ts';
 import { patchBetween } from '../admission/patch.ts';
 import { InputError, messageOf } from '../core/errors.ts';
-import type { Logger } from '../core/log.ts';
-import type { Settings } from '../core/settings/index.ts';
 import type { UserInfo } from '../hooks/admission.ts';
 import type { Hook } from '../hooks/index.ts';
 import { checkedCrd, type SourcedCrd } from '../kube/crd-files.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
-import { type AnyKind, describeObject, groupKind, groupOf } from '../kube/objects.ts';
-import { simulateAdmission } from './admit.ts';
-import { OfflineCluster } from './offline-cluster.ts';
+import { type AnyKind, describeObject, groupKind, groupOf, type ObjectName } from '../kube/objects.ts';
+import { isCrd } from '../kube/rest-mapper.ts';
+import { type AdmissionResult, simulateAdmission } from './admit.ts';
+import { OfflineCluster, type OfflineOptions } from './offline-cluster.ts';
 
-export interface CheckOptions {
+export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds'> {
   objects: Sourced[];
   /** Objects that hooks can read, and that are not checked. */
   context: Sourced[];
-  settings: Settings;
-  namespace: string;
   userInfo: UserInfo;
-  log: Logger;
 }
 
-export interface CheckedObject {
-  file: string;
-  line: number;
-  apiVersion: string;
-  kind: string;
-  namespace?: string;
-  name: string;
-  allowed: boolean;
-  findings: HookFinding[];
+export interface CheckedObject extends Omit<Sourced, 'object'>, AnyKind, ObjectName, Omit<AdmissionResult, 'object'> {
   /** What the mutators changed, as JSON pointers. Values are left out, as they may be a Secret's. */
   changed: string[];
 }
@@ -46,9 +33,6 @@ export interface CheckReport {
 
 // Hooks may wait on the network.
 const concurrency = 16;
-
-const isCrd = ({ object }: Sourced): boolean =>
-  object.kind === 'CustomResourceDefinition' && object.apiVersion === 'apiextensions.k8s.io/v1';
 
 /** Nothing has checked the object, or its CRD, against a schema, so any field may be of the wrong type. */
 function receive(cluster: OfflineCluster, source: Sourced): Sourced {
@@ -88,7 +72,8 @@ export async function checkObjects(
   check: CheckOptions,
 ): Promise<CheckReport> {
   const { objects, context, userInfo } = check;
-  const crds = [...[...context, ...objects].filter(isCrd).map(checkedCrd), ...project.crds].map(({ object }) => object);
+  const inFiles = [...context, ...objects].filter(({ object }) => isCrd(object) && object.apiVersion.endsWith('/v1'));
+  const crds = [...inFiles.map(checkedCrd), ...project.crds].map(({ object }) => object);
   const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds });
   const received = objects.map((source) => receive(cluster, source));
   for (const source of context) cluster.store.put(receive(cluster, source).object);

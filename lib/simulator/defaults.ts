@@ -24,11 +24,6 @@ function isEmpty(key: string, value: unknown): boolean {
   return value === null || (!value && omittedWhenZero.has(key));
 }
 
-/** A null in a map of strings is decoded as the empty string. */
-function fillMap(map: JsonRecord): void {
-  for (const key in map) map[key] ??= '';
-}
-
 /** Drops what Go's `omitempty` would, in place. Charts often leave such fields, as in `limits: {}` and `tls: []`. */
 function dropEmptyFields(value: unknown): void {
   if (Array.isArray(value)) for (const item of value) dropEmptyFields(item);
@@ -36,7 +31,8 @@ function dropEmptyFields(value: unknown): void {
   for (const key in value) {
     const field = value[key];
     if (isEmpty(key, field)) delete value[key];
-    else if (maps.has(key) && isRecord(field)) fillMap(field);
+    // A null in a map of strings is decoded as the empty string.
+    else if (maps.has(key) && isRecord(field)) for (const name in field) field[name] ??= '';
     else dropEmptyFields(field);
   }
 }

@@ -29,13 +29,8 @@ const conversionTimeoutMs = 30_000;
 
 function kindsNamedBy(hook: Hook): AnyKind[] {
   const { reads = [], writes = [] } = hook.options;
-  const named = [
-    ...reads,
-    ...writes,
-    ...('targets' in hook ? hook.targets : []),
-    ...('kind' in hook ? [hook.kind] : []),
-  ];
-  return named.filter((each) => 'kind' in each);
+  const own = 'targets' in hook ? hook.targets : 'kind' in hook ? [hook.kind] : [];
+  return [...reads, ...writes, ...own].filter((each) => 'kind' in each);
 }
 
 /** The mutators, grouped as registration groups them into webhooks, each narrowed to its webhook's kind. */

@@ -6,10 +6,9 @@ import type { Hook } from '../hooks/index.ts';
 import { crdsOfNamedKinds } from '../hooks/kinds/defined-crds.ts';
 import { checkedHook, inRunOrder } from '../hooks/load/find.ts';
 import { withKnownPlurals } from '../hooks/load/plurals.ts';
-import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { readObjects } from '../kube/object-files.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { RestMapper } from '../kube/rest-mapper.ts';
+import { isCrd, RestMapper } from '../kube/rest-mapper.ts';
 import { OfflineCluster } from '../simulator/offline-cluster.ts';
 
 // Other test runners use the machine's own Node, and an old one would fail later with an obscure error.
@@ -50,10 +49,7 @@ export function hooksIn(hooks: Hooks, ...types: Hook['type'][]): Hook[] {
 export function clusterOf(hooks: Hook[], options: TestOptions): { cluster: OfflineCluster; logs: LogRecord[] } {
   const { objects = [], values } = options;
   const { settings } = resolveSettings({ name: 'test', revision: '0.0.0', values, ...options.settings }, '.');
-  const crds = [
-    ...(objects.filter(({ kind }) => kind === 'CustomResourceDefinition') as CustomResourceDefinition[]),
-    ...crdsOfNamedKinds(hooks),
-  ];
+  const crds = [...objects.filter(isCrd), ...crdsOfNamedKinds(hooks)];
   const mapper = new RestMapper(crds);
   const logs: LogRecord[] = [];
   const log = new Logger({ record: (record) => logs.push(record), metrics() {} });

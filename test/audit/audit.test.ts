@@ -115,6 +115,16 @@ test("a hook's reads are shared and leave out the object itself, and its writes 
   expect(proxy.writes().filter(({ url }) => !url.includes(once.head.namespace))).toEqual([]);
 });
 
+test('a rule for every version is audited once for each, and a get leaves out the object itself', async () => {
+  const rule = { apiGroups: [''], apiVersions: ['*'], resources: ['configmaps'], operations: ['CREATE'] };
+  const once = await auditor({
+    seesA: validate([rule, ConfigMap], { namespaces: ['few'], reads: [ConfigMap] }, async ({ kube, namespace }) =>
+      warn((await kube.get(ConfigMap, { name: 'a', namespace })) ? 'found' : 'absent'),
+    ),
+  });
+  expect((await once()).findings.map(({ name, message }) => `${name} ${message}`)).toEqual(['a absent', 'b found']);
+});
+
 test('state of format 1 is opened, and the audit resumes from it', async () => {
   const once = await auditor({ all: validate(ConfigMap, inMany, () => deny('no')) });
   const stored = `{"current":{"place":{"subject":"v1/configmaps","after":"many/item-1097"},
