@@ -37,10 +37,8 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
     if (!appliesTo(hook, request, settings)) continue;
     const before = requestObject(request);
     const object = cloneJson(before);
-    const own = await runHooks([{ hook, object, oldObject: cloneJson(oldObject ?? undefined) }], {
-      ...review,
-      request,
-    });
+    const call = { hook, object, oldObject: cloneJson(oldObject ?? undefined) };
+    const own = await runHooks([call], { ...review, request });
     findings.push(...own);
     // Discard the edits of a failed hook: they may be incomplete, and a hook that timed out may still be running.
     if (own.some(({ failed }) => failed) || operation === 'DELETE') continue;

@@ -9,49 +9,30 @@ import { validateRequest } from './validate.ts';
 
 type WebhookHandler = (call: WebhookCall) => Promise<object>;
 
-const maxCachedUrls = 1000;
-
 /** Only the API server can evaluate selectors and conditions, so each webhook's URL lists the hooks that it is for. */
-function hookChooser(hooks: AdmissionHook[]): (list: string) => AdmissionHook[] {
-  const known = new Set(hooks.map(({ name }) => name));
-  const cache = new Map<string, AdmissionHook[]>();
-
-  function choose(list: string): AdmissionHook[] {
-    const entries = list.replaceAll(/%24/g, '$').split(/,|%2C/i);
-    const named = new Set(entries);
-    // Between a deploy and the next reconcile, the URL may list a hook by its old name. Run every hook that can be
-    // filtered locally then, so that renaming a hook leaves no gap.
-    const stale = entries.some((name) => !name.startsWith(pausedPrefix) && !known.has(name));
-    const canFilterLocally = ({ options }: AdmissionHook): boolean =>
-      !options.matchConditions && !options.namespaceSelector;
-    return hooks.filter(
-      (hook) => named.has(hook.name) || (stale && canFilterLocally(hook) && !named.has(pausedPrefix + hook.name)),
-    );
-  }
-
-  return (list) => {
-    const chosen = cache.get(list) ?? choose(list);
-    if (cache.size < maxCachedUrls) cache.set(list, chosen);
-    return chosen;
-  };
+function hooksInUrl(list: string, hooks: AdmissionHook[]): AdmissionHook[] {
+  const named = new Set(list.replaceAll('%24', '$').split(/,|%2C/i));
+  // Between a deploy and the next reconcile, the URL may list a hook by its old name. Run every hook that can be
+  // filtered locally then, so that renaming a hook leaves no gap.
+  const unknown = named.difference(new Set(hooks.map(({ name }) => name)));
+  const stale = unknown.values().some((name) => !name.startsWith(pausedPrefix));
+  const canStandIn = ({ name, options }: AdmissionHook): boolean =>
+    !options.matchConditions && !options.namespaceSelector && !named.has(pausedPrefix + name);
+  return hooks.filter((hook) => named.has(hook.name) || (stale && canStandIn(hook)));
 }
 
 export function validatingWebhook(hooks: AdmissionHook[]): WebhookHandler {
-  const hooksFor = hookChooser(hooks.filter(({ type }) => type === 'validate'));
+  const validators = hooks.filter(({ type }) => type === 'validate');
   return async ({ body, rest, environment, deadline }) => {
-    const request = requestOf(body);
-    return responseTo(
-      request,
-      await validateRequest(hooksFor(rest), { request, environment, deadline, podMutators: hooks }),
-    );
+    const review = { request: requestOf(body), environment, deadline, podMutators: hooks };
+    return responseTo(review.request, await validateRequest(hooksInUrl(rest, validators), review));
   };
 }
 
 export function mutatingWebhook(hooks: AdmissionHook[]): WebhookHandler {
-  const hooksFor = hookChooser(hooks);
   return async ({ body, rest, environment, deadline }) => {
     const request = requestOf(body);
-    const { object, findings } = await mutateRequest(hooksFor(rest), { request, environment, deadline });
+    const { object, findings } = await mutateRequest(hooksInUrl(rest, hooks), { request, environment, deadline });
     return responseTo(request, findings, patchBetween(requestObject(request), object));
   };
 }

@@ -1,5 +1,6 @@
 /** Two checks that a webhook URL answers: one made by the API server, and one made from here. */
 import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
 import { messageOf } from '../../core/errors.ts';
 import { stateNamespace } from '../../core/names.ts';
@@ -62,30 +63,25 @@ export async function callThroughApiServer(
 }
 
 const probeTimeoutMs = 10_000;
-const probeAttempts = 2;
 
 async function probeOnce(url: string, caBundle?: string): Promise<void> {
   const uid = randomUUID();
   const ca = caBundle ? Buffer.from(caBundle, 'base64') : undefined;
   const options = { method: 'POST', ca, agent: false, signal: AbortSignal.timeout(probeTimeoutMs) };
   const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: { uid, dryRun: true } };
-  const { status, body } = await new Promise<{ status?: number; body: string }>((resolve, reject) => {
-    request(`${url}/${canaryPrefix}`, { ...options, headers: { 'content-type': 'application/json' } }, (response) => {
-      readBody(response).then((text) => resolve({ status: response.statusCode, body: text }), reject);
-    })
-      .on('error', reject)
-      .end(JSON.stringify(review));
+  const outgoing = request(`${url}/${canaryPrefix}`, { ...options, headers: { 'content-type': 'application/json' } });
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    outgoing.on('response', resolve).on('error', reject).end(JSON.stringify(review));
   });
+  const [status, body] = [response.statusCode, await readBody(response)];
   if (status !== 200 || !body.includes(uid)) throw new Error(`it answered ${status}: ${body.slice(0, 200)}`);
 }
 
-/** Sends a dry-run review straight to `url`. Rejects unless it is answered, with the URL's token masked in the error. */
+/** Sends a dry-run review straight to `url`, with one retry. Rejects unless it is answered, and masks the token. */
 export async function probe(url: string, caBundle?: string): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await probeOnce(url, caBundle);
-    } catch (error) {
-      if (attempt === probeAttempts) throw new Error(withoutTokens(`${url} does not answer: ${messageOf(error)}`));
-    }
+  try {
+    await probeOnce(url, caBundle).catch(() => probeOnce(url, caBundle));
+  } catch (error) {
+    throw new Error(withoutTokens(`${url} does not answer: ${messageOf(error)}`));
   }
 }

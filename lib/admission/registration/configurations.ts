@@ -6,6 +6,7 @@ import { type HookInfo, hooksOfType } from '../../hooks/index.ts';
 import { refuseTakeover } from '../../kube/claim.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
+import type { ObjectMeta } from '../../kube/objects.ts';
 import { type Pause, readPause } from '../../kube/pause.ts';
 import { retryOnConflict } from '../../kube/retry.ts';
 import type { Run } from '../../kube/run.ts';
@@ -20,7 +21,7 @@ import {
   configurationName,
 } from './resources.ts';
 import { servedRules } from './served-rules.ts';
-import { type Webhook, webhooksOf, withPause } from './webhooks.ts';
+import { webhooksOf, withPause } from './webhooks.ts';
 
 export interface DesiredRegistration {
   stack: string;
@@ -39,28 +40,13 @@ export async function readRegistration(
   return { mutate, validate };
 }
 
-function configurationOf(
-  route: AdmissionRoute,
-  project: string,
-  stack: string,
-  webhooks: Webhook[],
-  live?: Configuration,
-): Configuration {
-  const { apiVersion, kind } = configurationKinds[route];
-  const labels = { ...live?.metadata.labels, [projectLabel]: project };
-  // Without the second annotation, AKS edits the selectors, and we would undo that each minute.
-  const annotations = {
-    ...live?.metadata.annotations,
-    [stackAnnotation]: stack,
-    'admissions.enforcer/disabled': 'true',
-  };
-  return {
-    apiVersion,
-    kind,
-    metadata: { ...live?.metadata, name: configurationName(project), labels, annotations },
-    webhooks,
-  };
-}
+/** Without the second annotation, AKS edits the selectors, and we would undo that each minute. */
+const metadataOf = (project: string, stack: string, live?: ObjectMeta): ObjectMeta => ({
+  ...live,
+  name: configurationName(project),
+  labels: { ...live?.labels, [projectLabel]: project },
+  annotations: { ...live?.annotations, [stackAnnotation]: stack, 'admissions.enforcer/disabled': 'true' },
+});
 
 /** Makes one configuration hold exactly the webhooks that the hooks need. Writes nothing if it does. */
 export async function register(run: Run, route: AdmissionRoute, desired: DesiredRegistration): Promise<void> {
@@ -83,13 +69,9 @@ export async function register(run: Run, route: AdmissionRoute, desired: Desired
     if (isNewUrl) await callThroughApiServer(run, route, url, endpoint.caBundle);
     // Read the pause after the configuration. A later pause edits the configuration too, so our write will conflict.
     const pause = await readPause(client, settings.name);
-    const wanted = configurationOf(
-      route,
-      settings.name,
-      stack,
-      unpaused.map((webhook) => withPause(webhook, pause)),
-      live,
-    );
+    const webhooks = unpaused.map((webhook) => withPause(webhook, pause));
+    const metadata = metadataOf(settings.name, stack, live?.metadata);
+    const wanted = { apiVersion: kind.apiVersion, kind: kind.kind, metadata, webhooks };
     if (jsonEqual(live, wanted)) return;
     // Create by server-side apply, because RBAC's resourceNames can restrict an apply but not a POST. Update by
     // replacing, because an apply would keep fields that others have added.

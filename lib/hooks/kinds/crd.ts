@@ -7,7 +7,6 @@ import { compareText } from '../../core/text.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { groupOf, pluralOf, versionOf } from '../../kube/objects.ts';
 import { crdNameOf } from '../conversion-paths.ts';
-import type { KindDefinition, PrinterColumn } from './define-kind.ts';
 import { type Schema, structuralSchema } from './structural.ts';
 
 type Spec = CustomResourceDefinition['spec'];
@@ -19,31 +18,45 @@ export interface DefinedVersion {
 
 const name = z.string().regex(/^[a-z]([a-z\d-]{0,61}[a-z\d])?$/, 'expected lower-case letters, digits and hyphens');
 
+const printerColumn = z.strictObject({
+  name: z.string().min(1),
+  jsonPath: z.string().startsWith('.', 'expected a path such as .spec.size'),
+  /** Default: the type of that field in the schema. */
+  type: z.enum(['string', 'integer', 'number', 'boolean', 'date']).optional(),
+  description: z.string().optional(),
+  /** Above 0, shown only by `-o wide`. */
+  priority: z.int().min(0).optional(),
+});
+
 const definitionSchema = z.strictObject({
+  /** A group and a version, such as `example.com/v1`. */
   apiVersion: z
     .string()
     .regex(/^[a-z\d-]+(\.[a-z\d-]+)+\/[a-z][a-z\d-]*$/, 'expected a domain and a version, such as example.com/v1'),
   kind: z.string().regex(/^[A-Z][A-Za-z\d]{0,58}$/, 'expected a name such as Backup'),
-  schema: z.custom((value) => (value as $ZodObject)?._zod?.def.type === 'object', 'expected a z.object() of zod 4'),
+  /** The fields beside `metadata`, usually `spec` and `status`. A `status` becomes a subresource. */
+  schema: z.custom<$ZodObject>(
+    (value) => (value as $ZodObject)?._zod?.def.type === 'object',
+    'expected a z.object() of zod 4',
+  ),
+  /** Default: Namespaced. */
   scope: z.enum(['Namespaced', 'Cluster']).optional(),
+  /** Default: the kind in lower case, made plural. */
   plural: name.optional(),
   shortNames: z.array(name).optional(),
   categories: z.array(name).optional(),
-  columns: z
-    .array(
-      z.strictObject({
-        name: z.string().min(1),
-        jsonPath: z.string().startsWith('.', 'expected a path such as .spec.size'),
-        type: z.enum(['string', 'integer', 'number', 'boolean', 'date']).optional(),
-        description: z.string().optional(),
-        priority: z.int().min(0).optional(),
-      }),
-    )
-    .optional(),
+  /** The columns of `kubectl get`. */
+  columns: z.array(printerColumn).optional(),
+  /** Marks the storage version, when a kind has several. */
   storage: z.boolean().optional(),
+  /** Default: true. */
   served: z.boolean().optional(),
+  /** The warning that users of this version get. */
   deprecated: z.string().min(1).max(256).optional(),
 });
+
+export type KindDefinition = z.input<typeof definitionSchema>;
+type PrinterColumn = z.input<typeof printerColumn>;
 
 const whereIs = ({ file, definition }: DefinedVersion): string =>
   `${file}: ${definition.kind} ${definition.apiVersion}`;

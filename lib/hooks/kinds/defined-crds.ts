@@ -3,8 +3,8 @@ import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { groupKind } from '../../kube/objects.ts';
 import type { Hook } from '../index.ts';
 import type { EvaluatedModule } from '../load/modules.ts';
-import { crdOf, type DefinedVersion } from './crd.ts';
-import { definitionOf, type KindDefinition } from './define-kind.ts';
+import { crdOf, type DefinedVersion, type KindDefinition } from './crd.ts';
+import { definitionOf } from './define-kind.ts';
 
 /** The hook's fields and options, flattened. Every kind that the hook names is among them. */
 const valuesIn = (hook: Hook): unknown[] => [...Object.values(hook), ...Object.values(hook.options)].flat();
