@@ -1,6 +1,7 @@
 import type { Deadline } from '../core/deadline.ts';
 import { messageOf } from '../core/errors.ts';
 import { cloneJson } from '../core/json.ts';
+import { memoize } from '../core/memoize.ts';
 import { withoutSecretValues } from '../core/redact.ts';
 import { TimeoutError, timeLimited } from '../core/time-limit.ts';
 import { isBuiltIn } from '../health/built-in/index.ts';
@@ -15,7 +16,7 @@ import { type HookEnvironment, hookContext } from './context.ts';
 import type { HealthHook } from './health.ts';
 import type { Backend } from './kube.ts';
 
-async function hasNoStatus(backend: Backend, { apiVersion, kind }: AnyObject): Promise<boolean> {
+async function hasNoStatus(backend: Backend, apiVersion: string, kind: string): Promise<boolean> {
   const { plural, subresources } = (await backend.resource({ apiVersion, kind })) as Partial<ServedResource>;
   if (subresources?.includes('status') !== false) return false;
   // Some kinds have a status but no subresource for it. A caller that may not read CRDs relies on discovery alone.
@@ -23,10 +24,6 @@ async function hasNoStatus(backend: Backend, { apiVersion, kind }: AnyObject): P
   const crd = await backend.get(CustomResourceDefinition, { name }).catch(ignoring(403));
   const version = crd?.spec.versions.find((candidate) => candidate.name === versionOf(apiVersion));
   return !version?.schema?.openAPIV3Schema?.properties?.status;
-}
-
-async function waitsForConsumer(backend: Backend, name: string): Promise<boolean> {
-  return (await backend.get(StorageClass, { name }))?.volumeBindingMode === 'WaitForFirstConsumer';
 }
 
 const isUnusedClaim = (object: AnyObject): boolean =>
@@ -37,30 +34,17 @@ const isUnusedClaim = (object: AnyObject): boolean =>
 
 /** Some objects look Pending but are healthy, which only their CRD or StorageClass shows. Each of those is read once. */
 function pendingResolver(open: () => Promise<Backend>): (object: AnyObject, pending: Health) => Promise<Health> {
-  const answers = new Map<string, Promise<boolean>>();
-
-  function once(key: string, ask: (backend: Backend) => Promise<boolean>): Promise<boolean> {
-    const answer = answers.get(key) ?? open().then(ask);
-    answers.set(key, answer);
-    return answer;
-  }
-
-  async function healthyReason(object: AnyObject): Promise<string | false> {
-    if (isUnusedClaim(object)) {
-      const name = object.spec.storageClassName;
-      return (
-        (await once(name, (backend) => waitsForConsumer(backend, name))) && 'idle: it binds when a Pod first uses it'
-      );
-    }
-    if (isBuiltIn(object) || object.status) return false;
-    const key = `${object.apiVersion} ${object.kind}`;
-    return (await once(key, (backend) => hasNoStatus(backend, object))) && 'exists';
-  }
+  const isStatusless = memoize(async (apiVersion: string, kind: string) => hasNoStatus(await open(), apiVersion, kind));
+  const storageClass = memoize(async (name: string) => (await open()).get(StorageClass, { name }));
 
   return async (object, pending) => {
     try {
-      const reason = await healthyReason(object);
-      return reason ? result('Normal', reason) : pending;
+      if (isUnusedClaim(object)) {
+        const waits = (await storageClass(object.spec.storageClassName))?.volumeBindingMode === 'WaitForFirstConsumer';
+        return waits ? result('Normal', 'idle: it binds when a Pod first uses it') : pending;
+      }
+      const onlyExists = !isBuiltIn(object) && !object.status && (await isStatusless(object.apiVersion, object.kind));
+      return onlyExists ? result('Normal', 'exists') : pending;
     } catch (error) {
       return { ...pending, reason: oneLine(`${pending.reason} (${messageOf(error)})`) };
     }

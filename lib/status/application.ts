@@ -10,13 +10,7 @@ export interface ComponentKind {
   kind: string;
 }
 
-export interface ComponentStatus {
-  group?: string;
-  kind?: string;
-  name?: string;
-  link?: string;
-  status?: string;
-}
+export type ComponentStatus = Partial<Record<'group' | 'kind' | 'name' | 'link' | 'status', string>>;
 
 export interface Application extends KubeObject {
   spec?: { componentKinds?: ComponentKind[]; selector?: LabelSelector; descriptor?: { version?: string } };
@@ -43,7 +37,6 @@ export const isApplication = ({ apiVersion, kind }: AnyKind): boolean =>
 
 export const idOf = ({ namespace, name }: ObjectName): string => `${namespace}/${name}`;
 
-/** The items of a comma-separated annotation. */
 export const commaList = (text = ''): string[] => text.split(/[\s,]+/).filter(Boolean);
 
 /** The namespaces that may hold an Application's components, besides its own. */

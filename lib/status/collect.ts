@@ -6,7 +6,7 @@ import { isHealthyByExistence } from '../health/built-in/index.ts';
 import { annotatedHealth } from '../health/index.ts';
 import { environmentOf } from '../hooks/context.ts';
 import type { HealthHook } from '../hooks/health.ts';
-import { type HealthChecker, healthChecker } from '../hooks/health-check.ts';
+import { healthChecker } from '../hooks/health-check.ts';
 import { objectPath, type Resource } from '../kube/discovery.ts';
 import { hasCode, UnknownKindError } from '../kube/errors.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
@@ -44,39 +44,33 @@ interface Query extends Membership {
 
 const optsOut = ({ metadata }: KubeObject): boolean => metadata.annotations?.['podless.dev/roll-up'] === 'false';
 
-class Collector {
-  readonly #result: Collected = { nodes: [], annotationTargets: [], failures: new Set() };
-  readonly #components: Component[] = [];
-  readonly #unready: UnreadyWorkload[] = [];
-  readonly #run: Run;
-  readonly #options: CollectOptions;
-  readonly #checkHealth: HealthChecker;
+/** Lists the components of each Application, and checks their health. */
+export async function collectComponents(
+  run: Run,
+  applications: Application[],
+  options: CollectOptions,
+): Promise<Collected> {
+  const { config, hooks, deployed } = options;
+  const result: Collected = { nodes: [], annotationTargets: [], failures: new Set() };
+  const components: Component[] = [];
+  const unreadyWorkloads: UnreadyWorkload[] = [];
+  const checkHealth = healthChecker(hooks, environmentOf(run), run.client.api.deadline);
 
-  constructor(run: Run, options: CollectOptions) {
-    this.#run = run;
-    this.#options = options;
-    this.#checkHealth = healthChecker(options.hooks, environmentOf(run), run.client.api.deadline);
-  }
+  const queries = applications.flatMap((application) => addNode(application) ?? []);
+  const byKind = await groupByKind(queries);
+  linkNested(applications, [...(byKind.get(Application) ?? [])]);
+  byKind.delete(Application);
+  await pMap(byKind, ([resource, ofKind]) => listKind(resource, [...ofKind]), { concurrency });
+  await addPodFailures(run.client, unreadyWorkloads);
+  for (const component of components) Object.assign(component, config.precedence.normalize(component));
+  return result;
 
-  async collect(applications: Application[]): Promise<Collected> {
-    const queries = applications.flatMap((application) => this.#addNode(application) ?? []);
-    const byKind = await this.#groupByKind(queries);
-    this.#linkNested(applications, [...(byKind.get(Application) ?? [])]);
-    byKind.delete(Application);
-    await pMap(byKind, ([resource, ofKind]) => this.#listKind(resource, [...ofKind]), { concurrency });
-    await addPodFailures(this.#run.client, this.#unready);
-    const { precedence } = this.#options.config;
-    for (const component of this.#components) Object.assign(component, precedence.normalize(component));
-    return this.#result;
-  }
-
-  #addNode(application: Application): Query | undefined {
-    const { config } = this.#options;
+  function addNode(application: Application): Query | undefined {
     const { name, namespace = '' } = application.metadata;
     const annotated = annotatedHealth(application);
     const override = annotated && config.precedence.normalize(annotated);
     const node: ApplicationNode = { name, namespace, leaves: [], children: [], errors: [], notes: [], override };
-    this.#result.nodes.push(node);
+    result.nodes.push(node);
     try {
       return { ...membershipOf(application, config), node };
     } catch (error) {
@@ -85,14 +79,14 @@ class Collector {
     }
   }
 
-  async #groupByKind(queries: Query[]): Promise<Map<Resource, Set<Query>>> {
-    const resolve = kindResolver(this.#run.client, this.#options.hooks);
+  async function groupByKind(queries: Query[]): Promise<Map<Resource, Set<Query>>> {
+    const resolve = kindResolver(run.client, hooks);
     const byKind = new Map<Resource, Set<Query>>();
     const lookups = queries.flatMap((query) =>
       query.kinds.map((entry) =>
         resolve(entry).then(
           (resource) => byKind.set(resource, (byKind.get(resource) ?? new Set()).add(query)),
-          (error) => this.#fail(`could not look up the kind ${entry.kind}`, error, [query]),
+          (error) => fail(`could not look up the kind ${entry.kind}`, error, [query]),
         ),
       ),
     );
@@ -100,64 +94,59 @@ class Collector {
     return byKind;
   }
 
-  #linkNested(applications: Application[], queries: Query[]): void {
+  function linkNested(applications: Application[], queries: Query[]): void {
     const matching = selectionIndex(queries);
     for (const [index, application] of applications.entries()) {
-      const child = this.#result.nodes[index] as ApplicationNode;
+      const child = result.nodes[index] as ApplicationNode;
       if (optsOut(application)) continue;
       for (const { node } of matching(application.metadata)) if (node !== child) node.children.push(child);
     }
   }
 
-  async #listKind(resource: Resource, selections: Query[]): Promise<void> {
-    const { hooks, deployed } = this.#options;
+  async function listKind(resource: Resource, selections: Query[]): Promise<void> {
     const hasHook = hooks.some(({ kind }) => groupKind(kind) === groupKind(resource));
     // A Secret is healthy by existing, so leaving Secrets out hides no failure.
-    if (deployed && groupKind(resource) === 'Secret' && !this.#run.settings.status.secrets && !hasHook) {
+    if (deployed && groupKind(resource) === 'Secret' && !run.settings.status.secrets && !hasHook) {
       for (const { node } of selections) node.notes.push(`Secrets are not counted: ${permissionHint(resource)}`);
       return;
     }
-    await listMatching(this.#run.client, {
+    await listMatching(run.client, {
       resource,
       selections,
       metadataOnly: isHealthyByExistence(resource) && !hasHook,
       onMatch: async (object, matched) => {
         if (optsOut(object)) return;
-        const component = await this.#addComponent(resource, object, hasHook);
+        const component = await addComponent(resource, object, hasHook);
         for (const { node } of matched) node.leaves.push(component);
       },
       onFailure: (error, affected) => {
         const what = `list ${groupKind(resource)}`;
-        if (!(deployed && hasCode(error, 403))) return this.#fail(`could not ${what}`, error, affected);
+        if (!(deployed && hasCode(error, 403))) return fail(`could not ${what}`, error, affected);
         // A 403 does not fail the run, or any Application could set off the function's alarm by naming a kind.
         for (const { node } of affected) node.errors.push(`forbidden to ${what}: ${permissionHint(resource)}`);
       },
     });
   }
 
-  async #addComponent(resource: Resource, object: AnyObject, hasHook: boolean): Promise<Component> {
+  async function addComponent(resource: Resource, object: AnyObject, hasHook: boolean): Promise<Component> {
     const { name, namespace } = object.metadata;
-    const { status, reason } = await this.#checkHealth(withoutOwnGeneration(object));
+    const { status, reason } = await checkHealth(withoutOwnGeneration(object));
     const component = { resource, link: objectPath(resource, name, namespace), name, namespace, status, reason };
-    this.#components.push(component);
+    components.push(component);
     const unready = !hasHook && asUnreadyWorkload(object, component);
-    if (unready) this.#unready.push(unready);
-    const target = this.#run.settings.status.annotateComponents && annotationTargetOf(object, component);
-    if (target) this.#result.annotationTargets.push(target);
+    if (unready) unreadyWorkloads.push(unready);
+    const target = run.settings.status.annotateComponents && annotationTargetOf(object, component);
+    if (target) result.annotationTargets.push(target);
     return component;
   }
 
-  #fail(what: string, error: unknown, affected: Query[]): void {
+  function fail(what: string, error: unknown, affected: Query[]): void {
     const isMisspelt = error instanceof UnknownKindError;
     const text = isMisspelt ? error.message : `${what}: ${messageOf(error)}`;
-    if (!isMisspelt) this.#result.failures.add(text);
+    if (!isMisspelt) result.failures.add(text);
     for (const { node } of affected) node.errors.push(text);
   }
 }
-
-/** Lists the components of each Application, and checks their health. */
-export const collectComponents = (run: Run, applications: Application[], options: CollectOptions): Promise<Collected> =>
-  new Collector(run, options).collect(applications);
 
 export type Collect = (run: Run, applications: Application[]) => Promise<Collected>;
 

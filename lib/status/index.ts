@@ -9,7 +9,7 @@ import { inScope, readConfig, type StatusConfig } from './config.ts';
 import { type ApplicationHealth, rollUp } from './roll-up.ts';
 import { storeStatuses } from './store.ts';
 
-export interface StatusOptions {
+interface StatusOptions {
   hooks: HealthHook[];
   /** `read` and `write` are the CLI's, with the user's permissions. `function` writes, with the function's RBAC rules. */
   mode: 'read' | 'write' | 'function';
@@ -17,7 +17,7 @@ export interface StatusOptions {
   namespace?: string;
 }
 
-export interface StatusOutcome extends Outcome {
+interface StatusOutcome extends Outcome {
   /** Worst first. */
   applications: ApplicationHealth[];
   warnings: string[];

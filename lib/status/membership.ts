@@ -1,5 +1,6 @@
 import { messageOf } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
+import { memoize } from '../core/memoize.ts';
 import { labelKeyPattern, labelValuePattern } from '../core/names.ts';
 import { isBuiltIn } from '../health/built-in/index.ts';
 import type { HealthHook } from '../hooks/health.ts';
@@ -77,15 +78,10 @@ function unknownKind(group: string, kind: string): UnknownKindError {
 /** Where the kinds of the retired `extensions` group live now. */
 const successors = ['apps', 'networking.k8s.io'];
 
-function memoised<T>(compute: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const known = new Map<string, Promise<T>>();
-  return (key) => known.get(key) ?? (known.set(key, compute(key)).get(key) as Promise<T>);
-}
-
 /** Finds the resource for an entry of `componentKinds`. All spellings of a kind give the same object. */
 export function kindResolver(client: KubeClient, hooks: HealthHook[]): (entry: ComponentKind) => Promise<Resource> {
-  const groups = memoised(() => client.discovery.groups(client.api));
-  const resourcesOf = memoised((apiVersion) => client.discovery.resourcesOf(client.api, apiVersion));
+  const groups = memoize(() => client.discovery.groups(client.api));
+  const resourcesOf = memoize((apiVersion: string) => client.discovery.resourcesOf(client.api, apiVersion));
 
   /** The health hook's version, or else the storage version, since a list in any other calls the conversion webhook. */
   async function bestVersion(resource: Resource, versions: string[]): Promise<Resource> {
@@ -100,9 +96,8 @@ export function kindResolver(client: KubeClient, hooks: HealthHook[]): (entry: C
     return wanted && versions.includes(wanted) ? { ...resource, apiVersion: wanted } : resource;
   }
 
-  const inGroup = memoised(async (key): Promise<Resource | undefined> => {
-    const [group, kind] = key.split('/', 2) as [string, string];
-    const versions = (await groups('')).get(group) ?? [];
+  const inGroup = memoize(async (group: string, kind: string): Promise<Resource | undefined> => {
+    const versions = (await groups()).get(group) ?? [];
     const isWanted = (found: ServedResource): boolean =>
       found.kind.toLowerCase() === kind && found.verbs.includes('list');
     for (const apiVersion of versions) {
@@ -112,14 +107,13 @@ export function kindResolver(client: KubeClient, hooks: HealthHook[]): (entry: C
     return undefined;
   });
 
-  const resolve = memoised(async (key) => {
-    const [group, kind] = key.split('/', 2) as [string, string];
+  const resolve = memoize(async (group: string, kind: string) => {
     for (const candidate of group === 'extensions' ? [group, ...successors] : [group]) {
-      const found = await inGroup(`${candidate}/${kind.toLowerCase()}`);
+      const found = await inGroup(candidate, kind.toLowerCase());
       if (found) return found;
     }
     throw unknownKind(group, kind);
   });
 
-  return ({ group, kind }) => resolve(`${groupSpelledAs(group)}/${kind.trim()}`);
+  return ({ group, kind }) => resolve(groupSpelledAs(group), kind.trim());
 }

@@ -12,11 +12,6 @@ export interface Selection {
   requirements: LabelRequirement[];
 }
 
-interface Entry<T> {
-  selection: T;
-  matches: ReturnType<typeof labelMatcher>;
-}
-
 const pairsOf = ({ key, values = [] }: LabelRequirement): string[] =>
   [...new Set(values)].map((value) => `${key}=${value}`);
 
@@ -29,17 +24,14 @@ export function selectionIndex<T extends Selection>(selections: T[]): (metadata:
     labelPairs.reduce((sum, pair) => sum + (uses.get(pair)?.length ?? 0), 0);
 
   // Each selection is indexed under its rarest key=value pairs, or under '' if it requires no value.
-  const index = new Map<string, Entry<T>[]>();
-  for (const selection of selections) {
+  const entries = selections.flatMap((selection) => {
     const entry = { selection, matches: labelMatcher({ matchExpressions: selection.requirements }) };
     const [labelPairs = ['']] = equalitiesOf(selection).sort((a, b) => frequency(a) - frequency(b));
-    for (const indexKey of ['', ...selection.namespaces].flatMap((namespace) =>
-      labelPairs.map((pair) => `${namespace} ${pair}`),
-    )) {
-      if (index.has(indexKey)) index.get(indexKey)?.push(entry);
-      else index.set(indexKey, [entry]);
-    }
-  }
+    return ['', ...selection.namespaces].flatMap((namespace) =>
+      labelPairs.map((pair) => ({ ...entry, namespace, pair })),
+    );
+  });
+  const index = Map.groupBy(entries, ({ namespace, pair }) => `${namespace} ${pair}`);
 
   return ({ namespace = '', labels }) => {
     const found: T[] = [];

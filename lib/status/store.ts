@@ -79,7 +79,6 @@ export async function writeEach<T>(
 
 type Status = NonNullable<Application['status']>;
 
-/** What has to be written to one Application. */
 interface Change {
   application: Application;
   health: ApplicationHealth;

@@ -4,21 +4,12 @@ import { innermostFirst } from './cycles.ts';
 import type { ApplicationView, ComponentView } from './report.ts';
 import type { ApplicationHealth } from './roll-up.ts';
 
-export const viewOf = ({ namespace, name, status, reason, ready, components }: ApplicationHealth): ApplicationView => ({
-  namespace,
-  name,
-  status,
-  reason,
-  ready,
+export const viewOf = ({ rank: _rank, components, ...fields }: ApplicationHealth): ApplicationView => ({
+  ...fields,
   total: components.length,
-  components: components.map(({ resource, namespace, name, status, reason }) => ({
-    group: groupOf(resource.apiVersion),
-    kind: resource.kind,
-    namespace,
-    name,
-    status,
-    reason,
-  })),
+  components: components.map(({ resource: { apiVersion, kind }, namespace, name, status, reason }) => {
+    return { group: groupOf(apiVersion), kind, namespace, name, status, reason };
+  }),
 });
 
 /** The view of a component that is itself an Application. */

@@ -1,8 +1,11 @@
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Deadline } from '../../lib/core/deadline.ts';
 import { Deployment, Event, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
+import { writeEach } from '../../lib/status/store.ts';
 import { configMap, crd, createNamespace } from '../support/objects.ts';
+import { testRun } from '../support/run.ts';
 import { application, condition, of, report, rolledOut, service, web } from './objects.ts';
 import {
   cluster,
@@ -105,6 +108,23 @@ describe('output', () => {
     proxy.reset();
     await runOnce();
     expect(proxy.writes().map(({ url }) => url)).toEqual([expect.stringContaining('/refused/status')]);
+  });
+
+  test('what the deadline leaves unwritten is no failure', async () => {
+    const write = vi.fn(async () => {});
+    expect(await writeEach({ ...testRun(cluster.client), deadline: new Deadline(0) }, [1, 2], String, write)).toEqual(
+      [],
+    );
+    expect(write).not.toHaveBeenCalled();
+  });
+
+  test('a component that cannot be cleared is reported, and cleared by the next run', async () => {
+    await create(application('a', ns, ['Service']), service('s', ns, of('a')));
+    await runOnce({ annotateComponents: true });
+    proxy.inject(({ method, url }) => method === 'PATCH' && url.includes('/services/s'), { code: 403 });
+    expect((await runOnce()).failures).toEqual([expect.stringMatching(/^could not clear .*injected 403/)]);
+    expect((await runOnce()).failures).toEqual([]);
+    expect((await get(Service, 's')).metadata.annotations).toBeUndefined();
   });
 
   test('a CRD without the status subresource is named as the cause', async () => {

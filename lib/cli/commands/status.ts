@@ -11,7 +11,7 @@ import { isHealthy } from '../../health/index.ts';
 import { hooksOfType } from '../../hooks/index.ts';
 import type { Run } from '../../kube/run.ts';
 import { idOf, isNamespaceName } from '../../status/application.ts';
-import { runStatus, type StatusOptions } from '../../status/index.ts';
+import { runStatus } from '../../status/index.ts';
 import type { ApplicationView } from '../../status/report.ts';
 import { indexViews, nestedIn, rootsOf, viewOf } from '../../status/view.ts';
 import { loadWithWarnings } from '../load.ts';
@@ -89,13 +89,10 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
   }
   const project = await loadWithWarnings(flags.project);
   const opened = await openRun(flags, settingsFor(project, flags.cluster));
-  const options: StatusOptions = {
-    hooks: hooksOfType(project.hooks, 'health'),
-    mode: flags.write ? 'write' : 'read',
-    namespace,
-  };
+  const hooks = hooksOfType(project.hooks, 'health');
+  const mode = flags.write ? 'write' : 'read';
   async function read(run: Run): Promise<Report> {
-    const { applications, failures, warnings } = await runStatus(run, options);
+    const { applications, failures, warnings } = await runStatus(run, { hooks, mode, namespace });
     return { applications: chosen(applications.map(viewOf), name, flags), failures, warnings };
   }
   if (flags.watch) {
