@@ -11,7 +11,7 @@ describe('a Lease', () => {
     expect(held).toHaveLength(1);
     await held[0].release();
     const next = await acquireLease(client, options);
-    expect(next).toBeDefined();
+    expect(next.previousHolderDied).toBe(false);
     await next.release();
   });
 
@@ -26,7 +26,7 @@ describe('a Lease', () => {
     const first = await acquireLease(client, { name: 'l', namespace, durationSeconds: 2 });
     proxy.inject(any, 'reset', 1000);
     const second = await acquireLease(cluster.client, { name: 'l', namespace, waitMs: 30_000 });
-    expect(second).toBeDefined();
+    expect(second.previousHolderDied).toBe(true);
     expect(first.lost.aborted).toBe(true);
     await second.release();
   });

@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { expect, test, vi } from 'vitest';
 import { Deadline } from '../../../lib/core/deadline.ts';
 import { watch } from '../../../lib/hooks/events.ts';
-import { ConfigMap, CustomResourceDefinition } from '../../../lib/kube/kinds.ts';
+import { ConfigMap, CustomResourceDefinition, Secret } from '../../../lib/kube/kinds.ts';
 import { configMap, crd, createNamespace } from '../../support/objects.ts';
 import { installKind, newKind, newOperator, recorder } from '../operator.ts';
 
@@ -181,5 +181,27 @@ export function catchingUp(cluster) {
     finish.resolve();
     await first;
     expect(seen.take()).toEqual(['Added a']);
+  });
+
+  test('forgets the objects of its old kind when a deploy changes the kind', async () => {
+    const op = await newOperator(cluster);
+    const seen = recorder();
+    await op.put('a');
+    await cluster.client.create({ ...Secret, metadata: { name: 'b', namespace: op.namespace } });
+    for (const kind of [ConfigMap, Secret, Secret]) await op.run({ seen: watch(kind, op.here, seen) });
+    expect(seen.take()).toEqual(['Added a', 'Added b']);
+  });
+
+  test('gives each object once when they are too large to be held together', async () => {
+    const op = await newOperator(cluster);
+    const names = Array.from({ length: 24 }, (_, index) => `n${index}`);
+    for (const name of names) await op.put(name, { text: 'x'.repeat(900_000) });
+    const seen = [];
+    const hooks = {
+      seen: watch(ConfigMap, op.here, ({ type, object }) => seen.push(`${type} ${object.metadata.name}`)),
+    };
+    expect([await op.run(hooks), await op.run(hooks)]).toEqual([{ failures: [] }, { failures: [] }]);
+    expect(seen.sort()).toEqual(names.map((name) => `Added ${name}`).sort());
+    await Promise.all(names.map(op.remove));
   });
 }

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { removeFinalizers, removeStaleFinalizers } from '../../../lib/events/finalizers.ts';
+import { removeFinalizer, removeFinalizers, removeStaleFinalizers } from '../../../lib/events/finalizers.ts';
 import { onStartup, watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap } from '../../../lib/kube/kinds.ts';
 import { testRun } from '../../support/run.ts';
-import { newOperator, recorder, stopClock } from '../operator.ts';
+import { newKind, newOperator, recorder, stopClock } from '../operator.ts';
 
 const ours = 'example.com/cleanup';
 const theirs = 'example.com/other';
@@ -92,5 +92,22 @@ export function finalizers(cluster) {
     expect(await held()).toEqual([theirs]);
     await op.run(hooks);
     expect(await held()).toEqual([theirs, ours]);
+  });
+
+  test('is not taken off a newer object of the same name', async () => {
+    const op = await newOperator(cluster);
+    const { metadata: old } = await op.put('a');
+    await op.remove('a');
+    await op.put('a', {}, { finalizers: [ours] });
+    expect(await removeFinalizer(cluster.client, ConfigMap, old, ours)).toBe(false);
+    expect((await op.get('a')).metadata.finalizers).toEqual([ours]);
+  });
+
+  test('of a removed hook is forgotten when the cluster does not serve its kind', async () => {
+    const op = await newOperator(cluster);
+    await op.run({ seen: watch(newKind(), { finalizer: ours }, () => {}) });
+    expect(await op.storedText()).toContain(ours);
+    expect(await op.run({ other: onStartup(() => {}) })).toEqual({ failures: [] });
+    expect(await op.storedText()).not.toContain(ours);
   });
 }
