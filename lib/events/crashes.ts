@@ -11,8 +11,9 @@ type RunHooks = (session: Session, hooks: EventHook[]) => Promise<string[]>;
 const attemptsBeforeBackoff = 5;
 /** Each attempt may cost a run, so the later ones are minutes apart. */
 const longestWaitMinutes = 10;
+const crashCause = 'it ended a run, by an uncaught error, a lack of memory or an endless loop';
 
-/** A hook in a named queue cannot run apart from the others there without breaking the queue's order. */
+/** Hooks in a named queue must keep their order. They run in child processes, so they cannot kill the run. */
 const canRunAlone = (hook: EventHook): boolean => hook.type !== 'onStartup' && hook.queue === undefined;
 
 const retryOf = ({ crashes }: Progress, { name }: EventHook): Retry | undefined =>
@@ -35,12 +36,6 @@ async function runAlone(session: Session, progress: Progress, hook: EventHook, r
   return outcome;
 }
 
-function describeCrash(progress: Progress, hook: EventHook): string[] {
-  const retry = retryOf(progress, hook);
-  const cause = 'it ended a run, by an uncaught error, a lack of memory or an endless loop';
-  return retry ? [`${hook.name}: set aside, as ${cause} (${describeRetry(retry)})`] : [];
-}
-
 /**
  * Runs the hooks together. After a run that died, they first catch up one by one, to find the one at fault. From then
  * on, that hook runs only after the others have caught up.
@@ -52,7 +47,11 @@ export async function runIsolatingCrashes(
   run: RunHooks,
 ): Promise<string[]> {
   const healthy = (): EventHook[] => hooks.filter((hook) => !retryOf(progress, hook));
-  const setAside = (): string[] => hooks.flatMap((hook) => describeCrash(progress, hook));
+  const setAside = (): string[] =>
+    hooks.flatMap((hook) => {
+      const retry = retryOf(progress, hook);
+      return retry ? `${hook.name}: set aside, as ${crashCause} (${describeRetry(retry)})` : [];
+    });
   // The one that was tried longest ago goes first.
   const due = (progress.crashes ?? []).flatMap(({ hook, retry }) =>
     isBackingOff(retry) ? [] : hooks.filter(({ name }) => name === hook),

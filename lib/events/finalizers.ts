@@ -22,15 +22,10 @@ export function finalizerOf(project: string, { name, options }: Described<WatchH
 export const hasFinalizer = ({ metadata }: AnyObject, finalizer: string): boolean =>
   metadata.finalizers?.includes(finalizer) ?? false;
 
-function setFinalizers(
-  client: KubeClient,
-  kind: AnyKind,
-  { metadata }: AnyObject,
-  finalizers: string[],
-): Promise<unknown> {
-  // The list is replaced whole, so the write must fail if someone else changed it.
-  return client.patch(kind, metadata, { metadata: { finalizers, resourceVersion: metadata.resourceVersion } });
-}
+/** The list is replaced whole, so the write fails if someone else has changed the object. */
+const finalizersPatch = ({ metadata: { resourceVersion } }: AnyObject, finalizers: string[]): object => ({
+  metadata: { finalizers, resourceVersion },
+});
 
 /** Returns the object with the finalizer, or undefined if it has changed or gone since it was read. */
 export async function addFinalizer(
@@ -39,8 +34,8 @@ export async function addFinalizer(
   object: AnyObject,
   finalizer: string,
 ): Promise<AnyObject | undefined> {
-  const finalizers = [...(object.metadata.finalizers ?? []), finalizer];
-  return (await setFinalizers(client, kind, object, finalizers).catch(ignoring(404, 409))) as AnyObject | undefined;
+  const patch = finalizersPatch(object, [...(object.metadata.finalizers ?? []), finalizer]);
+  return (await client.patch(kind, object.metadata, patch).catch(ignoring(404, 409))) as AnyObject | undefined;
 }
 
 /** Returns false when there was nothing to remove. A newer object of the same name is left alone. */
@@ -54,7 +49,7 @@ export function removeFinalizer(
     const live = (await client.get(kind, target)) as AnyObject | undefined;
     if (!live || live.metadata.uid !== target.uid || !hasFinalizer(live, finalizer)) return false;
     const others = live.metadata.finalizers?.filter((name) => name !== finalizer) ?? [];
-    await setFinalizers(client, kind, live, others).catch(ignoring(404));
+    await client.patch(kind, live.metadata, finalizersPatch(live, others)).catch(ignoring(404));
     return true;
   });
 }

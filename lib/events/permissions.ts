@@ -23,20 +23,18 @@ export const ownedScope = (owner: AnyKind, { namespaces }: WatchScope): WatchSco
   owner.namespaced === false ? {} : { namespaces };
 
 function writesOf({ kind, options }: Described<WatchHook>): Access[] {
-  // The Events of a cluster-scoped object go to `default`.
-  const events = (kind.namespaced === false ? ['default'] : namespacesOf(kind, options)).map(
-    (namespace): Access => ({ apiGroups: [''], resources: ['events'], verbs: ['get', 'create', 'patch'], namespace }),
-  );
-  const patching = namespacesOf(kind, options).map(
-    (namespace): Access => ({
-      apiGroups: [groupOf(kind.apiVersion)],
-      resources: [pluralOf(kind)],
-      verbs: ['patch'],
+  const namespaces = namespacesOf(kind, options);
+  const events = { apiGroups: [''], resources: ['events'], verbs: ['get', 'create', 'patch'] };
+  const patch = { apiGroups: [groupOf(kind.apiVersion)], resources: [pluralOf(kind)], verbs: ['patch'] };
+  return [
+    // The Events of a cluster-scoped object go to `default`.
+    ...(kind.namespaced === false ? ['default'] : namespaces).map((namespace) => ({ ...events, namespace })),
+    ...(options.finalizer ? namespaces : []).map((namespace) => ({
+      ...patch,
       resourceNames: options.names,
       namespace,
-    }),
-  );
-  return options.finalizer ? [...events, ...patching] : events;
+    })),
+  ];
 }
 
 /** What the engine needs for a binding, beyond the hook's own `reads` and `writes`. Reads are get, list and watch. */

@@ -31,15 +31,10 @@ export interface Progress extends z.output<typeof schema> {
 export async function loadProgress({ client, settings }: Run): Promise<Progress> {
   const store = new StateStore(client, settings.name, 'events', { version: 1, schema });
   const stored = (await store.load()) ?? { startup: { contentId: '', done: [] }, schedules: [], watches: [] };
-  const progress: Progress = {
-    ...stored,
-    save: pDebounce.promise(
-      () => {
-        const { startup, schedules, watches, crashes } = progress;
-        return store.save({ startup, schedules, watches, crashes: crashes?.length ? crashes : undefined });
-      },
-      { after: true },
-    ),
+  const write = (): Promise<void> => {
+    const { startup, schedules, watches, crashes } = progress;
+    return store.save({ startup, schedules, watches, crashes: crashes?.length ? crashes : undefined });
   };
+  const progress: Progress = { ...stored, save: pDebounce.promise(write, { after: true }) };
   return progress;
 }

@@ -1,7 +1,7 @@
 /** Finds and lists kinds, allowing for a CRD or a namespace that does not exist. */
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
-import type { ListFilter, ListOptions, Page } from '../kube/list.ts';
+import type { ListOptions, Page } from '../kube/list.ts';
 import { type AnyKind, type AnyObject, groupOf } from '../kube/objects.ts';
 import { unlessNamespaceIsGone } from '../kube/watch-scope.ts';
 
@@ -36,9 +36,3 @@ export async function onePage(client: KubeClient, resource: Resource, options: L
   const { value } = await pagesOf(client, resource, options).next();
   return value;
 }
-
-export const metadataPages = (
-  client: KubeClient,
-  resource: Resource,
-  filter: ListFilter,
-): AsyncGenerator<Page<AnyObject>> => pagesOf(client, resource, { ...filter, metadataOnly: true });

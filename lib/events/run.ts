@@ -106,11 +106,11 @@ async function runSchedulesAndWatches(session: Session, progress: Progress, hook
   const independent = watches.filter((hook) => !isOrdered(hook)).map((hook) => new Watcher(session, hook));
   const watchers = [...ordered, ...independent];
 
-  const watch = async (together: Watcher[]): Promise<void> => {
+  const watch = async (together: Watcher[], onCaughtUp?: () => void): Promise<void> => {
     await Promise.all(together.map((watcher) => watcher.prepare()));
     for (const watcher of together) await watcher.synchronize();
     await Promise.all(together.map((watcher) => watcher.catchUp()));
-    if (together === ordered) session.startQueues();
+    onCaughtUp?.();
     if (session.listens) await Promise.all(together.map((watcher) => watcher.listen()));
   };
   const tick = (): void => {
@@ -121,7 +121,7 @@ async function runSchedulesAndWatches(session: Session, progress: Progress, hook
   tick();
   const timers = [setInterval(save, saveMs), session.listens ? setInterval(tick, tickMs) : undefined];
   await Promise.all([
-    watch(ordered),
+    watch(ordered, () => session.startQueues()),
     ...independent.map((watcher) => watch([watcher])),
     session.listens && session.stop.sleep(session.stop.remainingMs + 1),
   ]);

@@ -41,6 +41,6 @@ export async function unlessNamespaceIsGone(
   if (!namespace) return;
   const advice = namespace.metadata.deletionTimestamp
     ? 'it is being deleted, and its Role went first; if a finalizer of this hook holds it up, remove that by hand'
-    : 'run "podless install", as is needed whenever that namespace is made anew';
+    : 'run "podless install", as is needed whenever that namespace is created again';
   throw new NamespaceForbidden(`forbidden in the namespace ${name}: ${advice}`);
 }

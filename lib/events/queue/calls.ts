@@ -56,13 +56,10 @@ export class Calls {
 
   publishMetrics(log: Logger): void {
     for (const [hook, { runs, failures, ms }] of this.#counts) {
+      const duration = { name: 'HookDuration', value: ms / runs, unit: 'Milliseconds' } as const;
       log
         .child({ hook })
-        .metrics(
-          { name: 'HookRuns', value: runs },
-          { name: 'HookFailures', value: failures },
-          { name: 'HookDuration', value: ms / runs, unit: 'Milliseconds' },
-        );
+        .metrics({ name: 'HookRuns', value: runs }, { name: 'HookFailures', value: failures }, duration);
     }
   }
 

@@ -38,7 +38,7 @@ export class Scheduler {
     this.#timetable = timetableOf(hook);
     this.#queue = session.queueOf(hook);
     this.#next = this.#timetable.next(this.#status.last);
-    this.#blockQueueIfFailing();
+    this.#queue.setBlocked(hook.name, Boolean(this.#status.retry));
   }
 
   /** Queues the hook if it is due. */
@@ -73,7 +73,7 @@ export class Scheduler {
     this.#next = this.#timetable.next(status.last);
     // The run saves again as it ends, and reports it if that fails too.
     await this.#progress.save().catch(() => {});
-    this.#blockQueueIfFailing();
+    this.#queue.setBlocked(hook.name, Boolean(status.retry));
     this.#queued = false;
   }
 
@@ -81,9 +81,5 @@ export class Scheduler {
   #retry(): ScheduleStatus['retry'] {
     const retry = nextRetry(this.#status.retry, this.#hook);
     return { ...retry, at: Math.min(retry.at, this.#timetable.next(Date.now())) };
-  }
-
-  #blockQueueIfFailing(): void {
-    this.#queue.setBlocked(this.#hook.name, Boolean(this.#status.retry));
   }
 }

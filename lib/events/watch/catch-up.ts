@@ -10,7 +10,7 @@ import type { WatchRequest } from '../../kube/watch.ts';
 import { filtersOf, NamespaceForbidden } from '../../kube/watch-scope.ts';
 import { removeFinalizer } from '../finalizers.ts';
 import { ownedScope } from '../permissions.ts';
-import { findResource, metadataPages, servedVersions } from '../reads.ts';
+import { findResource, pagesOf, servedVersions } from '../reads.ts';
 import type { DeltaQueue } from './delta-queue.ts';
 import { type Delta, type Entry, handledVersion, keyOf, nameOf } from './entry.ts';
 import { OwnedIndex } from './owned.ts';
@@ -103,26 +103,24 @@ async function listOwned(client: KubeClient, state: WatchState, sources: Sources
   const { options } = state.hook;
   if (!options.owns) return;
   const index = new OwnedIndex(state.resource);
-  const list = async (resource: Resource): Promise<void> => {
-    const filters = filtersOf(resource, ownedScope(state.resource, options));
-    const listed = await listEach(resource, filters, sources, async (filter) => {
-      let resourceVersion = '';
-      for await (const page of metadataPages(client, resource, filter)) {
-        for (const item of page.items) index.update(item);
-        resourceVersion = page.resourceVersion;
-      }
-      return resourceVersion;
-    });
-    sources.owned.push(...listed);
+  const addToIndex = async (resource: Resource, filter: ListFilter): Promise<string> => {
+    let resourceVersion = '';
+    for await (const page of pagesOf(client, resource, { ...filter, metadataOnly: true })) {
+      for (const item of page.items) index.update(item);
+      resourceVersion = page.resourceVersion;
+    }
+    return resourceVersion;
   };
   const listIfServed = async (kind: AnyKind): Promise<void> => {
     try {
       const resource = await findResource(client, kind);
-      if (resource) return await list(resource);
+      if (!resource) return void sources.unserved.push(kind);
+      const filters = filtersOf(resource, ownedScope(state.resource, options));
+      sources.owned.push(...(await listEach(resource, filters, sources, (filter) => addToIndex(resource, filter))));
     } catch (error) {
       if (!hasCode(error, 404) || (await servedVersions(client, kind)).length > 0) throw error;
+      sources.unserved.push(kind);
     }
-    sources.unserved.push(kind);
   };
   await pMap(options.owns, listIfServed, { concurrency: listsAtOnce });
   state.owned = index;

@@ -23,6 +23,7 @@ export class Checkpoint {
   #touched = new Set<string>();
   #epoch: string | undefined;
   #head: Head = {};
+  #loaded = false;
   #dirty = false;
   /** Counts the calls of `setAhead`, and how many of them are saved. */
   readonly #ahead = { set: 0, saved: 0 };
@@ -42,8 +43,11 @@ export class Checkpoint {
     return this.#head;
   }
 
+  /** Does nothing once it has succeeded. */
   async load(): Promise<void> {
+    if (this.#loaded) return;
     const [base, recent] = await Promise.all([this.#base.load(), this.#recent.load()]);
+    this.#loaded = true;
     if (!base) return;
     this.#epoch = base.epoch;
     this.#head = base.head;
@@ -121,13 +125,8 @@ export class Checkpoint {
     // If this write fails, the stored epoch is unknown, so the next save must write the base again.
     this.#epoch = undefined;
     this.#touched = new Set();
-    await this.#base.save({
-      hook: this.#hook,
-      epoch,
-      head: this.#head,
-      entries: Array.from(this.#entries.values(), encodeEntry),
-      removed: [],
-    });
+    const entries = Array.from(this.#entries.values(), encodeEntry);
+    await this.#base.save({ hook: this.#hook, epoch, head: this.#head, entries, removed: [] });
     this.#epoch = epoch;
   }
 }

@@ -23,7 +23,7 @@ export interface StoredEntry extends StoredTombstone {
   retry?: Retry & { state: string; holds?: boolean };
 }
 
-// Checked by hand, since a schema would copy each of many thousands.
+// Checked by hand, since a schema is slow for many thousands of entries.
 const isStoredEntry = (entry: Partial<StoredEntry> | null): boolean =>
   typeof entry?.key === 'string' && typeof entry.uid === 'string' && typeof entry.version === 'string';
 

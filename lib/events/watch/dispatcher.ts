@@ -15,7 +15,6 @@ import {
   type Entry,
   fingerprintOf,
   handledPhase,
-  handledVersion,
   isSameFingerprint,
   nameOf,
   type Tombstone,
@@ -44,7 +43,12 @@ export class Dispatcher {
     try {
       let entry = state.writeAhead(delta);
       await state.checkpoint.saveAhead();
-      while (entry.predecessors) entry = await this.#handlePredecessor(delta, entry, entry.predecessors);
+      for (const predecessor of entry.predecessors ?? []) {
+        await this.#callDeleted(delta, predecessor);
+        const rest = entry.predecessors?.slice(1);
+        entry = { ...entry, predecessors: rest?.length ? rest : undefined };
+        state.checkpoint.set(entry);
+      }
       if (!present || state.isTerminating(present)) await this.#handleDeleted(delta, entry);
       else if (state.lacksFinalizer(present) && !(await this.#addFinalizer(delta, present))) return 'conflict';
       else await this.#handlePresent(delta, delta.object as AnyObject, entry);
@@ -76,14 +80,6 @@ export class Dispatcher {
     await recordEvent(session.run.client, log, { about, type: 'Warning', reason: 'HookFailed', message });
   }
 
-  /** Delivers Deleted for the oldest predecessor, and returns the entry without it. */
-  async #handlePredecessor(delta: Delta, entry: Entry, [oldest, ...rest]: Tombstone[]): Promise<Entry> {
-    await this.#callDeleted(delta, oldest as Tombstone);
-    const next = { ...entry, predecessors: rest.length > 0 ? rest : undefined };
-    this.#state.checkpoint.set(next);
-    return next;
-  }
-
   /** Updates the delta to the object as written. Returns false on a conflict. */
   async #addFinalizer(delta: Delta, observed: AnyObject): Promise<boolean> {
     const { session, resource, finalizer } = this.#state;
@@ -100,7 +96,7 @@ export class Dispatcher {
     next.fingerprint = fingerprintOf(delta);
     next.owned = state.ownedFingerprint(entry.uid);
     const type = entry.phase.type === 'handled' ? 'Modified' : 'Added';
-    const calls = this.#shouldCall(entry, next) && !session.isRedundant(hook, delta.observedAt);
+    const calls = this.#shouldCall(entry, next, object) && !session.isRedundant(hook, delta.observedAt);
     if (calls && hook.fingerprint && type === 'Modified') {
       // Saved before the call. Otherwise a killed run, followed by a change back, would look like no change.
       checkpoint.setAhead({ ...entry, fingerprint: { type: 'unknown' } });
@@ -116,13 +112,13 @@ export class Dispatcher {
     checkpoint.set(next);
   }
 
-  #shouldCall(entry: Entry, next: Entry): boolean {
+  #shouldCall(entry: Entry, next: Entry, { metadata: { resourceVersion } }: AnyObject): boolean {
     const state = this.#state;
     const { hook } = state;
     if (entry.phase.type !== 'handled') return subscribesTo(hook, 'Added');
     if (hook.fingerprint)
       return !isSameFingerprint(next.fingerprint, entry.fingerprint) && subscribesTo(hook, 'Modified');
-    if (handledVersion(next) !== handledVersion(entry) && subscribesTo(hook, 'Modified')) return true;
+    if (resourceVersion !== entry.phase.resourceVersion && subscribesTo(hook, 'Modified')) return true;
     return entry.retry !== undefined || state.isDue(entry) || state.ownedChanged(entry);
   }
 

@@ -9,7 +9,7 @@ import type { ListFilter } from '../../kube/list.ts';
 import type { KubeObject, ObjectName } from '../../kube/objects.ts';
 import { watchChanges } from '../../kube/watch.ts';
 import { filtersOf } from '../../kube/watch-scope.ts';
-import { metadataPages } from '../reads.ts';
+import { pagesOf } from '../reads.ts';
 
 export const subscribesTo = ({ options }: WatchHook, type: ChangeType): boolean =>
   options.events?.includes(type) ?? true;
@@ -48,7 +48,7 @@ export async function selectNamespaces(
 ): Promise<NamespaceSet | undefined> {
   if (!labels || !resource.namespaced) return undefined;
   const namespaces = await client.resource(Namespace);
-  const pages = await Array.fromAsync(metadataPages(client, namespaces, { labels }));
+  const pages = await Array.fromAsync(pagesOf(client, namespaces, { labels, metadataOnly: true }));
   const names = new Set(pages.flatMap(({ items }) => items.map(({ metadata }) => metadata.name)));
   const from = { labels, metadataOnly: true, resourceVersion: pages[0]?.resourceVersion ?? '' };
   return {

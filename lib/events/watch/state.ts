@@ -8,7 +8,7 @@ import { isBackingOff } from '../queue/backoff.ts';
 import type { Session } from '../session.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { encodeLabels } from './codec.ts';
-import { type Delta, type Entry, type Fingerprint, handledVersion, isSameFingerprint, type Phase } from './entry.ts';
+import { type Delta, type Entry, type Fingerprint, isSameFingerprint, type Phase } from './entry.ts';
 import type { OwnedIndex } from './owned.ts';
 import type { NamespaceSet } from './selection.ts';
 
@@ -51,11 +51,8 @@ export class WatchState {
     if (entry.retry) return this.isDue(entry) || (!entry.retry.blocks && entry.retry.state !== this.stateOf(object));
     if ((object && entry.uid !== object.metadata.uid) || this.isDue(entry) || this.ownedChanged(entry)) return true;
     if (!live) return entry.phase.type !== 'finalizing';
-    return (
-      entry.phase.type !== 'handled' ||
-      handledVersion(entry) !== object.metadata.resourceVersion ||
-      this.lacksFinalizer(object)
-    );
+    if (entry.phase.type !== 'handled' || this.lacksFinalizer(object)) return true;
+    return entry.phase.resourceVersion !== object.metadata.resourceVersion;
   }
 
   /**

@@ -27,7 +27,6 @@ export class Watcher {
   readonly #hook: WatchHook;
   readonly #log: Logger;
   readonly #checkpoint: Checkpoint;
-  #loaded = false;
   #queue: DeltaQueue | undefined;
   #served = false;
   #waitLogged = false;
@@ -48,7 +47,10 @@ export class Watcher {
     return this.#step(async () => {
       const { kind, looseKind } = this.#hook;
       this.#served = false;
-      const [resource] = await Promise.all([findResource(this.#session.run.client, kind, looseKind), this.#load()]);
+      const [resource] = await Promise.all([
+        findResource(this.#session.run.client, kind, looseKind),
+        this.#checkpoint.load(),
+      ]);
       if (!resource) return this.#handleUnserved();
       const { state } = this.#queueFor(resource);
       if (awaitsSynchronization(state) && !isBackingOff(this.#checkpoint.head.retry)) {
@@ -151,11 +153,6 @@ export class Watcher {
         await this.#session.stop.sleep(backoffMs(lists));
       }
     }
-  }
-
-  async #load(): Promise<void> {
-    if (!this.#loaded) await this.#checkpoint.load();
-    this.#loaded = true;
   }
 
   /** Points the checkpoint and the queue at `resource`. The entries of another kind are dropped. */
