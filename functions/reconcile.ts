@@ -2,7 +2,7 @@ import type { Bundle } from '../lib/aws/lambda/bundle.ts';
 import { endpoint } from '../lib/aws/lambda/environment.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
 import { hooksRunBy } from '../lib/hooks/index.ts';
-import { readDesiredState } from '../lib/reconcile/desired-state.ts';
+import { readDesiredState } from '../lib/reconcile/objects.ts';
 import { reconcile } from '../lib/reconcile/reconcile.ts';
 
 export function createHandler(bundle: Bundle): ScheduledHandler {

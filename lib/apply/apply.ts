@@ -45,13 +45,7 @@ export async function applyPlan(base: Run, input: ApplyInput): Promise<ApplyResu
   try {
     const crdItem = { name: 'crds/', objects: crds, deletions: [], awaited: [] };
     await new StageApplier(run, inventory, changes).applyAll([crdItem, ...plan.items], builtInCrds);
-
-    const reasonNotToPrune = incompleteness(plan, changes);
-    if (reasonNotToPrune) warnOfUnpruned(run, inventory, reasonNotToPrune);
-    else {
-      forgetRemovedProgress(run, inventory, plan);
-      if (run.settings.apply.prune) await prune(run, inventory, changes);
-    }
+    await pruneIfSafe(run, inventory, changes, plan);
   } catch (error) {
     errors.add(messageOf(error));
   }
@@ -89,15 +83,15 @@ function applyRunOf(run: Run, input: ApplyInput, changes: ChangeSet): ApplyRun {
 }
 
 /** Pruning is safe only after a complete apply: an old object may still be needed until its successor is there. */
-function incompleteness(plan: Plan, changes: ChangeSet): string | undefined {
-  if (objectsOf(plan.items).length === 0) return 'there are no manifests';
-  return changes.count('failed') + changes.count('waiting') > 0 ? 'not everything was applied' : undefined;
-}
-
-function warnOfUnpruned(run: ApplyRun, inventory: Inventory, reason: string): void {
+async function pruneIfSafe(run: ApplyRun, inventory: Inventory, changes: ChangeSet, plan: Plan): Promise<void> {
+  const isIncomplete = changes.count('failed') + changes.count('waiting') > 0;
+  const reason =
+    objectsOf(plan.items).length === 0 ? 'there are no manifests' : isIncomplete && 'not everything was applied';
+  if (!reason) forgetRemovedProgress(run, inventory, plan);
+  if (!run.settings.apply.prune) return;
+  if (!reason) return prune(run, inventory, changes);
   const { length } = staleEntries(run, inventory).filter((entry) => !isCrd(entry));
-  if (length === 0 || !run.settings.apply.prune) return;
-  run.log.warn(`${length} of the objects applied earlier left the manifests, but stay, as ${reason}`);
+  if (length > 0) run.log.warn(`${length} of the objects applied earlier left the manifests, but stay, as ${reason}`);
 }
 
 /** Drops the progress of hooks and waits that left the manifests, unless a filter may only be hiding their item. */

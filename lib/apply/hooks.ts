@@ -16,7 +16,7 @@ import { previewCreate, writeObject } from './write.ts';
 const runAnnotation = 'podless.dev/hook-run';
 
 /** The item's current rollout. A new one begins when the item's content has changed. */
-export async function rolloutOf(run: ApplyRun, inventory: Inventory, item: Item, targets: Target[]): Promise<Rollout> {
+async function rolloutOf(run: ApplyRun, inventory: Inventory, item: Item, targets: Target[]): Promise<Rollout> {
   const digest = contentDigest(item);
   const earlier = inventory.rollouts.get(item.name);
   if (earlier?.digest === digest) return earlier;
@@ -34,130 +34,114 @@ export async function rolloutOf(run: ApplyRun, inventory: Inventory, item: Item,
 
 const hookKey = (phase: Phase, hook: Target): string => `${phase} ${idOf(hook)}`;
 
-/** The hooks of one item in one rollout. */
-export class HookRunner {
-  readonly #run: ApplyRun;
-  readonly #inventory: Inventory;
-  readonly #changes: ChangeSet;
-  readonly #rollout: Rollout;
-  readonly #hooks: Target[];
-
-  constructor(run: ApplyRun, inventory: Inventory, changes: ChangeSet, item: { rollout: Rollout; hooks: Target[] }) {
-    this.#run = run;
-    this.#inventory = inventory;
-    this.#changes = changes;
-    this.#rollout = item.rollout;
-    this.#hooks = item.hooks;
-  }
-
-  has(phase: Phase): boolean {
-    return this.#due(phase).length > 0;
-  }
-
+export interface HookRunner {
+  rollout: Rollout;
+  has(phase: Phase): boolean;
   /** Runs the hooks of a phase in turn, up to the first that does not succeed. True when all succeeded. */
-  async runPhase(phase: Phase): Promise<boolean> {
-    const hooks = this.#due(phase);
+  runPhase(phase: Phase): Promise<boolean>;
+}
+
+/** `targets` are all the item's objects, hooks included. */
+export async function hookRunner(
+  run: ApplyRun,
+  inventory: Inventory,
+  changes: ChangeSet,
+  item: Item,
+  targets: Target[],
+): Promise<HookRunner> {
+  const { dryRun, retry, settings, deadline } = run;
+  const rollout = await rolloutOf(run, inventory, item, targets);
+  const read = (hook: Target): Promise<AnyObject | undefined> => run.client.get(hook, hook.metadata);
+
+  async function runPhase(phase: Phase): Promise<boolean> {
     let last: Result | undefined;
-    for (const hook of hooks) {
-      last = hook.result ?? (await this.#runHook(phase, hook).catch(failure));
+    for (const hook of due(phase)) {
+      last = hook.result ?? (await runHook(phase, hook).catch(failure));
       const message = [`${phase}-deploy hook`, last.message ?? []].flat().join(': ');
-      this.#changes.add(hook, { ...last, message }, hook.manifest.place);
+      changes.add(hook, { ...last, message }, hook.manifest.place);
       if (isUnfinished(last)) break;
     }
     // Nothing is deleted while a hook is running, as it may need the ones before it.
     if (last?.action === 'waiting') return false;
     let succeeded = last?.action !== 'failed';
-    for (const hook of hooks.toReversed()) {
-      await this.#followDeletePolicy(hook, this.#rollout.hooks[hookKey(phase, hook)]).catch((error) => {
+    for (const hook of due(phase).reverse()) {
+      await followDeletePolicy(hook, rollout.hooks[hookKey(phase, hook)]).catch((error) => {
         succeeded = false;
-        this.#changes.add(hook, failure(error), hook.manifest.place);
+        changes.add(hook, failure(error), hook.manifest.place);
       });
     }
     return succeeded;
   }
 
-  /** After this no hook runs until the item's content changes. */
-  finishRollout(): void {
-    Object.assign(this.#rollout, { finished: true, hooks: {} });
-  }
-
   /** Lowest weight first. */
-  #due(phase: Phase): Target[] {
-    const { finished, initial } = this.#rollout;
-    if (finished) return [];
-    return this.#hooks
-      .filter(({ manifest }) => manifest.hook?.events.includes(`${phase}-${initial ? 'initial' : 'upgrade'}`))
+  function due(phase: Phase): Target[] {
+    if (rollout.finished) return [];
+    return targets
+      .filter(({ manifest }) => manifest.hook?.events.includes(`${phase}-${rollout.initial ? 'initial' : 'upgrade'}`))
       .sort((a, b) => Number(a.manifest.hook?.weight) - Number(b.manifest.hook?.weight));
   }
 
-  async #runHook(phase: Phase, hook: Target): Promise<Result> {
-    const { dryRun, retry, settings } = this.#run;
-    let hookRun = this.#rollout.hooks[hookKey(phase, hook)];
-    let started: Result = { action: 'unchanged' };
-    if (!hookRun || (hookRun.state === 'failed' && retry)) {
-      if (dryRun) return previewCreate(this.#run, hook, desiredObject(hook, settings.name));
-      started = this.#run.stopped() ?? (await this.#start(hook, `${this.#rollout.id}-${phase}`, Boolean(hookRun)));
-      if (isUnfinished(started) || started.action === 'skipped') return started;
-      hookRun = { state: 'running', since: Date.now() };
-      this.#rollout.hooks[hookKey(phase, hook)] = hookRun;
-      await this.#inventory.save();
-    } else if (retry && hookRun.state === 'running') hookRun.since = Date.now();
-    const unready = hookRun.state === 'running' && !dryRun ? await this.#wait(hook, hookRun) : undefined;
-    const message = `${hookRun.message}; it runs again when the manifests change, or with "podless apply"`;
-    return { ...started, ...(hookRun.state === 'failed' ? { action: 'failed', message } : unready) };
+  async function runHook(phase: Phase, hook: Target): Promise<Result> {
+    const earlier = rollout.hooks[hookKey(phase, hook)];
+    if (earlier && retry && earlier.state === 'running') earlier.since = Date.now();
+    if (earlier && !(retry && earlier.state === 'failed'))
+      return { action: 'unchanged', ...(await outcome(hook, earlier)) };
+    if (dryRun) return previewCreate(run, hook, desiredObject(hook, settings.name));
+    const runId = `${rollout.id}-${phase}`;
+    const started = run.stopped() ?? (await retryOnConflict(deadline, () => start(hook, runId, Boolean(earlier))));
+    if (isUnfinished(started) || started.action === 'skipped') return started;
+    const hookRun: HookRun = { state: 'running', since: Date.now() };
+    rollout.hooks[hookKey(phase, hook)] = hookRun;
+    await inventory.save();
+    return { ...started, ...(await outcome(hook, hookRun)) };
   }
 
-  #start(hook: Target, runId: string, isRetry: boolean): Promise<Result> {
-    const { deadline, settings } = this.#run;
-    return retryOnConflict(deadline, async () => {
-      let live = await this.#read(hook);
-      if (!isRetry && live?.metadata.annotations?.[runAnnotation] === runId) return { action: 'unchanged' };
-      const blocked = offLimits(live, settings.name);
-      if (blocked) return blocked;
-      if (live && (isRetry ? mayDelete(hook, settings) : this.#hasPolicy(hook, 'before-hook-creation'))) {
-        const undeleted = await deleteAndWait(this.#run, live);
-        if (undeleted) return undeleted;
-        this.#changes.add(hook, { action: 'deleted', message: 'the hook of an earlier rollout' });
-        live = undefined;
-      }
-      return writeObject(this.#run, this.#inventory, { ...hook, live }, { [runAnnotation]: runId });
-    });
+  async function start(hook: Target, runId: string, isRetry: boolean): Promise<Result> {
+    const live = await read(hook);
+    if (!isRetry && live?.metadata.annotations?.[runAnnotation] === runId) return { action: 'unchanged' };
+    const deletes = live && (isRetry ? mayDelete(hook, settings) : hasPolicy(hook, 'before-hook-creation'));
+    const blocked = offLimits(live, settings.name) ?? (deletes && (await deleteAndWait(run, live)));
+    if (blocked) return blocked;
+    if (deletes) changes.add(hook, { action: 'deleted', message: 'the hook of an earlier rollout' });
+    return writeObject(run, inventory, { ...hook, live: deletes ? undefined : live }, { [runAnnotation]: runId });
+  }
+
+  /** Undefined when the hook has succeeded. */
+  async function outcome(hook: Target, hookRun: HookRun): Promise<Result | undefined> {
+    const unready = hookRun.state === 'running' && !dryRun ? await wait(hook, hookRun) : undefined;
+    const message = `${hookRun.message}; it runs again when the manifests change, or with "podless apply"`;
+    return hookRun.state === 'failed' ? { action: 'failed', message } : unready;
   }
 
   /** Stores how the hook ended. If it has not ended, gives the result to report. */
-  async #wait(hook: Target, hookRun: HookRun): Promise<Result | undefined> {
+  async function wait(hook: Target, hookRun: HookRun): Promise<Result | undefined> {
     const { awaited, hook: { timeoutMs } = {} } = hook.manifest;
-    const wait = { name: describeObject(hook), read: () => this.#read(hook), timeoutMs, isHook: true };
-    const readiness = awaited ? await waitUntilReady(this.#run, { ...wait, since: hookRun.since }) : undefined;
+    const options = { name: describeObject(hook), read: () => read(hook), timeoutMs, isHook: true };
+    const readiness = awaited ? await waitUntilReady(run, { ...options, since: hookRun.since }) : undefined;
     if (!readiness || readiness.state === 'ready') hookRun.state = 'succeeded';
     // A hook that timed out may still succeed, unless its policy is about to delete it.
-    else if (
-      readiness.state === 'failed' ||
-      (readiness.state === 'timed-out' && this.#hasPolicy(hook, 'hook-failed'))
-    ) {
+    else if (readiness.state === 'failed' || (readiness.state === 'timed-out' && hasPolicy(hook, 'hook-failed'))) {
       Object.assign(hookRun, { state: 'failed', message: readiness.reason });
     }
-    await this.#inventory.save();
+    await inventory.save();
     return readiness && hookRun.state === 'running' ? unreadyResult(readiness) : undefined;
   }
 
-  async #followDeletePolicy(hook: Target, hookRun: HookRun | undefined): Promise<void> {
-    if (!hookRun || hookRun.deleted || hookRun.state === 'running' || this.#run.dryRun) return;
-    if (!hook.manifest.awaited || !this.#hasPolicy(hook, `hook-${hookRun.state}`)) return;
-    await retryOnConflict(this.#run.deadline, async () => {
-      const live = await this.#read(hook);
-      if (!live || offLimits(live, this.#run.settings.name)) return;
-      await deleteLive(this.#run, live);
-      this.#changes.add(hook, { action: 'deleted', message: `the hook ${hookRun.state}` });
+  async function followDeletePolicy(hook: Target, hookRun: HookRun | undefined): Promise<void> {
+    if (!hookRun || hookRun.deleted || hookRun.state === 'running' || dryRun) return;
+    if (!hook.manifest.awaited || !hasPolicy(hook, `hook-${hookRun.state}`)) return;
+    await retryOnConflict(deadline, async () => {
+      const live = await read(hook);
+      if (!live || offLimits(live, settings.name)) return;
+      await deleteLive(run, live);
+      changes.add(hook, { action: 'deleted', message: `the hook ${hookRun.state}` });
     });
     hookRun.deleted = true;
   }
 
-  #hasPolicy(hook: Target, policy: DeletePolicy): boolean {
-    return Boolean(hook.manifest.hook?.deletePolicies.includes(policy)) && mayDelete(hook, this.#run.settings);
+  function hasPolicy(hook: Target, policy: DeletePolicy): boolean {
+    return Boolean(hook.manifest.hook?.deletePolicies.includes(policy)) && mayDelete(hook, settings);
   }
 
-  #read(hook: Target): Promise<AnyObject | undefined> {
-    return this.#run.client.get(hook, hook.metadata);
-  }
+  return { has: (phase) => due(phase).length > 0, runPhase, rollout };
 }

@@ -13,32 +13,28 @@ import { isCrd, isNamespace, type Manifest, objectsOf, type Reference } from './
 const rbac = 'rbac.authorization.k8s.io';
 const admission = 'admissionregistration.k8s.io';
 
-/** Builds RBAC rules for objects, from what is known of the plurals and scopes of their kinds. */
-class Rules {
-  readonly #kinds: Map<string, AnyKind>;
-  readonly #ownNamespaces: Set<string>;
+/** Builds RBAC rules for objects, given the plurals and scopes of their kinds. */
+interface Rules {
+  forKindOf(object: KubeObject, verbs: string[]): RuleAccess;
+  forObject(object: KubeObject, verbs: string[]): RuleAccess;
+}
 
-  constructor(kinds: Map<string, AnyKind>, objects: KubeObject[]) {
-    this.#kinds = kinds;
-    this.#ownNamespaces = new Set(objects.filter(isNamespace).map(({ metadata }) => metadata.name));
-  }
-
-  /** In a Namespace that the manifests create, no Role can exist beforehand, so the rule is cluster-wide. */
-  forKindOf({ apiVersion, kind, metadata }: KubeObject, verbs: string[]): RuleAccess {
-    const known = this.#kinds.get(groupKind({ apiVersion, kind })) ?? { apiVersion, kind };
+async function rulesFor(objects: KubeObject[], mapper: RestMapper, client?: KubeClient): Promise<Rules> {
+  const discovered = [...Map.groupBy(objects, groupKind)].map(async ([key, [first]]) => {
+    const { apiVersion, kind } = first as KubeObject;
+    // A group that does not answer must not stop an install, so its plural is guessed as it is with no cluster.
+    return [key, await mapper.discover({ apiVersion, kind }, client).catch(() => undefined)] as const;
+  });
+  const kinds = new Map(await Promise.all(discovered));
+  function forKindOf({ apiVersion, kind, metadata }: KubeObject, verbs: string[]): RuleAccess {
+    const known: AnyKind = kinds.get(groupKind({ apiVersion, kind })) ?? { apiVersion, kind };
     const namespace = (known.namespaced ?? metadata.namespace) ? (metadata.namespace ?? 'default') : undefined;
-    const isOwn = this.#ownNamespaces.has(namespace ?? '');
-    return {
-      apiGroups: [groupOf(apiVersion)],
-      resources: [pluralOf(known)],
-      verbs,
-      namespace: isOwn ? undefined : namespace,
-    };
+    return { apiGroups: [groupOf(apiVersion)], resources: [pluralOf(known)], verbs, namespace };
   }
-
-  forObject(object: KubeObject, verbs: string[]): RuleAccess {
-    return { ...this.forKindOf(object, verbs), resourceNames: [object.metadata.name] };
-  }
+  return {
+    forKindOf,
+    forObject: (object, verbs) => ({ ...forKindOf(object, verbs), resourceNames: [object.metadata.name] }),
+  };
 }
 
 function writeRules(rules: Rules, { object, hook, awaited }: Manifest, settings: Settings): RuleAccess[] {
@@ -100,20 +96,6 @@ function referenceRule(rules: Rules, reference: Reference, verbs: string[]): Rul
   return reference.kind ? rule : { ...rule, resources: ['*'] };
 }
 
-async function kindsOf(
-  objects: KubeObject[],
-  manifests: Manifest[],
-  client?: KubeClient,
-): Promise<Map<string, AnyKind>> {
-  const mapper = RestMapper.of(manifests);
-  const kinds = [...Map.groupBy(objects, groupKind)].map(async ([key, [first]]) => {
-    const { apiVersion, kind } = first as KubeObject;
-    // A group that does not answer must not stop an install, so its plural is guessed as it is with no cluster.
-    return [key, await mapper.discover({ apiVersion, kind }, client).catch(() => ({ apiVersion, kind }))] as const;
-  });
-  return new Map(await Promise.all(kinds));
-}
-
 /** `builtInCrd` is podless's own. With a `client`, the rules also allow pruning what that cluster's inventory holds. */
 export async function applyPermissions(
   project: ManifestSource,
@@ -131,12 +113,10 @@ export async function applyPermissions(
     ({ apiVersion, kind }) => groupOf(apiVersion) === admission && kind.endsWith('Policy'),
   );
   const parameters = policies.flatMap(({ spec }) => spec?.paramKind ?? []);
-  const kinds = await kindsOf(
-    [builtInCrd, ...objects, ...inventoried, ...references, ...parameters],
-    manifests,
-    client,
-  );
-  const rules = new Rules(kinds, [...objects, ...inventoried]);
+  const named = [builtInCrd, ...objects, ...inventoried, ...references, ...parameters];
+  const rules = await rulesFor(named, RestMapper.of(manifests), client);
+  // In a Namespace that the manifests create, no Role can exist beforehand, so the rules are cluster-wide.
+  const ownNamespaces = new Set([...objects, ...inventoried].filter(isNamespace).map(({ metadata }) => metadata.name));
   return [
     rules.forObject(builtInCrd, ['get', 'create', 'patch']),
     ...manifests.flatMap((each) => writeRules(rules, each, settings)),
@@ -146,5 +126,5 @@ export async function applyPermissions(
     ...inventoried.map((entry) => rules.forObject(entry, mayDelete(entry, settings) ? ['get', 'delete'] : ['get'])),
     ...items.flatMap(({ deletions }) => deletions.map((each) => referenceRule(rules, each, ['get', 'delete']))),
     ...items.flatMap(({ awaited }) => awaited.map((each) => referenceRule(rules, each, ['get']))),
-  ];
+  ].map((rule) => (ownNamespaces.has(rule.namespace ?? '') ? { ...rule, namespace: undefined } : rule));
 }

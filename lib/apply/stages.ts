@@ -2,7 +2,7 @@
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type ChangeSet, failure, isUnfinished, type Result } from './changes.ts';
 import { type CrdResult, installCrds } from './crds/install.ts';
-import { HookRunner, rolloutOf } from './hooks.ts';
+import { type HookRunner, hookRunner } from './hooks.ts';
 import type { Inventory } from './inventory.ts';
 import { appliedBy } from './metadata.ts';
 import { foundationTier, inTiers, tierOf, webhookTier } from './order.ts';
@@ -130,7 +130,7 @@ export class StageApplier {
   /** Reads the live objects. New ones enter the inventory before they are written, so that a crash leaves no orphan. */
   async #read(manifests: Manifest[]): Promise<Target[]> {
     const { entries } = this.#inventory;
-    const targets = await readTargets(this.#run, manifests, { entries, crds: this.#crds });
+    const targets = await readTargets(this.#run, manifests, entries, this.#crds);
     for (const target of targets) {
       target.lacksNamespace = this.#dryRunNamespaces.has(target.metadata.namespace ?? '');
       if (!target.result && (!target.live || !entries.has(idOf(target)))) this.#inventory.record(target);
@@ -149,9 +149,12 @@ export class StageApplier {
       return { item, objects, isBlocked: true };
     }
     try {
-      const rollout = await rolloutOf(this.#run, this.#inventory, item, own);
-      const runner = new HookRunner(this.#run, this.#inventory, this.#changes, { rollout, hooks });
-      return { item, objects, hooks: runner, isBlocked };
+      return {
+        item,
+        objects,
+        isBlocked,
+        hooks: await hookRunner(this.#run, this.#inventory, this.#changes, item, own),
+      };
     } catch (error) {
       for (const hook of hooks) this.#report(hook, failure(error));
       return { item, objects, isBlocked: true };
@@ -192,7 +195,7 @@ export class StageApplier {
       areReady.includes(false) || unapplied.some(({ manifest }) => manifest.awaited || hooks?.has('post'));
     if (!hooks || state.isBlocked) return;
     state.isBlocked = !(await hooks.runPhase('post'));
-    if (!state.isBlocked && unapplied.length === 0) hooks.finishRollout();
+    if (!state.isBlocked && unapplied.length === 0) Object.assign(hooks.rollout, { finished: true, hooks: {} });
   }
 
   #report(target: Target, result: Result): void {

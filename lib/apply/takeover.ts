@@ -52,15 +52,11 @@ export async function takeOver<T extends KubeObject>(run: Run, live: T, rules?: 
 }
 
 /** A dry run stores no takeover, so what it would remove is worked out here. The server then fills in its defaults. */
-export async function previewTakeover(
-  { client }: Run,
-  reply: AnyObject,
-  inherited: ManagedFieldsEntry[],
-): Promise<AnyObject> {
+export async function previewTakeover(run: Run, reply: AnyObject, inherited: ManagedFieldsEntry[]): Promise<AnyObject> {
   const staying = (reply.metadata.managedFields ?? []).filter((entry) => !inherited.includes(entry));
   const kept = staying.map(fieldsOf).reduce(union, {});
   const object = cloneJson(reply);
   for (const keys of members(inherited.map(fieldsOf).reduce(union)))
     if (!subsetAt(kept, keys)) removeField(object, keys);
-  return (await client.replace(object).catch(ignoring(403, 409, 422))) ?? object;
+  return (await run.client.replace(object).catch(ignoring(403, 409, 422))) ?? object;
 }

@@ -30,12 +30,8 @@ export interface Target extends KubeObject {
 }
 
 type Entries = ReadonlyMap<string, Entry>;
-
-/** What has been applied already: the inventory, and this run's CRDs by the kind that each defines. */
-interface Applied {
-  entries: Entries;
-  crds: ReadonlyMap<string, CrdResult>;
-}
+/** This run's CRDs, by the kind that each defines. */
+type Crds = ReadonlyMap<string, CrdResult>;
 
 // With more new objects than this, one unfiltered list is cheaper than a GET for each.
 const maxReadsByName = 16;
@@ -60,9 +56,14 @@ export const appliedDigest = ({ settings }: ApplyRun, { manifest }: Target): str
   settings.apply.forceConflicts ? digest(`${manifest.digest} forced`) : manifest.digest;
 
 /** Never rejects: a read that fails becomes the `result` of the targets that needed it. */
-export async function readTargets(run: ApplyRun, manifests: Manifest[], applied: Applied): Promise<Target[]> {
+export async function readTargets(
+  run: ApplyRun,
+  manifests: Manifest[],
+  entries: Entries,
+  crds: Crds,
+): Promise<Target[]> {
   const kinds = Map.groupBy(manifests, ({ object }) => `${object.apiVersion} ${object.kind}`);
-  const targets = (await Promise.all([...kinds.values()].map((group) => readKind(run, group, applied)))).flat();
+  const targets = (await Promise.all([...kinds.values()].map((group) => readKind(run, group, entries, crds)))).flat();
   // The build cannot tell that two objects of a cluster-scoped kind are one, if it does not know the kind.
   const places = new Map<string, string>();
   for (const target of targets) {
@@ -73,7 +74,7 @@ export async function readTargets(run: ApplyRun, manifests: Manifest[], applied:
   return targets;
 }
 
-async function readKind(run: ApplyRun, manifests: Manifest[], { entries, crds }: Applied): Promise<Target[]> {
+async function readKind(run: ApplyRun, manifests: Manifest[], entries: Entries, crds: Crds): Promise<Target[]> {
   const { apiVersion, kind, metadata } = (manifests[0] as Manifest).object;
   const definition = crds.get(groupKind({ apiVersion, kind }));
   const hasNewCrd = definition && isWrite(definition);

@@ -8,7 +8,7 @@ import { isSecret } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { describeObject } from '../kube/objects.ts';
 import type { Project } from '../project/load.ts';
-import { desiredStateFile } from '../reconcile/desired-state.ts';
+import { desiredStateFile } from '../reconcile/objects.ts';
 
 function secretWarnings({ items }: Plan): string[] {
   const [first, ...others] = objectsOf(items).filter(({ object }) => isSecret(object) && object.data);

@@ -1,8 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { applyPlan } from '../apply/apply.ts';
 import { actions, type Change, isWrite, qualifiedName } from '../apply/changes.ts';
 import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
 import type { Converter } from '../apply/run.ts';
-import { stateNamespace } from '../core/names.ts';
+import { parseJson } from '../core/json.ts';
+import { type FunctionName, stateNamespace } from '../core/names.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
@@ -11,14 +14,25 @@ import { groupKind } from '../kube/objects.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
 import { applicationCrd } from '../status/application-crd.ts';
-import type { DesiredState } from './desired-state.ts';
 
-/** What the build put into the `reconcile` function. */
+/** What `reconcile` keeps in place, besides manifests. The build writes it into the function's package. */
+export interface DesiredState {
+  /** The functions that the stack holds. */
+  functions: readonly FunctionName[];
+  hooks: HookInfo[];
+  crds: CustomResourceDefinition[];
+}
+
+export const desiredStateFile = 'desired-state.json';
+
 export interface FunctionPackage {
   directory: string;
-  desired: DesiredState;
   healthHooks: HealthHook[];
+  desired: DesiredState;
 }
+
+export const readDesiredState = (directory: string): DesiredState =>
+  parseJson(readFileSync(join(directory, desiredStateFile), 'utf8'));
 
 const maxEvents = 5;
 const maxLogLines = 100;

@@ -121,6 +121,26 @@ describe('hooks', () => {
     expect(writtenNames(both.proxy)).toEqual([]);
   });
 
+  it("deletes no other project's object to make way for a hook, and runs no hook in a dry run", async () => {
+    const [first, second] = [await newProject(both), await newProject(both)];
+    await first.apply([configMap('theirs', first.ns)]);
+    const annotations = { 'kluctl.io/hook': 'pre-deploy' };
+    expect((await second.apply([hook('theirs', first.ns, annotations)])).failures).toEqual([
+      expect.stringContaining('belongs to the project'),
+    ]);
+    expect(writtenNames(both.proxy)).toEqual([]);
+    const { lines } = await second.apply([job('migrate', second.ns, annotations)], { dryRun: true, prune: false });
+    expect([lines, both.proxy.writes()]).toEqual([['created Job migrate'], []]);
+  });
+
+  it('fails a hook that is deleted before it is seen to end', async () => {
+    const project = await newProject(both);
+    const migrate = job('migrate', project.ns, { 'kluctl.io/hook': 'pre-deploy' });
+    await applyUntilWaiting(project, [migrate, configMap('app', project.ns)], 'migrate');
+    await cluster.client.delete(migrate, migrate.metadata);
+    expect((await project.apply()).lines).toEqual(['waiting ConfigMap app', 'failed Job migrate']);
+  });
+
   it('applies a kind that its hook has installed', async () => {
     const { ns, apply } = await newProject(both);
     const things = crd('Thing', { group: `${ns}.example.com` });
