@@ -1,3 +1,4 @@
+export type { Duration } from './core/duration.ts';
 export type { Logger } from './core/log.ts';
 export { type Health, healthOf, type Status } from './health/index.ts';
 export type { Access } from './hooks/access.ts';
@@ -15,7 +16,6 @@ export type { HookContext } from './hooks/context.ts';
 export { convert } from './hooks/conversion.ts';
 export type {
   ChangeType,
-  Duration,
   ScheduleContext,
   ScheduleOptions,
   StartupOptions,

@@ -1,7 +1,7 @@
 /** What an apply did to each object. */
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
-import { compareText } from '../core/sort.ts';
+import { compareText } from '../core/text.ts';
 import { type AnyObject, describeObject, type KubeObject, lastAppliedAnnotation } from '../kube/objects.ts';
 import { tierOf } from './order.ts';
 

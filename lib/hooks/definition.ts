@@ -4,8 +4,6 @@ import type { commonOptions } from './schemas/common.ts';
 /** Options that every hook takes. */
 export type CommonOptions = z.input<typeof commonOptions>;
 
-export type IamStatement = NonNullable<CommonOptions['iam']>[number];
-
 /** What the build adds to a definition. */
 export interface Identity {
   name: string;

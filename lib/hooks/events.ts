@@ -6,8 +6,6 @@ import type { Timing } from './cron.ts';
 import { type Awaitable, define, type Named, splitOptions, type WithOptions } from './definition.ts';
 import type { scheduleOptions, startupOptions, watchOptions } from './schemas/events.ts';
 
-export type { Duration };
-
 /** The options of `onStartup`. */
 export type StartupOptions = z.input<typeof startupOptions>;
 /** The options of `schedule`. */

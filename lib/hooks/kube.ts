@@ -76,11 +76,8 @@ export function guardedKube(declared: DeclaredAccess, open: () => Backend | Prom
       const byName = fieldRequirements(fields).find(
         ({ field, operator }) => field === 'metadata.name' && operator !== '!=',
       );
-      return (await authorized(['list'], kind, { namespace, name: byName?.value })).list(kind, {
-        namespace,
-        labels,
-        fields,
-      });
+      const backend = await authorized(['list'], kind, { namespace, name: byName?.value });
+      return backend.list(kind, { namespace, labels, fields });
     },
     async apply(object) {
       const backend = await authorized(
@@ -99,12 +96,8 @@ export function guardedKube(declared: DeclaredAccess, open: () => Backend | Prom
     update: async (kind, target, edit) =>
       (await authorized(['get', 'update'], kind, target)).update(kind, target, edit),
     async delete(kind, { name, namespace, uid, propagation }) {
-      return (await authorized(['delete'], kind, { name, namespace })).delete(kind, {
-        name,
-        namespace,
-        uid,
-        propagation,
-      });
+      const backend = await authorized(['delete'], kind, { name, namespace });
+      return backend.delete(kind, { name, namespace, uid, propagation });
     },
   };
   return kube;

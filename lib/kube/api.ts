@@ -100,13 +100,8 @@ export class Api {
         ...cause,
         message: redacted(cause.message ?? '', request),
       }));
-      const { code, reason, details } = error;
-      return new KubeError({
-        code,
-        reason,
-        message: redacted(error.message, request),
-        details: { ...details, causes },
-      });
+      const message = redacted(error.message, request);
+      return new KubeError({ code: error.code, reason: error.reason, message, details: { ...error.details, causes } });
     }
     const cause = this.deadline.passed ? 'out of time' : messageOf(error);
     const { origin } = this.transport.connection.server;

@@ -30,7 +30,6 @@ export const readStateNamespace = (client: KubeClient, project: string): Promise
 /** Makes sure that the project's namespace exists. With a `stack`, also claims the cluster for it. */
 export async function ensureStateNamespace(client: KubeClient, project: string, stack?: string): Promise<void> {
   const name = stateNamespace(project);
-  const claim = stack ? { [stackAnnotation]: stack } : undefined;
   // The claim is a separate write, by resourceVersion, so that of two stacks that start together only one wins.
   const metadata = { name, labels: { [projectLabel]: project } };
   const live =
@@ -39,6 +38,6 @@ export async function ensureStateNamespace(client: KubeClient, project: string, 
   if (!stack || live.metadata.annotations?.[stackAnnotation] === stack) return;
   await client.update(Namespace, { name }, (namespace) => {
     refuseTakeover([namespace], project, stack);
-    namespace.metadata.annotations = { ...namespace.metadata.annotations, ...claim };
+    namespace.metadata.annotations = { ...namespace.metadata.annotations, [stackAnnotation]: stack };
   });
 }

@@ -126,13 +126,8 @@ export class KubeClient {
   async apply<T extends KubeObject>(object: T, { subresource, ...query }: ApplyOptions = {}): Promise<T> {
     const { name, namespace } = object.metadata;
     const path = await this.#path(kindOf(object), { name, namespace, subresource });
-    return this.api.request({
-      method: 'PATCH',
-      path,
-      query,
-      body: object,
-      contentType: 'application/apply-patch+yaml',
-    });
+    const contentType = 'application/apply-patch+yaml';
+    return this.api.request({ method: 'PATCH', path, query, body: object, contentType });
   }
 
   /** An object is a merge patch; an array is a JSON Patch. */

@@ -31,13 +31,8 @@ export async function loadProject(folder: string): Promise<Project> {
   const modules = await evaluate(directory, [...sources, ...executables]);
   const exported = findHooks(modules);
   warnings.push(...unexportedHooks(modules));
-  const crds = [
-    ...written,
-    ...definedCrds(
-      modules,
-      exported.map(({ hook }) => hook),
-    ),
-  ];
+  const exportedHooks = exported.map(({ hook }) => hook);
+  const crds = [...written, ...definedCrds(modules, exportedHooks)];
   refuseDuplicateCrds(crds);
   const mapper = RestMapper.of(crds);
   const found = exported.map((entry) => ({ ...entry, hook: withKnownPlurals(entry.hook, mapper) }));

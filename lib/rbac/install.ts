@@ -62,9 +62,6 @@ async function ensureNamespaces(client: KubeClient, wanted: AnyObject[], report:
 const isUpToDate = (live: AnyObject, { metadata: _metadata, ...fields }: AnyObject): boolean =>
   Object.entries(fields).every(([key, value]) => jsonEqual(live[key], value));
 
-const deleteObject = (client: KubeClient, { apiVersion, kind, metadata }: AnyObject): Promise<boolean> =>
-  client.delete({ apiVersion, kind }, { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid });
-
 async function awaitGranted(client: KubeClient, project: string, added: Permissions): Promise<void> {
   // A role is stored whole, so once one of its new grants is in effect, all are.
   const samples = [...added].flatMap(([name, grants]) =>
@@ -100,10 +97,8 @@ export async function installPermissions(
         change(grants, heldBy(name, identities)).filter(({ namespace = '' }) => !report.skipped.includes(namespace)),
       ]),
     );
-  const wanted = identityObjects(
-    project,
-    mapPermissions((grants, held) => (prune ? grants : [...grants, ...held])),
-  );
+  const granted = mapPermissions((grants, held) => (prune ? grants : [...grants, ...held]));
+  const wanted = identityObjects(project, granted);
   const live = new Map(identities.map((object) => [describeObject(object), object]));
 
   async function write(object: AnyObject): Promise<void> {
@@ -126,7 +121,9 @@ export async function installPermissions(
 }
 
 async function deleteAll(client: KubeClient, objects: AnyObject[]): Promise<string[]> {
-  await pMap(objects, (object) => deleteObject(client, object), { concurrency });
+  const remove = ({ apiVersion, kind, metadata: { name, namespace, uid } }: AnyObject): Promise<boolean> =>
+    client.delete({ apiVersion, kind }, { name, namespace, uid });
+  await pMap(objects, remove, { concurrency });
   return objects.map((object) => `deleted ${describeObject(object)}`);
 }
 
@@ -136,9 +133,6 @@ export async function removeIdentities(
   project: string,
   functions?: readonly FunctionName[],
 ): Promise<string[]> {
-  const identities = await readIdentities(client, project);
-  return deleteAll(
-    client,
-    identities.filter((object) => functions?.includes(functionOf(object) as FunctionName) ?? true),
-  );
+  const isChosen = (object: AnyObject): boolean => functions?.includes(functionOf(object) as FunctionName) ?? true;
+  return deleteAll(client, (await readIdentities(client, project)).filter(isChosen));
 }

@@ -63,13 +63,10 @@ async function missingOf(
   unconfirmed: Grant[],
 ): Promise<Grant[]> {
   const missing: Grant[] = [];
-  await pMap(
-    unconfirmed,
-    async (grant) => {
-      if (missing.length >= maxRefusals || !(await isAllowed(client, project, name, grant))) missing.push(grant);
-    },
-    { concurrency },
-  );
+  async function ask(grant: Grant): Promise<void> {
+    if (missing.length >= maxRefusals || !(await isAllowed(client, project, name, grant))) missing.push(grant);
+  }
+  await pMap(unconfirmed, ask, { concurrency });
   return missing;
 }
 

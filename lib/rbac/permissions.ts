@@ -72,13 +72,7 @@ function runRules(name: ScheduledFunction, project: string): RuleAccess[] {
   const namespaceVerbs = name === 'reconcile' ? ['get', 'update'] : ['get'];
   return [
     { apiGroups: [''], resources: ['namespaces'], resourceNames: [namespace], verbs: namespaceVerbs },
-    {
-      apiGroups: [''],
-      resources: ['configmaps'],
-      resourceNames: [pauseTarget(project).name],
-      verbs: ['get'],
-      namespace,
-    },
+    { ...storeRule(project), resourceNames: [pauseTarget(project).name], verbs: ['get'] },
     { ...leases, resourceNames: [name], verbs: ['get', 'update'] },
     { ...leases, verbs: ['create'] },
   ];

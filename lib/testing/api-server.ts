@@ -4,6 +4,7 @@ import type { DevSession } from '../dev/session.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { anyAccess } from './fixture.ts';
 
+/** What `startApiServer` runs beside the API server. */
 export interface ApiServerOptions {
   /** A project's folder. Its functions serve the cluster as under `podless dev`. */
   project?: string;

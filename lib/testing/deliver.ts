@@ -1,10 +1,10 @@
 import { Deadline } from '../core/deadline.ts';
-import { durationMs } from '../core/duration.ts';
+import { type Duration, durationMs } from '../core/duration.ts';
 import { cloneJson } from '../core/json.ts';
 import type { LogRecord } from '../core/log.ts';
 import { filterFor, passesLocalFilters, subscribesTo } from '../events/watch/selection.ts';
 import { hookContext } from '../hooks/context.ts';
-import type { ChangeType, Duration, EventHook, WatchHook } from '../hooks/events.ts';
+import type { ChangeType, EventHook, WatchHook } from '../hooks/events.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
 import { Namespace } from '../kube/kinds.ts';

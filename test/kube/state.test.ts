@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { beforeEach, describe, expect, test } from 'vitest';
 import * as z from 'zod';
+import { ensureStateNamespace, readStateNamespace } from '../../lib/kube/claim.ts';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
 import { StateStore } from '../../lib/kube/state.ts';
 import { createNamespace } from '../support/objects.ts';
@@ -61,5 +62,16 @@ describe('stored state', () => {
       { binaryData: { 'json.gz': 'AAAA' } },
     );
     await expect(open(2).load()).rejects.toThrow('is damaged');
+  });
+});
+
+test('of stacks that claim a cluster together, one wins and keeps it', async () => {
+  const stacks = ['a', 'b', 'c'];
+  const results = await Promise.allSettled(stacks.map((stack) => ensureStateNamespace(client, namespace, stack)));
+  const winners = stacks.filter((_stack, index) => results[index].status === 'fulfilled');
+  expect(winners).toHaveLength(1);
+  await expect(ensureStateNamespace(client, namespace, 'late')).rejects.toThrow(`by "${winners[0]}"`);
+  expect((await readStateNamespace(client, namespace)).metadata.annotations).toEqual({
+    'podless.dev/stack': winners[0],
   });
 });

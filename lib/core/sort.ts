@@ -1,1 +1,0 @@
-export { compareText, sortedUnique } from './text.ts';
