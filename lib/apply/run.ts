@@ -9,7 +9,7 @@ export interface Converter {
   /** The CRDs whose kinds have convert hooks. */
   crdNames: string[];
   /** Absent in the CLI, which does not know the webhook's URL. */
-  conversion?: CustomResourceDefinition['spec']['conversion'];
+  conversion?(crdName: string): CustomResourceDefinition['spec']['conversion'];
   answers: boolean;
 }
 

@@ -1,21 +1,22 @@
 /** Sets and removes the conversion webhook in the `spec.conversion` of CRDs. */
 import { jsonEqual } from '../core/json.ts';
 import { convertedByLabel } from '../core/names.ts';
-import { type Endpoint, routeUrl } from '../core/route-token.ts';
+import type { Endpoint } from '../core/route-token.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { sortedUnique } from '../core/text.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
+import { webhookUrl } from '../hooks/webhook-url.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { Run } from '../kube/run.ts';
 
 type Conversion = NonNullable<CustomResourceDefinition['spec']['conversion']>;
 
-export const conversionOf = (endpoint: Endpoint, { cluster }: Settings): Conversion => ({
+export const conversionOf = (endpoint: Endpoint, { cluster }: Settings, crdName: string): Conversion => ({
   strategy: 'Webhook',
   webhook: {
-    clientConfig: { url: routeUrl(endpoint, 'convert', cluster.name), caBundle: endpoint.caBundle },
+    clientConfig: { url: webhookUrl(endpoint, 'convert', cluster.name, crdName), caBundle: endpoint.caBundle },
     conversionReviewVersions: ['v1'],
   },
 });

@@ -3,7 +3,7 @@ import { describeIssue, InputError, messageOf } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
 import type { WebhookCall } from '../hooks/context.ts';
 import type { ConvertHook } from '../hooks/conversion.ts';
-import type { AnyObject } from '../kube/objects.ts';
+import { type AnyObject, groupOf } from '../kube/objects.ts';
 import { convertObjects } from './convert.ts';
 
 const apiVersion = 'apiextensions.k8s.io/v1';
@@ -28,14 +28,24 @@ const reviewSchema = z.object(
   'expected an object',
 );
 
+/** The URL names the CRD, except one that the first release registered. The build may not have known a kind's plural. */
+function hooksOfCrd(hooks: ConvertHook[], crdName: string): ConvertHook[] {
+  const [plural] = crdName.split('.');
+  return hooks.filter(({ from }) => !crdName || crdName === `${from.plural ?? plural}.${groupOf(from.apiVersion)}`);
+}
+
 export function conversionWebhook(hooks: ConvertHook[]): (call: WebhookCall) => Promise<object> {
-  return async ({ body, environment, deadline: caller }) => {
+  return async ({ body, rest, environment, deadline: caller }) => {
     const { data, error } = reviewSchema.safeParse(body);
     if (error)
       throw new InputError(`not a ConversionReview: ${error.issues.slice(0, 5).map(describeIssue).join('; ')}`);
     const { uid, desiredAPIVersion, objects } = data.request;
     const deadline = caller.within(Math.max(caller.remainingMs - marginMs, caller.remainingMs / 2));
-    const response = await convertObjects(hooks, objects, desiredAPIVersion, { environment, deadline, uid }).then(
+    const response = await convertObjects(hooksOfCrd(hooks, rest), objects, desiredAPIVersion, {
+      environment,
+      deadline,
+      uid,
+    }).then(
       (convertedObjects) => ({ uid, result: { status: 'Success' }, convertedObjects }),
       (failure) => {
         environment.log.error(messageOf(failure));

@@ -2,9 +2,10 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { FunctionName } from './names.ts';
 import { tokenPrefix } from './redact.ts';
 
-/** The API server shows a URL to any user whose call fails, so each token opens one route of one cluster. */
-export function routeToken(secret: string, route: FunctionName, cluster: string): string {
-  return tokenPrefix + createHmac('sha256', secret).update(`${route}/${cluster}`).digest('base64url').slice(0, 32);
+/** The token for one function of one cluster, or for one `scope` within it. */
+export function routeToken(secret: string, route: FunctionName, cluster: string, scope?: string): string {
+  const signed = scope === undefined ? `${route}/${cluster}` : `${route}/${cluster}/${scope}`;
+  return tokenPrefix + createHmac('sha256', secret).update(signed).digest('base64url').slice(0, 32);
 }
 
 export function sameToken(given: string, expected: string): boolean {
@@ -22,5 +23,6 @@ export interface Endpoint {
   caBundle?: string;
 }
 
+/** Opens the whole function, so it is only for the status page. A webhook's URL comes from `webhookUrl`. */
 export const routeUrl = ({ url, secret }: Endpoint, route: FunctionName, cluster: string): string =>
   `${url}/${route}/${cluster}/${routeToken(secret, route, cluster)}`;

@@ -14,6 +14,7 @@ import { settingsFor } from '../core/settings/load.ts';
 import { beforeDeadline } from '../core/time-limit.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { modeOf } from '../hooks/match-rules.ts';
+import { callsEndpoint } from '../hooks/webhook-url.ts';
 import { devStack } from '../kube/claim.ts';
 import { breakLease } from '../kube/lease.ts';
 import type { Run } from '../kube/run.ts';
@@ -158,11 +159,10 @@ export class DevSession {
     const registered = await readRegistration(run.client, run.settings.name);
     for (const route of admissionRoutes) {
       if (hooksOfType(hooks, route).every((hook) => modeOf(hook, run.settings) === 'off')) continue;
-      const url = routeUrl(endpoint, route, run.settings.cluster.name);
-      if (!registered[route]?.webhooks?.[0]?.clientConfig.url?.startsWith(url)) {
+      if (!callsEndpoint(registered[route]?.webhooks?.[0]?.clientConfig.url, endpoint, route)) {
         throw new Error(`the ${route} webhooks could not be registered; see the error above`);
       }
-      await callThroughApiServer(run, route, url, endpoint.caBundle);
+      await callThroughApiServer(run, route, endpoint);
     }
   }
 }

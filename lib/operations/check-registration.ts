@@ -7,7 +7,6 @@ import {
 } from '../admission/registration/index.ts';
 import { convertedCrdNames, crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
-import { tokenPrefix } from '../core/redact.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { modeOf } from '../hooks/match-rules.ts';
 import { type CheckInput, commandFor, type Finding, ok, problem, warning } from './finding.ts';
@@ -18,14 +17,17 @@ interface ClientConfig {
   caBundle?: string;
 }
 
-const afterToken = new RegExp(`(?<=/${tokenPrefix}[\\w-]+)/.*`);
 const deployFix = 'serverless deploy; if it is deployed, see the last run of reconcile';
 
-/** Probes each URL from this machine, and gives the reason for each one that fails. */
+/** Probes each URL from this machine, and gives the first failure. One at a time, to spare Lambda's concurrency. */
 async function probeFailures(configs: ClientConfig[]): Promise<string[]> {
-  const routes = new Map(configs.map(({ url = '', caBundle }) => [url.replace(afterToken, ''), caBundle]));
-  const answers = [...routes].map(([url, caBundle]) => probe(url, caBundle).then(() => [], messageOf));
-  return (await Promise.all(answers)).flat();
+  try {
+    for (const [url, caBundle] of new Map(configs.map(({ url = '', caBundle }) => [url, caBundle])))
+      await probe(url, caBundle);
+    return [];
+  } catch (error) {
+    return [messageOf(error)];
+  }
 }
 
 async function checkRoute(

@@ -39,7 +39,8 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
     const webhooks = await registerWebhooks(held, registration, probeFailures);
     const converters = await registerConverters(held, registration, probeFailures).catch(asFailures);
     const pause = await readPause(held.client, held.settings.name);
-    const converter = { conversion: conversionOf(endpoint, held.settings), answers: !probeFailures.convert };
+    const conversion = (crdName: string) => conversionOf(endpoint, held.settings, crdName);
+    const converter = { conversion, answers: !probeFailures.convert };
     const objects = pause.all || pause.apply ? [] : await reconcileObjects(held, input, converter).catch(asFailures);
     return { failures: [...webhooks, ...converters, ...objects] };
   }

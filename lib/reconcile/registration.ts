@@ -2,6 +2,7 @@ import {
   admissionRoutes,
   applyPause,
   callThroughApiServer,
+  canaryUrl,
   configurationKinds,
   configurationName,
   type DesiredRegistration,
@@ -17,7 +18,6 @@ import {
 } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { type WebhookFunction, webhookFunctions } from '../core/names.ts';
-import { routeUrl } from '../core/route-token.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyKind } from '../kube/objects.ts';
@@ -37,7 +37,7 @@ export async function probeRoutes(
   const routes = webhookFunctions.filter((route) => hooksOfType(hooks, route).length > 0);
   await Promise.all(
     routes.map((route) =>
-      probe(routeUrl(endpoint, route, settings.cluster.name), endpoint.caBundle).catch((error) => {
+      probe(canaryUrl(endpoint, route, settings), endpoint.caBundle).catch((error) => {
         probeFailures[route] = messageOf(error);
       }),
     ),
@@ -83,17 +83,15 @@ export async function registerConverters(
   probeFailures: ProbeFailures,
 ): Promise<string[]> {
   const [names, registered] = await Promise.all([convertedCrdNames(run.client, hooks), crdsUsingConverter(run)]);
-  const conversion = conversionOf(endpoint, run.settings);
-  const url = routeUrl(endpoint, 'convert', run.settings.cluster.name);
   let called: Promise<void> | undefined;
   const callOnce = (): Promise<void> => {
-    called ??= callThroughApiServer(run, 'validate', url, endpoint.caBundle);
+    called ??= callThroughApiServer(run, 'convert', endpoint);
     return called;
   };
   const additions = names.map((name) =>
     runStep(run, CustomResourceDefinition, name, async () => {
       if (probeFailures.convert) throw new Error(probeFailures.convert);
-      await pointAtConverter(run, name, conversion, callOnce);
+      await pointAtConverter(run, name, conversionOf(endpoint, run.settings, name), callOnce);
     }),
   );
   const removals = registered

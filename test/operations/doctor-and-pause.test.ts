@@ -1,12 +1,20 @@
+import { createHmac } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { ClusterRole, ConfigMap, Lease, Namespace, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
+import {
+  ClusterRole,
+  ConfigMap,
+  CustomResourceDefinition,
+  Lease,
+  Namespace,
+  ValidatingWebhookConfiguration,
+} from '../../lib/kube/kinds.ts';
 import { verdictOf } from '../aws/service.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap } from '../support/objects.ts';
 import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
 
-import { commandsFor, useDeployedStack } from './deployed.ts';
+import { commandsFor, useDeployedStack, Widget, widget } from './deployed.ts';
 
 const cluster = useCluster();
 const { cli, json } = commandsFor(cluster);
@@ -45,6 +53,35 @@ describe('a deployed stack', () => {
     await lab('install');
     await Promise.all([deployed.stack.invoke('reconcile'), deployed.stack.invoke('status')]);
     expect(await troubles()).toEqual([]);
+  });
+
+  it("moves from the first release's tokens to one for each webhook, with no failed review", async () => {
+    const { client } = cluster;
+    const [configuration, widgets] = [{ name: 'podless-shop' }, { name: 'widgets.example.com' }];
+    const { url, secret } = deployed.stack.stack.endpoint;
+    const firstForm = (route) =>
+      `${url}/${route}/lab/pdl_${createHmac('sha256', secret).update(`${route}/lab`).digest('base64url').slice(0, 32)}`;
+    await client.update(ValidatingWebhookConfiguration, configuration, ({ webhooks: [webhook] }) => {
+      webhook.clientConfig.url = `${firstForm('validate')}/hasTeam`;
+    });
+    await client.update(CustomResourceDefinition, widgets, ({ spec }) => {
+      spec.conversion.webhook.clientConfig.url = firstForm('convert');
+    });
+    async function review() {
+      expect(await verdict()).toContain('needs a team');
+      expect(await client.get({ ...Widget, apiVersion: 'example.com/v2' }, widget)).toBeDefined();
+    }
+    expect(await troubles()).toEqual([]);
+    await review();
+    const reconciled = deployed.stack.invoke('reconcile');
+    while (!(await Promise.race([reconciled, review()])));
+    await review();
+
+    const { webhooks } = await client.get(ValidatingWebhookConfiguration, configuration);
+    const { conversion } = (await client.get(CustomResourceDefinition, widgets)).spec;
+    expect(webhooks[0].clientConfig.url).not.toContain(firstForm('validate'));
+    expect(conversion.webhook.clientConfig.url).toMatch(/\/pdl_[\w-]+\/widgets\.example\.com$/);
+    expect(conversion.webhook.clientConfig.url).not.toContain(firstForm('convert'));
   });
 
   it('is never taken for another cluster', async () => {

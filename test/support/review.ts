@@ -23,7 +23,7 @@ export function admissionReview(object, request = {}) {
 }
 
 export const routePath = (secret, route, rest = '', cluster = 'default') =>
-  `/${route}/${cluster}/${routeToken(secret, route, cluster)}${rest && `/${rest}`}`;
+  `/${route}/${cluster}/${routeToken(secret, route, cluster, route === 'page' || !rest ? undefined : rest)}${rest && `/${rest}`}`;
 
 /** What API Gateway would hand to a function. */
 export const httpEvent = (rawPath, body, more = {}) => ({

@@ -3,36 +3,39 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
 import { messageOf } from '../../core/errors.ts';
-import { stateNamespace } from '../../core/names.ts';
+import { stateNamespace, type WebhookFunction } from '../../core/names.ts';
 import { poll } from '../../core/poll.ts';
 import { withoutTokens } from '../../core/redact.ts';
+import type { Endpoint } from '../../core/route-token.ts';
+import type { Settings } from '../../core/settings/index.ts';
+import { webhookUrl } from '../../hooks/webhook-url.ts';
 import type { Run } from '../../kube/run.ts';
 import { readBody } from '../../kube/transport.ts';
 import { canaryPrefix } from '../canary.ts';
-import { type AdmissionRoute, type Configuration, canaryName, configurationKinds } from './resources.ts';
+import { type Configuration, canaryName, configurationKinds } from './resources.ts';
 
 const webhookName = 'canary.podless.dev';
 const label = 'podless.dev/canary';
 const canaryTimeoutMs = 15_000;
 
+/** A URL of the function whose token runs no hook. */
+export const canaryUrl = (endpoint: Endpoint, route: WebhookFunction, { cluster }: Settings): string =>
+  webhookUrl(endpoint, route, cluster.name, canaryPrefix);
+
 /**
- * Makes the API server call `url`, through a temporary webhook that matches only our own dry run. A URL may be
+ * Makes the API server call `target`, through a temporary webhook that matches only our own dry run. A URL may be
  * reachable from here and not from the control plane, and registering it would then block the cluster's writes.
  * Throws only if the API server reports that this call failed. The API server loads configurations of one kind in
  * order, so once the canary has answered, those written before it are in effect too.
  */
-export async function callThroughApiServer(
-  run: Run,
-  route: AdmissionRoute,
-  url: string,
-  caBundle?: string,
-): Promise<void> {
+export async function callThroughApiServer(run: Run, target: WebhookFunction, endpoint: Endpoint): Promise<void> {
+  const route = target === 'convert' ? 'validate' : target;
   const { client, settings } = run;
   const { apiVersion, kind } = configurationKinds[route];
   const [name, id] = [canaryName(settings.name), randomUUID()];
   const webhook = {
     name: webhookName,
-    clientConfig: { url: `${url}/${canaryPrefix}${id}`, caBundle },
+    clientConfig: { url: `${canaryUrl(endpoint, target, settings)}/${canaryPrefix}${id}`, caBundle: endpoint.caBundle },
     rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
     objectSelector: { matchLabels: { [label]: id } },
     sideEffects: 'None',

@@ -1,8 +1,9 @@
 /** The project's two webhook configurations in a cluster. */
 import { jsonEqual } from '../../core/json.ts';
 import { projectLabel, stackAnnotation } from '../../core/names.ts';
-import { type Endpoint, routeUrl } from '../../core/route-token.ts';
+import type { Endpoint } from '../../core/route-token.ts';
 import { type HookInfo, hooksOfType } from '../../hooks/index.ts';
+import { callsEndpoint } from '../../hooks/webhook-url.ts';
 import { refuseTakeover } from '../../kube/claim.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -64,9 +65,8 @@ export async function register(run: Run, route: AdmissionRoute, desired: Desired
         log.info(`deleted the ${kind.kind}`);
       return;
     }
-    const url = routeUrl(endpoint, route, settings.cluster.name);
-    const isNewUrl = !live?.webhooks?.some(({ clientConfig }) => clientConfig.url?.startsWith(url));
-    if (isNewUrl) await callThroughApiServer(run, route, url, endpoint.caBundle);
+    const isNewUrl = !live?.webhooks?.some(({ clientConfig }) => callsEndpoint(clientConfig.url, endpoint, route));
+    if (isNewUrl) await callThroughApiServer(run, route, endpoint);
     // Read the pause after the configuration. A later pause edits the configuration too, so our write will conflict.
     const pause = await readPause(client, settings.name);
     const webhooks = unpaused.map((webhook) => withPause(webhook, pause));

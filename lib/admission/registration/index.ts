@@ -1,4 +1,4 @@
-export { callThroughApiServer, probe } from './canary.ts';
+export { callThroughApiServer, canaryUrl, probe } from './canary.ts';
 export { applyPause, type DesiredRegistration, readRegistration, register, unregister } from './configurations.ts';
 export {
   type AdmissionRoute,

@@ -1,12 +1,13 @@
 /** Builds the entries of a webhook configuration from groups of hooks. */
 import { canonicalJson } from '../../core/json.ts';
 import { functionGroup, serviceAccountUser } from '../../core/names.ts';
-import { type Endpoint, routeUrl } from '../../core/route-token.ts';
+import type { Endpoint } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { sortedUnique } from '../../core/text.ts';
 import { listed } from '../../hooks/access.ts';
 import type { MatchCondition, WebhookRule } from '../../hooks/admission.ts';
 import { defaultTimeoutSeconds, exemptNamespaces, pausedPrefix } from '../../hooks/match-rules.ts';
+import { webhookUrl } from '../../hooks/webhook-url.ts';
 import type { MutatingWebhookConfiguration } from '../../kube/kinds.ts';
 import { pluralOf } from '../../kube/objects.ts';
 import type { Pause } from '../../kube/pause.ts';
@@ -109,7 +110,6 @@ export function webhooksOf(
   settings: Settings,
   endpoint: Endpoint,
 ): Webhook[] {
-  const url = routeUrl(endpoint, route, settings.cluster.name);
   const uses = new Map<string, number>();
   return groups.map((group) => {
     const { hooks, server, local } = group;
@@ -122,9 +122,10 @@ export function webhooksOf(
       ...(server.target === 'templates' ? [templateCondition] : metadataCondition(group)),
       ...recoveryCondition(rules, settings.name),
     ];
+    const url = webhookUrl(endpoint, route, settings.cluster.name, hooks.map(({ name }) => name).join(','));
     return {
       name: `${prefix}${use > 1 ? `-${use}` : ''}.${settings.name}.podless.dev`,
-      clientConfig: { url: `${url}/${hooks.map(({ name }) => name).join(',')}`, caBundle: endpoint.caBundle },
+      clientConfig: { url, caBundle: endpoint.caBundle },
       rules,
       namespaceSelector: namespaceSelectorOf(group, settings),
       objectSelector: normalizedSelector(local.labels),

@@ -29,7 +29,7 @@ function withoutPlaceholder(conversion: Conversion): Conversion {
  */
 function ownConversion(manifest: Crd, live: Crd | undefined, converter: Converter, project: string): Conversion {
   const current = usesWebhook(live) ? live?.spec.conversion : undefined;
-  if (isConverted(manifest, converter)) return current ?? converter.conversion;
+  if (isConverted(manifest, converter)) return current ?? converter.conversion?.(manifest.metadata.name);
   return live?.metadata.labels?.[convertedByLabel] === project ? current : undefined;
 }
 

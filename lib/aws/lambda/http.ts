@@ -5,8 +5,8 @@ import { InputError, messageOf } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
 import type { Logger } from '../../core/log.ts';
 import type { FunctionName } from '../../core/names.ts';
-import { routeToken, sameToken } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
+import { isSigned, parseRoute } from '../../hooks/webhook-url.ts';
 import { tokenSecrets } from './environment.ts';
 import { flushLogs, functionLog } from './logging.ts';
 
@@ -55,25 +55,21 @@ const answerErrors = (log: Logger): MiddlewareObj<HttpEvent, HttpResult> => ({
 export interface RoutedEvent extends HttpEvent {
   route: {
     settings: Settings;
-    /** The path after the token, still URL-encoded. */
-    rest: string;
+    /** The path after the token. */
+    segments: string[];
   };
 }
 
-/** Lets through only `/<function>/<cluster>/<token>[/…]` with the token of that function and cluster. */
 function requireRouteToken(name: FunctionName, clusters: Settings[]): MiddlewareObj<RoutedEvent, HttpResult> {
-  const path = new RegExp(`/${name}/([^/]+)/([^/]+)/?(.*)`);
   return {
     before({ event }) {
-      const [, cluster, given = '', rest = ''] = path.exec(event.rawPath) ?? [];
-      const settings = clusters.find((candidate) => candidate.cluster.name === cluster);
-      if (
-        !settings ||
-        !tokenSecrets().some((secret) => sameToken(given, routeToken(secret, name, settings.cluster.name)))
-      ) {
+      const secrets = tokenSecrets();
+      const route = parseRoute(name, event.rawPath);
+      const settings = clusters.find(({ cluster }) => cluster.name === route?.cluster);
+      if (!route || !settings || !isSigned(route, secrets)) {
         throw new HttpError(403, "the URL does not hold this route's token");
       }
-      event.route = { settings, rest };
+      event.route = { settings, segments: route.segments };
     },
   };
 }

@@ -58,11 +58,12 @@ export function page({ clusters, directory }: Bundle): HttpHandler {
 
   async function answer({ route, requestContext }: RoutedEvent, context: Context): Promise<HttpResult> {
     if (!/^(GET|HEAD)$/.test(requestContext.http.method)) throw new HttpError(405, 'the status page is read-only');
-    if (route.rest === '') {
+    const path = route.segments.join('/');
+    if (path === '') {
       const body = pageDocument(route.settings.name, clusters, script);
       return { statusCode: 200, headers: { 'content-type': 'text/html; charset=utf-8' }, body };
     }
-    const asked = clusters.find(({ cluster }) => route.rest === `clusters/${cluster.name}`);
+    const asked = clusters.find(({ cluster }) => path === `clusters/${cluster.name}`);
     if (!asked) throw new HttpError(404, 'there is no such page');
     return reportOn(asked, context);
   }

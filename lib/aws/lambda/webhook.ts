@@ -49,8 +49,11 @@ export function webhook(
   const log = functionLog(name);
 
   async function handleWebhook(event: RoutedEvent, context: Context): Promise<HttpResult> {
-    const { settings, rest } = event.route;
-    if (rest.startsWith(canaryPrefix)) return jsonResult(canaryAnswer(bodyOf(event), rest));
+    const { settings, segments } = event.route;
+    const canary = segments.findLast((segment) => segment.startsWith(canaryPrefix));
+    if (canary) return jsonResult(canaryAnswer(bodyOf(event), canary));
+    // Only the first segment is signed.
+    const [rest = ''] = segments;
     const environment: HookEnvironment = {
       settings,
       log: log.child(clusterFields(settings)),

@@ -4,7 +4,7 @@ import { readRegistration } from '../../admission/registration/index.ts';
 import { crdsUsingConverter } from '../../conversion/registration.ts';
 import type { JsonRecord } from '../../core/json.ts';
 import { webhookFunctions } from '../../core/names.ts';
-import { routeToken } from '../../core/route-token.ts';
+import { isSigned, parseRoute } from '../../hooks/webhook-url.ts';
 import type { Run } from '../../kube/run.ts';
 import { logicalId, type Resources, sub, subVariable } from './cloudformation.ts';
 
@@ -49,8 +49,6 @@ export async function usesOnly(run: Run, secrets: string[]): Promise<boolean> {
     ...[mutate, validate].flatMap((live) => live?.webhooks ?? []),
     ...crds.flatMap(({ spec }) => spec.conversion?.webhook ?? []),
   ].map(({ clientConfig }) => clientConfig?.url ?? '');
-  const tokens = secrets.flatMap((secret) =>
-    webhookFunctions.map((route) => routeToken(secret, route, settings.cluster.name)),
-  );
-  return urls.every((url) => tokens.some((token) => url.includes(token)));
+  const routes = urls.map((url) => webhookFunctions.map((name) => parseRoute(name, url)).find(Boolean));
+  return routes.every((route) => route && isSigned(route, secrets));
 }

@@ -125,7 +125,7 @@ describe('installing', () => {
     expect(await actionsOf(things, { converter })).toBe('skipped');
     const webhook = { clientConfig: { url: 'https://127.0.0.1:1/convert' }, conversionReviewVersions: ['v1'] };
     const conversion = { strategy: 'Webhook', webhook };
-    await install(things, { converter: { ...converter, conversion } });
+    await install(things, { converter: { ...converter, conversion: () => conversion } });
     expect(await actionsOf(things, { converter })).toBe('unchanged');
     expect(await actionsOf(withFields(things, { a: text }), { converter })).toBe('configured');
     expect((await read(cluster, things)).spec.conversion).toEqual(conversion);

@@ -90,9 +90,39 @@ describe('the token', () => {
     ["another route's", routePath(secret, 'mutate').replace('mutate', 'validate')],
     ["another cluster's", routePath(secret, 'validate', '', 'prod').replace('prod', 'default')],
     ["an unknown cluster's", routePath(secret, 'validate', '', 'other')],
+    ["another webhook's", `${routePath(secret, 'validate', 'sorts')},never`],
+    ["a webhook's, without its hooks,", routePath(secret, 'validate', 'sorts').replace('/sorts', '')],
+    [
+      "a webhook's, with a pause mark inside a name,",
+      routePath(secret, 'validate', 'sorts').replace('/sorts', '/so~rts'),
+    ],
+    ["a webhook's, with two pause marks,", routePath(secret, 'validate', 'sorts').replace('/sorts', '/~~sorts')],
+    ["the canary's", routePath(secret, 'validate', '-canary-').replace('-canary-', 'never')],
+    ['one before a malformed escape', `${routePath(secret, 'validate', 'sorts')}%`],
   ])('%s is refused before the body is read', async (_name, path) => {
     const { statusCode, body } = await functions.validate.invoke(httpEvent(path, '{not json'));
     expect([statusCode, JSON.parse(body).message]).toEqual([403, "the URL does not hold this route's token"]);
+  });
+
+  test.each([
+    ['sorts,reads', 'sorts%2Creads', 'reads: saw original'],
+    ['sorts,reads', 'sorts,~reads', undefined],
+    ['sorts', 'sorts/never', undefined],
+    ['-canary-', '-canary-/never', undefined],
+  ])('of %s runs no other hook at %s', async (scope, rest, message) => {
+    const path = routePath(secret, 'validate', scope).slice(0, -scope.length) + rest;
+    const { response } = JSON.parse((await functions.validate.invoke(httpEvent(path, review()))).body);
+    expect([response.allowed, response.status?.message]).toEqual([!message, message]);
+  });
+
+  test("of one CRD's conversion webhook converts no other kind", async () => {
+    const objects = [{ apiVersion: 'a.io/v1', kind: 'A', metadata: { name: 'a' }, spec: { ok: {} } }];
+    const body = {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      request: { uid: 'u', desiredAPIVersion: 'a.io/v2', objects },
+    };
+    expect((await call('convert', 'as.a.io', body)).response.result.status).toBe('Success');
+    expect((await call('convert', 'bs.b.io', body)).response.result.message).toContain('no chain of converters');
   });
 
   test("of the previous secret still opens its own cluster's route", async () => {
