@@ -4,13 +4,13 @@ import { isSecret, secretMasker, withoutTokens } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest, Finding } from '../hooks/admission.ts';
 import { type AdmissionInfo, modeOf } from '../hooks/match-rules.ts';
-import { namespaceOf, requestObject } from './matching.ts';
+import { exceptionFor } from './exceptions.ts';
 
 export interface HookFinding extends Finding {
   hook: string;
   /** The hook threw or ran out of time. */
   failed?: boolean;
-  /** Why a denial was downgraded to a warning. */
+  /** Why a denial was downgraded to a warning. An exception marks the hook's own warnings too. */
   softened?: 'mode' | 'exception' | 'failurePolicy' | 'template';
 }
 
@@ -32,22 +32,6 @@ export const failureOf = (hook: AdmissionInfo, error: unknown): HookFinding => (
   failed: true,
 });
 
-type Exception = Settings['admission']['exceptions'][number];
-
-export function exceptionFor(
-  { name }: AdmissionInfo,
-  request: AdmissionRequest,
-  settings: Settings,
-): Exception | undefined {
-  return settings.admission.exceptions.find(
-    (exception) =>
-      exception.hook === name &&
-      exception.namespace === namespaceOf(request) &&
-      (exception.name === undefined || exception.name === requestObject(request).metadata?.name) &&
-      new Date().toISOString().slice(0, 10) <= exception.until,
-  );
-}
-
 // Cached, because building a masker takes time proportional to the Secret, and a hook may report on every key.
 const maskers = new WeakMap<AdmissionRequest, (text: string) => string>();
 
@@ -65,12 +49,12 @@ export function applyEnforcement(
   settings: Settings,
 ): HookFinding {
   const message = withoutSecrets(finding.message, request);
-  if (finding.verdict === 'warn') return { ...finding, message };
   const exception = exceptionFor(hook, request, settings);
   if (exception) {
     const excepted = `${message} (excepted until ${exception.until}: ${exception.reason})`;
     return { ...finding, verdict: 'warn', message: excepted, softened: 'exception' };
   }
+  if (finding.verdict === 'warn') return { ...finding, message };
   if (modeOf(hook, settings) === 'warn') return { ...finding, verdict: 'warn', message, softened: 'mode' };
   const ignored = finding.failed && hook.options.failurePolicy === 'Ignore';
   return ignored ? { ...finding, verdict: 'warn', message, softened: 'failurePolicy' } : { ...finding, message };

@@ -1,5 +1,7 @@
 import { cloneJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
+import { completePod } from '../kube/built-in-defaults.ts';
+import type { AnyObject } from '../kube/objects.ts';
 import type { HookFinding } from './findings.ts';
 import {
   isExempt,
@@ -16,6 +18,8 @@ import { podRequestOf } from './templates.ts';
 export interface ValidationReview extends Review {
   /** All the Pod mutators, which a workload's template goes through first. Default: those among the hooks. */
   podMutators?: AdmissionHook[];
+  /** The namespace's LimitRanges, where they are known. They give a template's containers their default resources. */
+  limitRanges?: AnyObject[];
 }
 
 function runValidators(validators: AdmissionHook[], review: Review): Promise<HookFinding[]> {
@@ -40,12 +44,14 @@ async function matchingPod(pod: AdmissionRequest, hooks: AdmissionHook[], onErro
 async function validateTemplate(
   validators: AdmissionHook[],
   mutators: AdmissionHook[],
-  review: Review,
+  review: ValidationReview,
 ): Promise<HookFinding[]> {
-  const pod = podRequestOf(review.request);
+  const pod = podRequestOf(review.request, review.limitRanges);
   if (!pod) return [];
   // If a condition cannot be evaluated, run the mutator and skip the validator. The real Pods are still validated.
   const { object } = await mutateRequest(await matchingPod(pod, mutators, true), { ...review, request: pod });
+  // A mutator may have added a container, which gets its defaults too.
+  completePod(object, review.limitRanges);
   const request = { ...pod, object };
   const findings = await runValidators(await matchingPod(request, validators, false), { ...review, request });
   const pods = `the Pods of this ${review.request.kind.kind}`;

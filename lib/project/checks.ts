@@ -1,14 +1,30 @@
+import { type Exception, hasEnded } from '../admission/exceptions.ts';
 import { checkConversions } from '../conversion/checks.ts';
 import { InputError, messageOf } from '../core/errors.ts';
 import { suggestion } from '../core/schema-check.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { type ProjectSettings, settingsFileName } from '../core/settings/load.ts';
 import { sortedUnique } from '../core/text.ts';
+import { isWebhookRule } from '../hooks/admission.ts';
 import { type Hook, hooksOfType } from '../hooks/index.ts';
 import { refuseRecursion } from '../hooks/load/recursion.ts';
 import { type AdmissionInfo, conditionsOf, exemptNamespaces } from '../hooks/match-rules.ts';
 import { refuseSharedFinalizers } from '../hooks/schemas/events.ts';
 import type { SourcedCrd } from '../kube/crd-files.ts';
+import { groupKind } from '../kube/objects.ts';
+
+/** An exception of the wrong scope could never apply. A raw rule, or a kind that only the cluster knows, may have either. */
+function scopeFault({ hook, namespace }: Exception, hooks: AdmissionInfo[]): string | undefined {
+  const kinds = hooks
+    .filter(({ name }) => name === hook)
+    .flatMap(({ targets }) => targets.map((target) => (isWebhookRule(target) ? undefined : target)));
+  if (!namespace && kinds.every((kind) => kind?.namespaced))
+    return `is required, as ${hook} sees only namespaced objects`;
+  if (namespace && kinds.every((kind) => kind?.namespaced === false && groupKind(kind) !== 'Namespace')) {
+    return `leave it out, and give a name or labels, as ${hook} sees only cluster-scoped objects`;
+  }
+  return undefined;
+}
 
 function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[]): string[] {
   const names = hooks.map(({ name }) => name);
@@ -19,12 +35,15 @@ function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[])
     const fault = `no validator or mutator is named "${unknown}"${suggestion(unknown, names)}`;
     throw new InputError(`${settingsFileName}: admission.${key}: ${fault}`);
   }
-  const today = new Date().toISOString().slice(0, 10);
+  for (const [index, exception] of admission.exceptions.entries()) {
+    const fault = scopeFault(exception, hooks);
+    if (fault) throw new InputError(`${settingsFileName}: admission.exceptions.${index}.namespace: ${fault}`);
+  }
   return admission.exceptions
-    .filter(({ until }) => until < today)
+    .filter(hasEnded)
     .map(
-      ({ hook, namespace, until }) =>
-        `${settingsFileName}: the exception from ${hook} for ${namespace} ended on ${until}`,
+      ({ hook, namespace, name, until }) =>
+        `${settingsFileName}: the exception from ${hook} for ${namespace ?? name ?? 'its labels'} ended on ${until}`,
     );
 }
 

@@ -1,9 +1,9 @@
 /** The defaulting and pruning that the API server does before a webhook sees an object. */
 import { cloneJson, isRecord, type JsonRecord } from '../core/json.ts';
 import type { Schema } from '../hooks/kinds/structural.ts';
+import { applyBuiltInDefaults, completePod } from '../kube/built-in-defaults.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { builtInKinds, type RestMapper } from '../kube/rest-mapper.ts';
-import { applyBuiltInDefaults, applyPodPlugins } from './built-in-defaults.ts';
 
 /** Go maps, which are omitted when empty. Any other `{}`, such as `emptyDir` or `podSelector`, is a struct and stays. */
 const maps = new Set([
@@ -88,7 +88,7 @@ export function asReceived(written: AnyObject, mapper: RestMapper, defaultNamesp
   if (mapper.resource(object).namespaced) object.metadata.namespace ||= defaultNamespace;
   else delete object.metadata.namespace;
   applyDefaults(object, mapper);
-  if (groupKind(object) === 'Pod') applyPodPlugins(object);
+  if (groupKind(object) === 'Pod') completePod(object);
   return object;
 }
 

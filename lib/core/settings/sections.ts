@@ -1,7 +1,7 @@
 /** The sections of podless.yaml that an entry of `clusters` may override. */
 import * as z from 'zod';
 import { namespacePattern } from '../names.ts';
-import { accessSchema, namespaceName } from './access.ts';
+import { accessSchema, labelsSchema, namespaceName } from './access.ts';
 import { dataKinds, precedenceFault } from './constraints.ts';
 
 const modeSchema = z
@@ -9,15 +9,32 @@ const modeSchema = z
   .union([z.enum(['enforce', 'warn', 'off']), z.literal(false)], 'expected enforce, warn or off')
   .transform((mode) => mode || 'off');
 
-const exceptionSchema = z.strictObject({
-  hook: z.string().min(1).describe('The name of a validator or mutator.'),
-  namespace: namespaceName.describe('The namespace to exempt.'),
-  name: z.string().min(1).optional().describe('Exempt only the object of this name.'),
-  reason: z.string().min(1).describe('Shown in the warning that replaces the denial.'),
-  until: z.iso
-    .date('expected a date such as 2027-06-30')
-    .describe('The last day on which the exception holds, in UTC.'),
-});
+/** An empty selector matches everything, which nobody means by writing `labels`. */
+const selectsSome = (labels: object): boolean =>
+  Object.values(labels).some((part) => typeof part === 'string' || Object.keys(part).length > 0);
+
+const exceptionSchema = z
+  .strictObject({
+    hook: z.string().min(1).describe('The name of a validator or mutator.'),
+    namespace: namespaceName.optional().describe('The namespace to exempt. Leave it out for cluster-scoped objects.'),
+    name: z
+      .string()
+      .regex(/^[^*?[\]{}()|^$\\,/%]+$/, 'is not the name of one object; to cover several, use labels')
+      .optional()
+      .describe("Exempt only the object of this name. A workload's name covers its Pods."),
+    labels: labelsSchema
+      .refine(selectsSome, 'selects everything; name a label, or leave it out')
+      .optional()
+      .describe('Exempt only objects with these labels: a map, or a label selector.'),
+    reason: z.string().min(1).describe('Shown in the warning that replaces the denial.'),
+    until: z.iso
+      .date('expected a date such as 2027-06-30')
+      .describe('The last day on which the exception holds, in UTC.'),
+  })
+  .refine(({ namespace, name, labels }) => namespace || name || labels, {
+    path: ['namespace'],
+    error: 'is required, unless name or labels select cluster-scoped objects',
+  });
 
 export const admissionSchema = z.strictObject({
   modes: z
@@ -28,7 +45,7 @@ export const admissionSchema = z.strictObject({
     .array(namespaceName)
     .default(['kube-system', 'kube-node-lease'])
     .describe("Namespaces that no webhook sees. podless's own namespace is always exempt."),
-  exceptions: z.array(exceptionSchema).default([]).describe('Each exempts one namespace from one hook until a date.'),
+  exceptions: z.array(exceptionSchema).default([]).describe('Each exempts some objects from one hook until a date.'),
 });
 
 const names = z.array(z.string().min(1)).default([]);

@@ -1,6 +1,6 @@
 /** The defaults that the API server gives the built-in kinds that policies are most often about. */
 import { cloneJson, isRecord } from '../core/json.ts';
-import { type AnyObject, groupKind } from '../kube/objects.ts';
+import { type AnyObject, groupKind } from './objects.ts';
 import { canonicalQuantity } from './quantity.ts';
 
 /** A part of an object that nothing has validated yet. */
@@ -86,9 +86,30 @@ function defaultPod({ spec }: AnyObject): void {
   }
 }
 
-/** What the admission plugins of an ordinary cluster add to a Pod before any webhook sees it. */
-export function applyPodPlugins({ spec }: AnyObject): void {
-  if (!isRecord(spec)) return;
+/** The LimitRanger plugin. It runs after defaulting, so a default limit does not become a request by itself. */
+function applyLimitRanges(spec: Part, limitRanges: AnyObject[]): void {
+  const limits = limitRanges.flatMap((range) => each(range.spec?.limits)).filter(({ type }) => type === 'Container');
+  for (const { resources } of containersOf(spec)) {
+    for (const { max, min, default: limit, defaultRequest } of limits) {
+      // The API server completes a LimitRange in this order when it stores one.
+      const defaults = { limits: { ...max, ...limit }, requests: { ...min, ...max, ...limit, ...defaultRequest } };
+      for (const [field, amounts] of Object.entries(defaults)) {
+        if (Object.keys(amounts).length > 0) resources[field] = { ...amounts, ...resources[field] };
+      }
+    }
+    defaultResources(resources);
+  }
+}
+
+/**
+ * Gives a Pod its defaults, and then what the admission plugins of an ordinary cluster add. The API server does both
+ * before the first webhook, and again after mutators have changed the Pod.
+ */
+export function completePod(pod: AnyObject, limitRanges: AnyObject[] = []): void {
+  const { spec } = pod as Part;
+  if (!isRecord(pod.spec)) return;
+  defaultPod(pod);
+  applyLimitRanges(spec, limitRanges);
   fill(spec, { serviceAccountName: 'default', serviceAccount: 'default' });
   if (!spec.priorityClassName) fill(spec, { priority: 0, preemptionPolicy: 'PreemptLowerPriority' });
   const own = each(spec.tolerations);

@@ -1,0 +1,68 @@
+/** Which requests an entry of `admission.exceptions` covers. */
+import type { Settings } from '../core/settings/index.ts';
+import type { AdmissionRequest } from '../hooks/admission.ts';
+import { type AdmissionInfo, isNamespaceRequest } from '../hooks/match-rules.ts';
+import { groupKind, type ObjectMeta } from '../kube/objects.ts';
+import { labelMatcher, toSelector } from '../kube/selectors.ts';
+import { namespaceOf, requestObject } from './matching.ts';
+
+export type Exception = Settings['admission']['exceptions'][number];
+
+export const hasEnded = ({ until }: Exception): boolean => until < new Date().toISOString().slice(0, 10);
+
+/** The Deployment controller names a ReplicaSet `<deployment>-<pod-template-hash>`, and gives its Pods that label. */
+function deploymentOf(replicaSet: string, { labels }: ObjectMeta): string | undefined {
+  const hash = labels?.['pod-template-hash'];
+  return hash && replicaSet.endsWith(`-${hash}`) ? replicaSet.slice(0, -hash.length - 1) : undefined;
+}
+
+/**
+ * The CronJob controller names a Job `<cronjob>-<minutes since 1970>`, as it has since 2021. A Job whose name ends in
+ * any other number, such as a date, is not a CronJob's.
+ */
+function cronJobOf(job: string): string | undefined {
+  const [, cronJob, minutes] = /^(.+)-(\d{8})$/.exec(job) ?? [];
+  const scheduledAt = Number(minutes) * 60_000;
+  const dayMs = 86_400_000;
+  return scheduledAt > Date.UTC(2021, 0) && scheduledAt < Date.now() + dayMs ? cronJob : undefined;
+}
+
+/** The workloads that an object belongs to. Its own metadata tells, so that a review needs no read. */
+function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return [];
+  switch (groupKind(owner)) {
+    case 'ReplicaSet.apps':
+      return [owner.name, deploymentOf(owner.name, metadata)];
+    case 'Job.batch':
+      return [owner.name, cronJobOf(owner.name)];
+    case 'Deployment.apps':
+    case 'DaemonSet.apps':
+    case 'StatefulSet.apps':
+    case 'CronJob.batch':
+    case 'ReplicationController':
+      return [owner.name];
+    default:
+      return [];
+  }
+}
+
+function covers({ namespace, name, labels }: Exception, request: AdmissionRequest): boolean {
+  // The options of a CONNECT have no metadata.
+  const metadata = requestObject(request).metadata ?? { name: request.name };
+  const isClusterScoped = !request.namespace || isNamespaceRequest(request);
+  return (
+    (namespace ? namespace === namespaceOf(request) : isClusterScoped) &&
+    (!name || name === metadata.name || workloadsOf(metadata).includes(name)) &&
+    (!labels || labelMatcher(toSelector(labels))(metadata.labels))
+  );
+}
+
+export const exceptionFor = (
+  hook: AdmissionInfo,
+  request: AdmissionRequest,
+  settings: Settings,
+): Exception | undefined =>
+  settings.admission.exceptions.find(
+    (exception) => exception.hook === hook.name && !hasEnded(exception) && covers(exception, request),
+  );
