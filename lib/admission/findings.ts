@@ -3,6 +3,7 @@ import { isRecord } from '../core/json.ts';
 import { isSecret, secretMasker, withoutTokens } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest, Finding } from '../hooks/admission.ts';
+import { PublicError } from '../hooks/failure.ts';
 import { type AdmissionInfo, modeOf } from '../hooks/match-rules.ts';
 import { exceptionFor } from './exceptions.ts';
 
@@ -22,7 +23,7 @@ export function returnedFindings(returned: unknown): Finding[] {
   if (returned === undefined || returned === null) return [];
   const findings = Array.isArray(returned) ? returned.flat(Number.POSITIVE_INFINITY).filter(Boolean) : [returned];
   if (findings.every(isFinding)) return findings;
-  throw new Error('it must return nothing, deny(message), warn(message) or a list of those');
+  throw new PublicError('it must return nothing, deny(message), warn(message) or a list of those');
 }
 
 export const failureOf = (hook: AdmissionInfo, error: unknown): HookFinding => ({
@@ -35,7 +36,7 @@ export const failureOf = (hook: AdmissionInfo, error: unknown): HookFinding => (
 // Cached, because building a masker takes time proportional to the Secret, and a hook may report on every key.
 const maskers = new WeakMap<AdmissionRequest, (text: string) => string>();
 
-export function withoutSecrets(message: string, request: AdmissionRequest): string {
+function withoutSecrets(message: string, request: AdmissionRequest): string {
   const masked = maskers.get(request) ?? secretMasker([request.object, request.oldObject].filter(isSecret));
   maskers.set(request, masked);
   return masked(withoutTokens(message));

@@ -1,12 +1,13 @@
 import { clockMs, type Deadline } from '../core/deadline.ts';
-import type { Logger, Metric } from '../core/log.ts';
-import { isSecret } from '../core/redact.ts';
+import type { Metric } from '../core/log.ts';
 import { beforeDeadline, interruptible } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
+import { hookError, PublicError } from '../hooks/failure.ts';
 import { defaultTimeoutSeconds, isNamespaceRequest } from '../hooks/match-rules.ts';
+import { noteSecrets, withoutSecretsReadBy } from '../hooks/secrets.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { applyEnforcement, failureOf, type HookFinding, returnedFindings, withoutSecrets } from './findings.ts';
+import { applyEnforcement, failureOf, type HookFinding, returnedFindings } from './findings.ts';
 import { requestObject } from './matching.ts';
 
 export interface Review {
@@ -26,8 +27,6 @@ export interface HookCall {
 interface Execution {
   call: HookCall;
   context: AdmissionContext;
-  /** Logs the hook's findings and metrics. Unlike `context.log` it does not mask, as findings are already masked. */
-  log: Logger;
   deadline: Deadline;
   startedAt: number;
   /** Set once the hook has returned or thrown. */
@@ -45,9 +44,8 @@ function prepare(call: HookCall, { request, environment, deadline: caller }: Rev
   const namespace = isNamespaceRequest(request) ? '' : (request.namespace ?? '');
   const fields = { object, oldObject, operation, namespace, userInfo, dryRun, request };
   const context = hookContext({ hook, environment, deadline, dryRun }, fields);
-  const { log } = context;
-  if (isSecret(object)) context.log = log.masking((text) => withoutSecrets(text, request));
-  return { call, deadline, startedAt: 0, context, log };
+  noteSecrets([object, oldObject]);
+  return { call, deadline, startedAt: 0, context };
 }
 
 /** Runs each hook up to its first `await`. They share one time limit, as setting one costs more than most hooks do. */
@@ -65,7 +63,7 @@ function startAll(executions: Execution[]): void {
       }
     }, latest.deadline);
   } catch (timeout) {
-    const notRun = new Error('not run, as an earlier hook took all the time');
+    const notRun = new PublicError('not run, as an earlier hook took all the time');
     for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };
   }
 }
@@ -73,9 +71,17 @@ function startAll(executions: Execution[]): void {
 const isPromise = (value: unknown): value is PromiseLike<unknown> =>
   typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 
-async function findingsOf({ call, outcome, deadline }: Execution): Promise<HookFinding[]> {
+function failed({ call: { hook }, context }: Execution, error: unknown, { request, environment }: Review): HookFinding {
+  if (environment.showsErrors) return failureOf(hook, error);
+  const { cause, errorId, publicText } = hookError(error, hook.name, request.uid);
+  if (publicText !== cause) context.log.error(`failed: ${cause}`, { errorId, uid: request.uid });
+  return failureOf(hook, publicText);
+}
+
+async function findingsOf(execution: Execution, review: Review): Promise<HookFinding[]> {
+  const { call, outcome, deadline } = execution;
   const { hook, object } = call;
-  if (!outcome || 'thrown' in outcome) return [failureOf(hook, outcome?.thrown)];
+  if (!outcome || 'thrown' in outcome) return [failed(execution, outcome?.thrown, review)];
   try {
     if (isPromise(outcome.returned)) {
       outcome.returned = await beforeDeadline(outcome.returned, deadline);
@@ -86,11 +92,15 @@ async function findingsOf({ call, outcome, deadline }: Execution): Promise<HookF
     return returnedFindings(outcome.returned).map(({ verdict, message }) => ({ hook: hook.name, verdict, message }));
   } catch (error) {
     outcome.endedAt = clockMs();
-    return [failureOf(hook, error)];
+    return [failed(execution, error, review)];
   }
 }
 
-function logOutcome({ log, startedAt, outcome }: Execution, findings: HookFinding[], request: AdmissionRequest): void {
+function logOutcome(
+  { context: { log }, startedAt, outcome }: Execution,
+  findings: HookFinding[],
+  request: AdmissionRequest,
+): void {
   const endedAt = outcome && 'endedAt' in outcome ? outcome.endedAt : clockMs();
   const metrics: Metric[] = [{ name: 'HookDuration', value: startedAt && endedAt - startedAt, unit: 'Milliseconds' }];
   if (findings.some(({ failed }) => failed)) metrics.push({ name: 'HookFailures', value: 1 });
@@ -110,11 +120,12 @@ export async function runHooks(calls: HookCall[], review: Review): Promise<HookF
   const { request, environment } = review;
   const executions = calls.map((call) => prepare(call, review));
   startAll(executions);
-  const found = await Promise.all(executions.map(findingsOf));
+  const found = await Promise.all(executions.map((execution) => findingsOf(execution, review)));
   return executions.flatMap((execution, index) => {
-    const findings = (found[index] ?? []).map((finding) =>
-      applyEnforcement(finding, execution.call.hook, request, environment.settings),
-    );
+    const { hook } = execution.call;
+    const findings = (found[index] ?? [])
+      .map((finding) => ({ ...finding, message: withoutSecretsReadBy(hook, finding.message) }))
+      .map((finding) => applyEnforcement(finding, hook, request, environment.settings));
     logOutcome(execution, findings, request);
     return findings;
   });

@@ -2,6 +2,8 @@ import { messageOf } from '../core/errors.ts';
 import { environmentOf } from '../hooks/context.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { healthChecker } from '../hooks/health-check.ts';
+import { type KeyDigest, keyedWith, loadDigestKey } from '../kube/digest-key.ts';
+import { hasCode } from '../kube/errors.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Outcome, Run } from '../kube/run.ts';
@@ -38,7 +40,7 @@ export interface ApplyResult extends Outcome {
  */
 export async function applyPlan(base: Run, input: ApplyInput): Promise<ApplyResult> {
   const { plan, crds, builtInCrds, onChange } = input;
-  const inventory = await Inventory.load(base.client, base.settings.name);
+  const inventory = await Inventory.load(base.client, base.settings.name, digestKeyFor(base));
   const changes = new ChangeSet(Boolean(base.client.api.scope.dryRun), onChange);
   const run = applyRunOf(base, input, changes);
   const errors = new Set<string>();
@@ -55,6 +57,15 @@ export async function applyPlan(base: Run, input: ApplyInput): Promise<ApplyResu
   const failed = sorted.filter(({ action }) => action === 'failed');
   const failures = [...failed.map((change) => `${qualifiedName(change)}: ${change.message}`), ...errors];
   return { changes: sorted, failures };
+}
+
+/** A diff can do without the key. No digest then matches, so it asks the API server about every object. */
+function digestKeyFor({ client, settings, log }: Run): Promise<KeyDigest> {
+  return loadDigestKey(client, settings.name).catch((error) => {
+    if (!client.api.scope.dryRun || !hasCode(error, 403)) throw error;
+    log.warn('you may not read the Secret digest-key, so deploy hooks that have already run are shown as due');
+    return keyedWith();
+  });
 }
 
 /** An object's id if its kind is namespaced, and its id if the kind is cluster-scoped. */

@@ -17,7 +17,7 @@ const runAnnotation = 'podless.dev/hook-run';
 
 /** The item's current rollout. A new one begins when the item's content has changed. */
 async function rolloutOf(run: ApplyRun, inventory: Inventory, item: Item, targets: Target[]): Promise<Rollout> {
-  const digest = contentDigest(item);
+  const digest = inventory.keyed(contentDigest(item));
   const earlier = inventory.rollouts.get(item.name);
   if (earlier?.digest === digest) return earlier;
   const hooks = targets.filter(({ manifest }) => manifest.hook);

@@ -6,7 +6,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, pluralOf } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 import { holdsData, mayDelete } from './delete.ts';
-import { Inventory } from './inventory.ts';
+import { appliedObjects } from './inventory.ts';
 import { crdManifests, loadManifests, type ManifestSource } from './load/load.ts';
 import { isCrd, isNamespace, type Manifest, objectsOf, type Reference } from './plan.ts';
 
@@ -106,8 +106,7 @@ export async function applyPermissions(
   const { items } = (await loadManifests(project, settings)).plan;
   const manifests = [...crdManifests(project), ...objectsOf(items)];
   const objects = manifests.map(({ object }) => object);
-  const inventoried =
-    client && settings.apply.prune ? [...(await Inventory.load(client, settings.name)).entries.values()] : [];
+  const inventoried = client && settings.apply.prune ? await appliedObjects(client, settings.name) : [];
   const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(wildcardObject);
   const policies = objects.filter(
     ({ apiVersion, kind }) => groupOf(apiVersion) === admission && kind.endsWith('Policy'),

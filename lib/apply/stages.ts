@@ -130,7 +130,7 @@ export class StageApplier {
   /** Reads the live objects. New ones enter the inventory before they are written, so that a crash leaves no orphan. */
   async #read(manifests: Manifest[]): Promise<Target[]> {
     const { entries } = this.#inventory;
-    const targets = await readTargets(this.#run, manifests, entries, this.#crds);
+    const targets = await readTargets(this.#run, manifests, this.#inventory, this.#crds);
     for (const target of targets) {
       target.lacksNamespace = this.#dryRunNamespaces.has(target.metadata.namespace ?? '');
       if (!target.result && (!target.live || !entries.has(idOf(target)))) this.#inventory.record(target);

@@ -6,7 +6,7 @@ import { ignoring, UnknownKindError } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { failure, isWrite, type Result } from './changes.ts';
 import type { CrdResult } from './crds/install.ts';
-import type { Entry } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { fingerprint } from './managed-fields.ts';
 import { appliedByLabel, labelled, offLimits } from './metadata.ts';
 import { idOf, type Manifest } from './plan.ts';
@@ -29,7 +29,6 @@ export interface Target extends KubeObject {
   result?: Result;
 }
 
-type Entries = ReadonlyMap<string, Entry>;
 /** This run's CRDs, by the kind that each defines. */
 type Crds = ReadonlyMap<string, CrdResult>;
 
@@ -59,11 +58,11 @@ export const appliedDigest = ({ settings }: ApplyRun, { manifest }: Target): str
 export async function readTargets(
   run: ApplyRun,
   manifests: Manifest[],
-  entries: Entries,
+  inventory: Inventory,
   crds: Crds,
 ): Promise<Target[]> {
   const kinds = Map.groupBy(manifests, ({ object }) => `${object.apiVersion} ${object.kind}`);
-  const targets = (await Promise.all([...kinds.values()].map((group) => readKind(run, group, entries, crds)))).flat();
+  const targets = (await Promise.all([...kinds.values()].map((group) => readKind(run, group, inventory, crds)))).flat();
   // The build cannot tell that two objects of a cluster-scoped kind are one, if it does not know the kind.
   const places = new Map<string, string>();
   for (const target of targets) {
@@ -74,7 +73,7 @@ export async function readTargets(
   return targets;
 }
 
-async function readKind(run: ApplyRun, manifests: Manifest[], entries: Entries, crds: Crds): Promise<Target[]> {
+async function readKind(run: ApplyRun, manifests: Manifest[], inventory: Inventory, crds: Crds): Promise<Target[]> {
   const { apiVersion, kind, metadata } = (manifests[0] as Manifest).object;
   const definition = crds.get(groupKind({ apiVersion, kind }));
   const hasNewCrd = definition && isWrite(definition);
@@ -89,7 +88,7 @@ async function readKind(run: ApplyRun, manifests: Manifest[], entries: Entries, 
     const targets = all(run.stopped() ?? converterOutage(run, `${resource.plural}.${groupOf(apiVersion)}`));
     // A hook is read when its turn comes.
     const unread = targets.filter(({ manifest, result }) => !manifest.hook && !result);
-    if (unread.length > 0) await readLive(run, resource, unread, entries);
+    if (unread.length > 0) await readLive(run, resource, unread, inventory);
     return targets;
   } catch (error) {
     return all(failure(error)).map((target) => ({ ...target, isUnserved: error instanceof UnknownKindError }));
@@ -108,11 +107,11 @@ async function discover(run: ApplyRun, kind: AnyKind, definition?: CrdResult): P
   throw new UnknownKindError(`the cluster does not serve ${kind.kind} in ${kind.apiVersion}${why}`);
 }
 
-async function readLive(run: ApplyRun, resource: Resource, targets: Target[], entries: Entries): Promise<void> {
+async function readLive(run: ApplyRun, resource: Resource, targets: Target[], inventory: Inventory): Promise<void> {
   // A warning about the kind is repeated with each object that is written, and is reported there.
   const client = run.client.with({ onWarning() {} });
   const byId = new Map(targets.map((target) => [idOf(target), target]));
-  const newCount = [...byId.keys()].filter((id) => !entries.get(id)?.metadata.uid).length;
+  const newCount = [...byId.keys()].filter((id) => !inventory.entries.get(id)?.metadata.uid).length;
   const labels = newCount > maxReadsByName ? undefined : { [appliedByLabel]: run.settings.name };
   const namespaces = new Set(targets.map(({ metadata }) => metadata.namespace));
   const namespace = namespaces.size === 1 ? [...namespaces][0] : undefined;
@@ -122,7 +121,7 @@ async function readLive(run: ApplyRun, resource: Resource, targets: Target[], en
     for await (const { items } of client.pages(resource, { namespace, labels, pageSize })) {
       for (const live of items) {
         const target = byId.get(idOf(live));
-        if (target) compare(run, target, live, entries.get(idOf(target)));
+        if (target) compare(run, target, live, inventory);
       }
     }
     return !labels;
@@ -132,7 +131,7 @@ async function readLive(run: ApplyRun, resource: Resource, targets: Target[], en
     try {
       target.result = run.stopped();
       const live = target.result ? undefined : await client.get(resource, target.metadata);
-      if (live) compare(run, target, live, entries.get(idOf(target)));
+      if (live) compare(run, target, live, inventory);
     } catch (error) {
       target.result = failure(error);
     }
@@ -144,15 +143,16 @@ async function readLive(run: ApplyRun, resource: Resource, targets: Target[], en
 }
 
 /** A target is `unchanged` when its manifest, and the live fields that we own, are as the last apply left them. */
-function compare(run: ApplyRun, target: Target, live: AnyObject, entry: Entry | undefined): void {
+function compare(run: ApplyRun, target: Target, live: AnyObject, { entries, keyed }: Inventory): void {
+  const entry = entries.get(idOf(target));
   const { name: project } = run.settings;
   const isUpToDate =
-    entry?.applied === appliedDigest(run, target) &&
+    entry?.applied === keyed(appliedDigest(run, target)) &&
     entry.metadata.uid === live.metadata.uid &&
     !live.metadata.deletionTimestamp &&
     !offLimits(live, project) &&
     inheritedEntries(live, project, target.manifest.rules).length === 0 &&
-    entry.live === fingerprint(live, project, entry.yielded);
+    entry.live === keyed(fingerprint(live, project, entry.yielded));
   target.exists = true;
   if (!isUpToDate) target.live = live;
   else target.result = { action: 'unchanged', warnings: entry.yielded?.flatMap(({ warning }) => warning ?? []) };

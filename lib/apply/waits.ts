@@ -67,8 +67,13 @@ export function waitsOf(run: ApplyRun, { entries }: Inventory, item: Item, objec
 }
 
 /** Undefined when the object is ready, or once was: one that turns unhealthy later does not block the next runs. */
-export async function waitOnce(run: ApplyRun, { waits }: Inventory, wait: ItemWait): Promise<Result | undefined> {
-  const { object, key, content, read } = wait;
+export async function waitOnce(
+  run: ApplyRun,
+  { waits, keyed }: Inventory,
+  wait: ItemWait,
+): Promise<Result | undefined> {
+  const { object, key, read } = wait;
+  const content = keyed(wait.content);
   const earlier = waits.get(key);
   const isSame = earlier?.of === content;
   if (run.dryRun || (isSame && earlier.ready)) return undefined;

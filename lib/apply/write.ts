@@ -141,8 +141,8 @@ function record(write: Write, before: AnyObject | undefined, { object, yielded }
   const { run, inventory, target } = write;
   if (!target.manifest.hook) {
     inventory.record(object, {
-      applied: appliedDigest(run, target),
-      live: fingerprint(object, run.settings.name, yielded),
+      applied: inventory.keyed(appliedDigest(run, target)),
+      live: inventory.keyed(fingerprint(object, run.settings.name, yielded)),
       yielded: yielded.length > 0 ? yielded : undefined,
     });
   }

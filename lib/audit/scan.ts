@@ -21,6 +21,8 @@ export interface Scan {
   progress: { summary: Summary; place: Position };
   /** Default: all. */
   namespace?: string;
+  /** Findings quote what a hook throws. Not for findings that are stored. */
+  showsErrors?: boolean;
   onFinding(finding: AuditFinding): void;
   /** Called after each page. */
   checkpoint?(): Promise<void>;
@@ -45,11 +47,11 @@ function validatorsFor(request: AdmissionRequest, { validators }: Target): Admis
 type AuditObject = (object: AnyObject) => Promise<AuditFinding[]>;
 
 /** Each page gets its own, with a new read cache, so that hooks never see reads older than the page. */
-function auditorOf(run: Run, { hooks }: Scan, target: Target, resource: Resource): AuditObject {
+function auditorOf(run: Run, { hooks, showsErrors }: Scan, target: Target, resource: Resource): AuditObject {
   const readerFor = readCache(run.client);
   const mutators = hooks.filter(({ type }) => type === 'mutate');
   return async (object) => {
-    const environment = simulatedEnvironment(run, () => readerFor(object));
+    const environment = simulatedEnvironment({ ...run, showsErrors }, () => readerFor(object));
     const review = reviewOf({ object, operation: 'CREATE', userInfo: auditUser, dryRun: true }, resource, environment);
     const findings = await simulateValidation(validatorsFor(review.request, target), mutators, review);
     const { apiVersion, kind } = object;

@@ -1,10 +1,11 @@
 import { clockMs, type Deadline } from '../core/deadline.ts';
-import { messageOf } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
 import { timeLimited } from '../core/time-limit.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
 import type { BatchStep, ConvertHook } from '../hooks/conversion.ts';
 import { type ConversionStep, convertersOf, shortestPath, stepsOf } from '../hooks/conversion-paths.ts';
+import { hookError, PublicError } from '../hooks/failure.ts';
+import { withoutSecretsReadBy } from '../hooks/secrets.ts';
 import type { AnyObject } from '../kube/objects.ts';
 
 export interface Conversion {
@@ -15,10 +16,11 @@ export interface Conversion {
 }
 
 function checkedResults(results: unknown[], inputs: AnyObject[], apiVersion: string): AnyObject[] {
-  if (results.length !== inputs.length) throw new Error(`it gave ${results.length} objects for ${inputs.length}`);
+  if (results.length !== inputs.length) throw new PublicError(`it gave ${results.length} objects for ${inputs.length}`);
   return inputs.map(({ kind, metadata }, index) => {
     const result = results[index];
-    if (!isRecord(result)) throw new Error(`it must return the converted object, but gave none for ${metadata.name}`);
+    if (!isRecord(result))
+      throw new PublicError(`it must return the converted object, but gave none for ${metadata.name}`);
     // Leaving out metadata would delete the labels and annotations.
     return { ...result, apiVersion, kind, metadata: result.metadata ?? metadata } as AnyObject;
   });
@@ -40,7 +42,10 @@ async function runStep(
     );
   } catch (error) {
     context.log.metrics({ name: 'HookFailures', value: 1 });
-    throw new Error(`${hook.name}: failed from ${from} to ${to}: ${messageOf(error)}`);
+    const { cause, errorId, publicText } = hookError(error, hook.name, uid);
+    const shown = environment.showsErrors ? cause : publicText;
+    if (shown !== cause) context.log.error(`failed from ${from} to ${to}: ${cause}`, { errorId });
+    throw new Error(`${hook.name}: failed from ${from} to ${to}: ${withoutSecretsReadBy(hook, shown)}`);
   } finally {
     context.log.metrics({ name: 'HookDuration', value: clockMs() - startedAt, unit: 'Milliseconds' });
   }

@@ -1,6 +1,6 @@
 import { messageOf } from './errors.ts';
-import type { JsonRecord } from './json.ts';
-import { isSecret, mask, withoutTokens } from './redact.ts';
+import { isRecord, type JsonRecord } from './json.ts';
+import { isSecret, mask, seenSecrets, withoutTokens } from './redact.ts';
 
 export type Level = 'debug' | 'info' | 'warn' | 'error';
 
@@ -25,7 +25,7 @@ export interface LogSink {
 }
 
 /**
- * Writes structured log records. The contents of a Secret among the fields are masked.
+ * Writes structured log records. The values of every Secret that a hook was given or has read are masked.
  *
  * @example
  * log.info('created a quota', { namespace });
@@ -44,17 +44,6 @@ export class Logger {
     return new Logger(this.#sink, { ...this.#fields, ...fields });
   }
 
-  /** A logger that passes each message, and all text in the fields given with it, through `masked`. */
-  masking(masked: (text: string) => string): Logger {
-    const record = ({ level, message, ...fields }: LogRecord): void => {
-      const clean = JSON.parse(printRecord(fields), (_key, value) =>
-        typeof value === 'string' ? masked(value) : value,
-      );
-      this.#write(level, masked(messageOf(message)), clean);
-    };
-    return new Logger({ record, metrics: this.#sink.metrics.bind(this.#sink) }, this.#fields);
-  }
-
   readonly debug = (message: string, fields?: JsonRecord): void => this.#write('debug', message, fields);
   readonly info = (message: string, fields?: JsonRecord): void => this.#write('info', message, fields);
   readonly warn = (message: string, fields?: JsonRecord): void => this.#write('warn', message, fields);
@@ -66,8 +55,26 @@ export class Logger {
   }
 
   #write(level: Level, message: string, fields?: JsonRecord): void {
-    this.#sink.record(Object.assign({ level, message }, fields, this.#fields, { level, message }));
+    const head = { level, message: seenSecrets.isEmpty ? message : seenSecrets.mask(messageOf(message)) };
+    this.#sink.record(Object.assign({ ...head }, fields && maskedFields(fields), this.#fields, head));
   }
+}
+
+function maskedValue(_key: string, value: unknown): unknown {
+  if (typeof value === 'string') return seenSecrets.mask(value);
+  const holdsSecret = (text: string): boolean => seenSecrets.mask(text) !== text;
+  if (typeof value === 'number') return holdsSecret(String(value)) ? mask : value;
+  if (!isRecord(value)) return value;
+  // JSON gives a Buffer as a list of its bytes.
+  if (value.type === 'Buffer' && Array.isArray(value.data))
+    return holdsSecret(Buffer.from(value.data).toString('base64')) ? mask : value;
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [seenSecrets.mask(key), field]));
+}
+
+/** A short value could occur in an `errorId` by chance, and masking it would make the record impossible to find. */
+function maskedFields({ errorId, ...fields }: JsonRecord): JsonRecord {
+  const id = errorId === undefined ? {} : { errorId };
+  return { ...(seenSecrets.isEmpty ? fields : JSON.parse(printRecord(fields), maskedValue)), ...id };
 }
 
 export const silentLog = new Logger({ record() {}, metrics() {} });

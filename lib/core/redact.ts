@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { isRecord } from './json.ts';
 
 export const mask = '***';
@@ -14,46 +15,151 @@ export const isSecret = (object: unknown): boolean =>
 
 // Shorter values would match ordinary words and numbers, and garble the message.
 const minMaskedLength = 4;
+/** Output is often cut short, as `console.log` cuts a long string. This much of a value's start is enough to mask it. */
+const minMaskedPrefix = 32;
+/** How many characters of values one masker keeps. */
+const defaultCapacity = 32 * 1024 * 1024;
 
 /** `JSON.parse` quotes a few characters around a fault, too few to be recognised as a whole value. */
 const jsonExcerpt = /Unexpected token '.{1,2}', .{1,40} is not valid JSON/gs;
 
-/** Masks the values that Secrets (or patches for them) hold, encoded or not, wherever a text quotes them. */
-export function secretMasker(secrets: unknown[]): (text: string) => string {
-  const forms = secrets
-    .flatMap(secretValues)
-    // Output is masked line by line, so each line of a value such as a PEM key must be recognised alone.
-    .flatMap((value) => [value, JSON.stringify(value).slice(1, -1), ...value.split('\n').map((line) => line.trim())]);
-  const values = [...new Set(forms)]
-    .filter(({ length }) => length >= minMaskedLength)
-    .sort((a, b) => b.length - a.length);
-  if (values.length === 0) return (text) => text;
-  // Looked up by how they start, so that a line costs no more with thousands of Secrets than with one.
-  const byStart = Map.groupBy(values, (value) => value.slice(0, minMaskedLength));
-  return (quoting) => {
+function leavesOf(value: unknown): string[] {
+  if (value === undefined || value === null) return [];
+  return typeof value === 'object' ? Object.values(value).flatMap(leavesOf) : [String(value)];
+}
+
+/** The values of a Secret, or of a patch for one. */
+function valuesOf(secret: unknown): string[] {
+  if (Array.isArray(secret)) return secret.flatMap((operation) => leavesOf(operation?.value));
+  return isRecord(secret) ? leavesOf([secret.data, secret.stringData]) : [];
+}
+
+/** The strings inside a value that is JSON, such as the password in a `.dockerconfigjson`. */
+function stringsIn(text: string): string[] {
+  const strings: string[] = [];
+  try {
+    if (/^\s*[{[]/.test(text)) JSON.parse(text, (_key, field) => (typeof field === 'string' ? strings.push(field) : 0));
+  } catch {
+    // It only looked like JSON.
+  }
+  return strings;
+}
+
+/** The ways in which code commonly prints a value. A stored value is base64, and one in `stringData` is not. */
+function formsOf(value: string): string[] {
+  const bytes = Buffer.from(value, 'base64');
+  // Output is masked line by line, so each line of a value such as a PEM key must be recognised alone.
+  const texts = [value, bytes.toString()].flatMap((text) => [
+    text,
+    ...text.split('\n').map((line) => line.trim()),
+    ...stringsIn(text),
+  ]);
+  const escaped = [...new Set(texts)].flatMap((text) =>
+    /^[\w-]*$/.test(text)
+      ? text
+      : [text, JSON.stringify(text).slice(1, -1), inspect(text).slice(1, -1), encodeURIComponent(text.toWellFormed())],
+  );
+  const asBuffer = bytes.length < minMaskedLength ? [] : inspect(bytes).slice('<Buffer '.length, -1);
+  return escaped.concat(Buffer.from(value).toString('base64'), asBuffer);
+}
+
+/** How much of `text`, from `at`, is `form` or a long enough start of it. */
+function matchLength(text: string, at: number, form: string): number {
+  let length = 0;
+  while (length < form.length && text.charCodeAt(at + length) === form.charCodeAt(length)) length++;
+  return length >= Math.min(form.length, minMaskedPrefix) ? length : 0;
+}
+
+/** Masks the values of the Secrets that it was given, encoded or not, wherever a text quotes them. */
+export class SecretMasker {
+  readonly #capacity: number;
+  /** The one that was added longest ago comes first. */
+  readonly #values = new Set<string>();
+  #size = 0;
+  /** Forms are worked out only when there is text to mask, as most calls of most hooks print nothing. */
+  #unindexed: string[] = [];
+  /** Forms by how they start, so that a line costs little more with thousands of Secrets than with one. */
+  readonly #forms = new Map<string, Set<string>>();
+
+  constructor(capacity = defaultCapacity) {
+    this.#capacity = capacity;
+  }
+
+  get isEmpty(): boolean {
+    return this.#values.size === 0;
+  }
+
+  /** Takes Secrets, or patches for them. Past its capacity it forgets old values, but never any of this call's. */
+  add(secrets: unknown[]): this {
+    if (secrets.length > 0 && this.#size > this.#capacity) this.#forgetOldest();
+    for (const value of secrets.flatMap(valuesOf)) {
+      if (!this.#values.delete(value)) {
+        this.#size += value.length;
+        this.#unindexed.push(value);
+      }
+      this.#values.add(value);
+    }
+    return this;
+  }
+
+  readonly mask = (quoting: string): string => {
+    if (this.isEmpty) return quoting;
+    this.#index();
     const text = quoting.replace(jsonExcerpt, `${mask} is not valid JSON`);
     let [masked, hiddenUpTo] = ['', 0];
     for (let at = 0; at < text.length; at++) {
-      const found = byStart.get(text.slice(at, at + minMaskedLength))?.find((value) => text.startsWith(value, at));
-      if (!found) continue;
+      const length = this.#longestMatch(text, at, hiddenUpTo);
+      if (length === 0) continue;
       if (at >= hiddenUpTo) masked += text.slice(hiddenUpTo, at) + mask;
       // One value may start inside another.
-      hiddenUpTo = Math.max(hiddenUpTo, at + found.length);
+      hiddenUpTo = Math.max(hiddenUpTo, at + length);
     }
     return masked + text.slice(hiddenUpTo);
   };
+
+  #longestMatch(text: string, at: number, hiddenUpTo: number): number {
+    let longest = 0;
+    for (const form of this.#forms.get(text.slice(at, at + minMaskedLength)) ?? []) {
+      // Inside a match, only a whole value that goes on past its end matters. Checking its last character first keeps
+      // a value that repeats itself from taking quadratic time.
+      const end = at + form.length;
+      if (at < hiddenUpTo && (end <= hiddenUpTo || text[end - 1] !== form.at(-1))) continue;
+      longest = Math.max(longest, matchLength(text, at, form));
+    }
+    return longest;
+  }
+
+  #index(): void {
+    for (const form of this.#unindexed.flatMap(formsOf)) {
+      if (form.length < minMaskedLength) continue;
+      const start = form.slice(0, minMaskedLength);
+      this.#forms.set(start, (this.#forms.get(start) ?? new Set<string>()).add(form));
+    }
+    this.#unindexed = [];
+  }
+
+  /** Frees a quarter at a time, as the rest must then be indexed again. */
+  #forgetOldest(): void {
+    for (const value of this.#values) {
+      if (this.#size <= this.#capacity * 0.75) break;
+      this.#values.delete(value);
+      this.#size -= value.length;
+    }
+    this.#forms.clear();
+    this.#unindexed = [...this.#values];
+  }
 }
+
+export const secretMasker = (secrets: unknown[]): ((text: string) => string) => new SecretMasker().add(secrets).mask;
 
 export const withoutSecretValues = (text: string, secret: unknown): string => secretMasker([secret])(text);
 
-function secretValues(secret: unknown): string[] {
-  if (Array.isArray(secret)) return secret.flatMap((operation) => bothEncodings(operation?.value));
-  return isRecord(secret) ? [...bothEncodings(secret.data), ...bothEncodings(secret.stringData)] : [];
-}
+// The hooks and the CLI that runs them each have their own copy of this module, and must share one masker.
+const shared = globalThis as { podlessSecrets?: SecretMasker };
+shared.podlessSecrets ??= new SecretMasker();
 
-function bothEncodings(value: unknown): string[] {
-  if (value === undefined || value === null) return [];
-  if (typeof value === 'object') return Object.values(value).flatMap(bothEncodings);
-  const text = String(value);
-  return [text, Buffer.from(text, 'base64').toString(), Buffer.from(text).toString('base64')];
-}
+/**
+ * The Secrets that any hook in this process was given or has read. Every log record is masked with it, because a hook
+ * can keep a value between calls, and `console` does not say which hook is writing.
+ */
+export const seenSecrets: SecretMasker = shared.podlessSecrets;

@@ -6,6 +6,7 @@ import type { Scope } from '../kube/api.ts';
 import type { Run } from '../kube/run.ts';
 import type { Awaitable, CommonOptions } from './definition.ts';
 import { type Backend, guardedKube, type Kube } from './kube.ts';
+import { maskConsole, noteSecretsReadBy } from './secrets.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: `values` is whatever podless.yaml holds
 export type Values = Readonly<Record<string, any>>;
@@ -29,6 +30,8 @@ export interface HookEnvironment {
   settings: Settings;
   log: Logger;
   backend(scope: Scope): Awaitable<Backend>;
+  /** Findings quote what a hook throws. Only for results that go to the person who runs the hooks, and nowhere else. */
+  showsErrors?: boolean;
 }
 
 export const environmentOf = ({ settings, log, client }: Run): HookEnvironment => ({
@@ -66,6 +69,7 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
   const { hook, environment, deadline, dryRun } = invocation;
   const { settings } = environment;
   const log = environment.log.child({ hook: hook.name });
+  maskConsole();
   let kube: Kube | undefined;
   const context = {
     [invocationKey]: invocation,
@@ -78,8 +82,11 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
     get kube(): Kube {
       // Each hook has its own field manager, so that two which apply one object keep each other's fields.
       const manager = `${fieldManager(settings.name)}/${hook.name}`.slice(0, maxManagerLength);
-      kube ??= guardedKube(hook.options, () =>
-        environment.backend({ deadline, dryRun, fieldManager: manager, onWarning: log.warn }),
+      const scope = { deadline, dryRun, fieldManager: manager, onWarning: log.warn };
+      kube ??= guardedKube(
+        hook.options,
+        () => environment.backend(scope),
+        (objects) => noteSecretsReadBy(hook, objects),
       );
       return kube;
     },

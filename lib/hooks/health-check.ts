@@ -2,7 +2,6 @@ import type { Deadline } from '../core/deadline.ts';
 import { messageOf } from '../core/errors.ts';
 import { cloneJson } from '../core/json.ts';
 import { memoize } from '../core/memoize.ts';
-import { withoutSecretValues } from '../core/redact.ts';
 import { TimeoutError, timeLimited } from '../core/time-limit.ts';
 import { isBuiltIn } from '../health/built-in/index.ts';
 import { oneLine } from '../health/conditions.ts';
@@ -11,10 +10,12 @@ import { type Health, result } from '../health/status.ts';
 import type { ServedResource } from '../kube/discovery.ts';
 import { ignoring } from '../kube/errors.ts';
 import { CustomResourceDefinition, StorageClass } from '../kube/kinds.ts';
-import { type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
+import { type AnyObject, describeObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { type HookEnvironment, hookContext } from './context.ts';
+import { hookError, PublicError } from './failure.ts';
 import type { HealthHook } from './health.ts';
 import type { Backend } from './kube.ts';
+import { noteSecretsReadBy, withoutSecretsReadBy } from './secrets.ts';
 
 async function hasNoStatus(backend: Backend, apiVersion: string, kind: string): Promise<boolean> {
   const { plural, subresources } = (await backend.resource({ apiVersion, kind })) as Partial<ServedResource>;
@@ -59,9 +60,9 @@ function checkedAnswer(hook: HealthHook, answer: unknown): Health | undefined {
   if (answer === undefined || answer === null) return undefined;
   const { status, reason = `set by the hook ${hook.name}` } = answer as Partial<Health>;
   if (typeof status !== 'string' || !status || typeof reason !== 'string') {
-    throw new Error('it must return { status, reason } or nothing');
+    throw new PublicError('it must return { status, reason } or nothing');
   }
-  return { status: oneLine(status, 63), reason: oneLine(reason) };
+  return { status: oneLine(status, 63), reason: oneLine(withoutSecretsReadBy(hook, reason)) };
 }
 
 /**
@@ -80,6 +81,7 @@ export function healthChecker(hooks: HealthHook[], environment: HookEnvironment,
     const sameVersion = hook.kind.apiVersion === object.apiVersion;
     const input = sameVersion ? cloneJson(object) : await (await backend()).get(hook.kind, object.metadata);
     if (!input) return undefined;
+    noteSecretsReadBy(hook, [input]);
     const limit = deadline.within(hookTimeoutMs);
     const context = hookContext({ hook, environment, deadline: limit }, {});
     return checkedAnswer(hook, await timeLimited(() => hook.run(input, context), limit));
@@ -90,8 +92,10 @@ export function healthChecker(hooks: HealthHook[], environment: HookEnvironment,
       return await callHook(hook, object);
     } catch (error) {
       if (error instanceof TimeoutError) timeouts.set(hook, error);
-      const cause = object.kind === 'Secret' ? withoutSecretValues(messageOf(error), object) : messageOf(error);
-      return result('Unknown', oneLine(`the hook ${hook.name} failed: ${cause}`));
+      const { cause, errorId, publicText } = hookError(error, hook.name, object.metadata.uid);
+      if (publicText !== cause)
+        environment.log.error(`failed on ${describeObject(object)}: ${cause}`, { hook: hook.name, errorId });
+      return result('Unknown', oneLine(`the hook ${hook.name} failed: ${publicText}`));
     }
   }
 

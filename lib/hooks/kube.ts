@@ -56,8 +56,15 @@ export interface Kube {
 /** What answers the calls of `Kube`: a cluster, or a set of files. */
 export type Backend = Pick<KubeClient, 'resource' | 'get' | 'list' | 'apply' | 'patch' | 'update' | 'delete'>;
 
-/** `open` is called on first use, so that a hook which reads nothing loads no client. */
-export function guardedKube(declared: DeclaredAccess, open: () => Backend | Promise<Backend>): Kube {
+/**
+ * `open` is called on first use, so that a hook which reads nothing loads no client. `onObjects` is told of each
+ * object before the hook gets it.
+ */
+export function guardedKube(
+  declared: DeclaredAccess,
+  open: () => Backend | Promise<Backend>,
+  onObjects: (objects: unknown[]) => void = () => {},
+): Kube {
   const hasRules = [...(declared.reads ?? []), ...(declared.writes ?? [])].some(isRule);
 
   async function authorized(verbs: Verb[], kind: AnyKind, target: Partial<Target>): Promise<Backend> {
@@ -70,14 +77,19 @@ export function guardedKube(declared: DeclaredAccess, open: () => Backend | Prom
     return open();
   }
 
+  function reported<T>(result: T): T {
+    onObjects([result].flat());
+    return result;
+  }
+
   const kube: Kube = {
-    get: async (kind, target) => (await authorized(['get'], kind, target)).get(kind, target),
+    get: async (kind, target) => (await authorized(['get'], kind, target)).get(kind, target).then(reported),
     async list(kind, { namespace, labels, fields = [] } = {}) {
       const byName = fieldRequirements(fields).find(
         ({ field, operator }) => field === 'metadata.name' && operator !== '!=',
       );
       const backend = await authorized(['list'], kind, { namespace, name: byName?.value });
-      return backend.list(kind, { namespace, labels, fields });
+      return backend.list(kind, { namespace, labels, fields }).then(reported);
     },
     async apply(object) {
       const backend = await authorized(
@@ -87,14 +99,17 @@ export function guardedKube(declared: DeclaredAccess, open: () => Backend | Prom
       );
       // So that `{ ...ConfigMap, metadata }` and an object that was read can both be applied.
       const metadata = { ...object.metadata, managedFields: undefined };
-      return backend.apply({ ...object, plural: undefined, namespaced: undefined, metadata }, { force: true });
+      const body = reported({ ...object, plural: undefined, namespaced: undefined, metadata });
+      return backend.apply(body, { force: true }).then(reported);
     },
     patch: async (kind, target, patch) =>
-      (await authorized(['patch'], kind, target)).patch(kind, target, patch as object),
+      (await authorized(['patch'], kind, target)).patch(kind, target, patch as object).then(reported),
     patchStatus: (kind, { name, namespace }, status) =>
       kube.patch(kind, { name, namespace, subresource: 'status' }, { status } as never),
-    update: async (kind, target, edit) =>
-      (await authorized(['get', 'update'], kind, target)).update(kind, target, edit),
+    async update(kind, target, edit) {
+      const backend = await authorized(['get', 'update'], kind, target);
+      return backend.update(kind, target, (object) => edit(reported(object))).then(reported);
+    },
     async delete(kind, { name, namespace, uid, propagation }) {
       const backend = await authorized(['delete'], kind, { name, namespace });
       return backend.delete(kind, { name, namespace, uid, propagation });

@@ -4,6 +4,8 @@ import { type FunctionName, stateNamespace } from '../core/names.ts';
 import { poll } from '../core/poll.ts';
 import { sortedUnique } from '../core/text.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { digestKeySecret } from '../kube/digest-key.ts';
+import { ignoring } from '../kube/errors.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, describeObject } from '../kube/objects.ts';
 import { type Grant, without } from './grants.ts';
@@ -90,6 +92,8 @@ export async function installPermissions(
   if (report.skipped.includes(stateNamespace(project))) {
     throw new Error(`the namespace ${stateNamespace(project)} is being deleted; try again once it is gone`);
   }
+  const key = await client.create(digestKeySecret(project)).catch(ignoring(409));
+  if (key) report.changes.push(`created ${describeObject(key)}`);
   const mapPermissions = (change: (grants: Grant[], held: Grant[]) => Grant[]): Permissions =>
     new Map(
       [...permissions].map(([name, grants]) => [

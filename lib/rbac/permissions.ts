@@ -10,6 +10,7 @@ import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '.
 import { type Hook, hooksRunBy } from '../hooks/index.ts';
 import { accessIn } from '../hooks/shell-hook.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { digestKeySecret } from '../kube/digest-key.ts';
 import { groupOf, pluralOf } from '../kube/objects.ts';
 import { pauseTarget } from '../kube/pause.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
@@ -86,6 +87,11 @@ const storeRule = (project: string): RuleAccess => ({
   namespace: stateNamespace(project),
 });
 
+function digestKeyRule(project: string): RuleAccess {
+  const { name, namespace } = digestKeySecret(project).metadata;
+  return { apiGroups: [''], resources: ['secrets'], resourceNames: [name], verbs: ['get', 'update'], namespace };
+}
+
 async function builtInRules(
   name: FunctionName,
   { project, settings, client }: PermissionsSource,
@@ -95,11 +101,12 @@ async function builtInRules(
       return [
         ...runRules(name, settings.name),
         storeRule(settings.name),
+        digestKeyRule(settings.name),
         ...registrationPermissions(settings.name, project.hooks),
         ...(await applyPermissions(project, applicationCrd, settings, client)),
       ];
     case 'events':
-      return [...runRules(name, settings.name), storeRule(settings.name)];
+      return [...runRules(name, settings.name), storeRule(settings.name), digestKeyRule(settings.name)];
     case 'audit':
       return [...runRules(name, settings.name), storeRule(settings.name), ...auditPermissions(project.hooks, settings)];
     case 'status':

@@ -74,7 +74,7 @@ function dryRunBackend(reader: Reader, onWrite: (write: Write) => void = () => {
 
 /** Only what hooks log themselves reaches `log`. The caller reports findings in its own way, and needs no metrics. */
 export function simulatedEnvironment(
-  { settings, log }: Pick<HookEnvironment, 'settings' | 'log'>,
+  { settings, log, showsErrors }: Pick<HookEnvironment, 'settings' | 'log' | 'showsErrors'>,
   reader: () => Reader,
   onWrite?: (write: Write) => void,
 ): HookEnvironment {
@@ -84,5 +84,5 @@ export function simulatedEnvironment(
     },
     metrics() {},
   });
-  return { settings, log: hookLog, backend: () => dryRunBackend(reader(), onWrite) };
+  return { settings, log: hookLog, showsErrors, backend: () => dryRunBackend(reader(), onWrite) };
 }

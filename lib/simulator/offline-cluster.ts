@@ -64,7 +64,7 @@ export class OfflineCluster {
 
   /** Reads leave out `creating`. Writes go to `onWrite`, and nowhere else. */
   environment(creating?: AnyObject, onWrite?: (write: Write) => void): HookEnvironment {
-    return simulatedEnvironment(this.#options, () => this.store.reader(creating), onWrite);
+    return simulatedEnvironment({ ...this.#options, showsErrors: true }, () => this.store.reader(creating), onWrite);
   }
 
   /** The object as the API server would serve it at another version of its kind. */

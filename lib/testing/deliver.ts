@@ -7,6 +7,7 @@ import { hookContext } from '../hooks/context.ts';
 import type { ChangeType, EventHook, WatchHook } from '../hooks/events.ts';
 import { hooksOfType } from '../hooks/index.ts';
 import { guardedKube, type Kube } from '../hooks/kube.ts';
+import { noteSecrets } from '../hooks/secrets.ts';
 import { Namespace } from '../kube/kinds.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
 import type { Write } from '../simulator/environment.ts';
@@ -99,6 +100,7 @@ export async function deliver(hooks: Hooks, given: TestEvent, options: TestOptio
       requeueMs[hook.name] = Math.min(durationMs(delay), requeueMs[hook.name] ?? Number.POSITIVE_INFINITY);
     };
     const invocation = { hook, environment, deadline: new Deadline() };
+    if ('object' in fields) noteSecrets([fields.object]);
     await hook.run(hookContext(invocation, hook.type === 'watch' ? { ...fields, requeueAfter } : fields) as never);
   }
   return delivered;

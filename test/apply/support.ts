@@ -6,6 +6,7 @@ import { qualifiedName } from '../../lib/apply/changes.ts';
 import { crdManifests, loadManifests } from '../../lib/apply/load/load.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
 import { readCrds } from '../../lib/kube/crd-files.ts';
+import { loadDigestKey } from '../../lib/kube/digest-key.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap, createNamespace, pod, uniqueName } from '../support/objects.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';
@@ -29,6 +30,7 @@ export async function newProject({ cluster, proxy }, settings = {}) {
   const directory = scratchFolder();
   const ns = await createNamespace(cluster.client);
   await ensureStateNamespace(cluster.client, name);
+  await loadDigestKey(cluster.client, name);
 
   /** `manifests` is a list of objects, or files by their path. Left out, the last ones are applied again. */
   async function apply(manifests = undefined, { stop = undefined, dryRun = false, input = {}, ...more } = {}) {

@@ -65,7 +65,7 @@ test('the list of build-time code names paths that exist', () => {
 
 test.each(functionNames)('the bundle of %s holds no build-time code', (name) => {
   const { sources } = built[name];
-  expect(sources).toContain(join(root, `functions/${name}.ts`));
+  expect(sources).toContain(join(root, 'lib/aws/lambda/logging.ts'));
   expect(sources.filter((source) => buildTimeCode.some((path) => source.includes(`/${path}`)))).toEqual([]);
 });
 

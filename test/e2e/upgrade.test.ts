@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { buildFunctions } from '../../lib/build/functions.ts';
 import { functionNames } from '../../lib/core/names.ts';
@@ -69,7 +70,14 @@ describe.skipIf(!hasHistory)('after an upgrade from the first release', () => {
   const calls = ({ lines }) =>
     lines.flatMap((line) => /"((?:observer|holder|shell): .*?)"/.exec(line)?.[1] ?? []).sort();
   let upgraded;
+  let plainDigests;
   let before;
+
+  async function stateText() {
+    const state = await cluster.client.list(ConfigMap, { namespace: 'podless-shop' });
+    const documents = state.flatMap(({ binaryData = {} }) => Object.values(binaryData));
+    return documents.map((data) => gunzipSync(Buffer.from(data, 'base64'))).join();
+  }
 
   async function runAll(deployed) {
     for (const name of ['reconcile', 'events', 'events', 'status', 'audit']) await deployed.invoke(name);
@@ -107,6 +115,7 @@ describe.skipIf(!hasHistory)('after an upgrade from the first release', () => {
       { metadata: { annotations: { outside: 'filter' } } },
     );
     for (const name of ['removed', 'held']) await client.delete(ConfigMap, { name, namespace: 'shop' });
+    plainDigests = (await stateText()).match(/(?<="(applied|live|digest|of)":"|"print":"#)\w{16}/g);
     before = await applied();
     upgraded = await deployStack(project, cluster, functions);
     await runAll(upgraded);
@@ -127,6 +136,12 @@ describe.skipIf(!hasHistory)('after an upgrade from the first release', () => {
   test('applied objects are not written again, and deploy hooks do not run again', async () => {
     expect(before).not.toContain(undefined);
     expect(await applied()).toEqual(before);
+  });
+
+  test('no digest that the release stored is left', async () => {
+    expect(plainDigests.length).toBeGreaterThan(6);
+    const state = await stateText();
+    expect(plainDigests.filter((digest) => state.includes(digest))).toEqual([]);
   });
 
   test('the webhooks answer, and the paused hook stays paused', async () => {

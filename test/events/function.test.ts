@@ -204,7 +204,7 @@ test('has the permissions for each kind of filter, and to report a failure', asy
     (await client.list(Event, { fields: { reason: 'HookFailed' } })).map(({ message }) => message);
   await expect
     .poll(() => reported().then((messages) => messages.sort()))
-    .toEqual(['named: no', 'selected: see the log of the events function', 'unscoped: no']);
+    .toEqual(['named', 'selected', 'unscoped'].map((hook) => expect.stringMatching(`^${hook}: see error`)));
   expect(app.lines.join('\n')).not.toContain('forbidden');
 });
 

@@ -6,7 +6,9 @@ export const secretValue = 'planted-hunter2-value';
 export const Application = { apiVersion: 'app.k8s.io/v1beta1', kind: 'Application' };
 export const gear = (name, version) => ({ apiVersion: `${name}.example/${version}`, kind: 'Gear' });
 
-const secret = (name, namespace, labels = {}, value = secretValue) => ({
+export const exceptionText = 'cannot sign in with';
+
+export const secret = (name, namespace, labels = {}, value = secretValue) => ({
   apiVersion: 'v1',
   kind: 'Secret',
   metadata: { name, namespace, labels },
@@ -14,7 +16,7 @@ const secret = (name, namespace, labels = {}, value = secretValue) => ({
 });
 
 const hooks = (name, finalizer) => `
-  import { convert, deny, onStartup, validate, watch } from 'podless';
+  import { convert, deny, mutate, onStartup, validate, watch } from 'podless';
   import { ConfigMap, Secret, Service } from 'podless/kinds';
   const namespace = '${name}';
 
@@ -26,6 +28,18 @@ const hooks = (name, finalizer) => `
     (await kube.list(ConfigMap, { namespace, labels: { freeze: 'yes' } })).map(() => deny('frozen')));
   export const careless = validate(Secret, { namespaces: [namespace], mode: 'warn' }, ({ object }) =>
     deny('cannot use ' + atob(object.data.password)));
+
+  // A failed read must not let a Service through unstamped, and neither the value nor the error may reach a user.
+  const readsPlanted = { namespaces: [namespace], reads: [{ ...Secret, namespace, name: 'planted' }], timeoutSeconds: 2 };
+  const planted = async (kube) => atob((await kube.get(Secret, { name: 'planted', namespace })).data.password);
+  export const stamp = mutate(Service, { ...readsPlanted, labels: { by: 'stamp' } }, async ({ object, kube }) => {
+    const value = await planted(kube);
+    console.log('stamping with', value);
+    object.metadata.labels.stamped = String(value.length);
+  });
+  export const leaky = validate(Service, { ...readsPlanted, labels: { by: 'leak' } }, async ({ kube }) => {
+    throw new Error('${exceptionText} ' + (await planted(kube)));
+  });
 
   export const gearV2 = convert(${JSON.stringify(gear(name, 'v1'))}, ${JSON.stringify(gear(name, 'v2'))}, {
     up: ({ spec }) => ({ spec: { teeth: spec.size } }),

@@ -14,7 +14,16 @@ import { httpEvent } from '../support/review.ts';
 import { testRun } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
 import { callerOf, randomFaults, seededRandom } from './inject.ts';
-import { Application, changeCluster, gear, projectAt, secretValue, settingsAt } from './project.ts';
+import {
+  Application,
+  changeCluster,
+  exceptionText,
+  gear,
+  projectAt,
+  secret,
+  secretValue,
+  settingsAt,
+} from './project.ts';
 
 const [first, last = first] = (process.env.PODLESS_FAULT_SEEDS ?? '1-3').split('-').map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
@@ -49,11 +58,17 @@ class Trial {
   }
 
   async tryServices() {
-    const tries = ['get', 'list', 'get', 'list'].map(async (by) => {
+    const expected = {
+      get: /frozenBy/,
+      list: /frozenBy/,
+      stamp: /"stamped":|stamp: failed|failed calling webhook/,
+      leak: /leaky/,
+    };
+    const tries = ['get', 'list', 'get', 'list', 'stamp', 'stamp', 'leak'].map(async (by) => {
       const metadata = { name: 'through', namespace: this.name, labels: { by } };
       const service = { apiVersion: 'v1', kind: 'Service', metadata, spec: { ports: [{ port: 80 }] } };
       const verdict = await this.client.with({ dryRun: true }).create(service).catch(String);
-      expect(JSON.stringify(verdict), 'a failed read is no allow').toMatch(/frozenBy/);
+      expect(JSON.stringify(verdict), 'a failed read is no allow').toMatch(expected[by]);
       this.shown.push(verdict);
     });
     await Promise.all(tries);
@@ -132,10 +147,11 @@ async function trySeed(cluster, seed, defer) {
   const files = (revision) => projectAt(name, revision, revisions[revision - 1], seed % 2 === 0);
   await createNamespace(client, name);
   await client.create(configMap('freeze', name, {}, { labels: { freeze: 'yes' } }));
+  await client.create(secret('planted', name, {}, `${secretValue}-read`));
   const proxy = await startProxy(cluster);
   defer(proxy.stop);
   const directory = writeProject(files(1));
-  const app = await deployStack(directory, proxy, [...scheduled, 'validate', 'convert', 'page']);
+  const app = await deployStack(directory, proxy, [...scheduled, 'validate', 'mutate', 'convert', 'page']);
   defer(() => unregister(testRun(client, { name })).finally(app.stop));
   const trial = new Trial({ app, client, name, proxy, random });
 
@@ -143,6 +159,7 @@ async function trySeed(cluster, seed, defer) {
   await trial.faultyRound();
   await trial.converges(1, revisions[0]);
   trial.isGuarded = true;
+  await expect.poll(() => trial.tryServices().then(() => true, String)).toBe(true);
 
   // The second revision never gets a run without faults, so what it half did is for the third to find.
   for (const revision of [2, 3]) {
@@ -168,7 +185,11 @@ async function trySeed(cluster, seed, defer) {
   expect(deleted, 'nothing is deleted wrongly').toEqual([]);
 
   const readable = JSON.stringify([trial.shown, app.lines, await trial.stored()]);
-  expect(readable).toContain('cannot use ***');
+  for (const masked of ['cannot use ***', 'stamping with ***', `${exceptionText} ***`])
+    expect(readable).toContain(masked);
+  expect(JSON.stringify([trial.shown, await trial.stored()]), 'an exception stays in the log').not.toContain(
+    exceptionText,
+  );
   const tokens = proxy.requests.map(({ headers }) => headers.authorization.slice(-40));
   for (const hidden of new Set([secretValue, btoa(secretValue), 'pdl_', app.stack.endpoint.secret, ...tokens])) {
     expect(readable.match(new RegExp(`.{0,200}${RegExp.escape(hidden)}`))?.[0], 'no secret is shown').toBeUndefined();

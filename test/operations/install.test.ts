@@ -65,8 +65,9 @@ describe('install', () => {
     const { stdout } = await podless(['install', '--print', '--project', project]);
     const printed = parseYaml(stdout, 'stdout').map(({ value }) => value);
     const live = await readIdentities(cluster.client, 'rights');
-    expect(printed).toHaveLength(live.length + 1);
-    for (const object of printed.slice(1))
+    expect(printed).toHaveLength(live.length + 2);
+    expect(printed[1]).toEqual({ apiVersion: 'v1', kind: 'Secret', metadata: expect.anything(), type: 'Opaque' });
+    for (const object of printed.slice(2))
       expect(live).toContainEqual(
         expect.objectContaining({ ...object, metadata: expect.objectContaining(object.metadata) }),
       );

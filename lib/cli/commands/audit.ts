@@ -51,7 +51,7 @@ async function auditNow(run: Run, all: AdmissionHook[], flags: Flags, onFinding:
   const { namespace } = flags;
   if (namespace && (await isAbsent(run, namespace))) throw new InputError(`there is no namespace ${namespace}`);
   const progress = { summary: newSummary(), place: { subject: '' } };
-  await scanCluster(run, { hooks, namespace, progress, onFinding });
+  await scanCluster(run, { hooks, namespace, progress, onFinding, showsErrors: true });
   return progress.summary;
 }
 

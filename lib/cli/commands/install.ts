@@ -9,6 +9,7 @@ import { plain, printLine, printProblem, printValue } from '../../core/terminal.
 import { printYaml } from '../../core/yaml/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
 import { devStack, readStateNamespace } from '../../kube/claim.ts';
+import { digestKeySecret } from '../../kube/digest-key.ts';
 import type { Project } from '../../project/load.ts';
 import { readService } from '../../project/service-file.ts';
 import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
@@ -24,7 +25,11 @@ interface InstallFlags extends ClusterFlags, CredentialFlags {
 
 async function printPermissions(project: Project, settings: Settings, flags: InstallFlags): Promise<void> {
   const permissions = await permissionsOf(readService(project.directory).functions, { project, settings });
-  const items = [stateNamespaceObject(settings.name, flags.cluster), ...identityObjects(settings.name, permissions)];
+  const items = [
+    stateNamespaceObject(settings.name, flags.cluster),
+    digestKeySecret(settings.name),
+    ...identityObjects(settings.name, permissions),
+  ];
   // They are not printed, since a GitOps tool would then own them, and delete them with the RBAC.
   const needed = namespacesOf(settings.name, permissions).filter((name) => name !== 'default');
   if (needed.length > 0) printProblem('warning', `these namespaces must exist first: ${needed.join(', ')}`);

@@ -1,6 +1,6 @@
 import type { Deadline } from '../../core/deadline.ts';
 import type { Logger } from '../../core/log.ts';
-import { interruptible } from '../../core/time-limit.ts';
+import { interruptible, TimeoutError } from '../../core/time-limit.ts';
 import { NotStarted, type RunPolicy } from '../../hooks/events.ts';
 
 /** The run ended before the call had a fair share of time. The next run repeats it, and it is not a failure. */
@@ -94,7 +94,7 @@ export class Calls {
   #abandonAll(): void {
     this.#unstarted = [];
     for (const call of this.#running) {
-      this.#fail(call, new Error(`no answer after ${((Date.now() - call.startedAt) / 1000).toFixed(1)} s`));
+      this.#fail(call, new TimeoutError(`no answer after ${((Date.now() - call.startedAt) / 1000).toFixed(1)} s`));
     }
   }
 

@@ -1,8 +1,8 @@
 import { digestJson } from '../../core/digest.ts';
-import { messageOf } from '../../core/errors.ts';
 import { hookContext } from '../../hooks/context.ts';
 import { type Timetable, timetableOf } from '../../hooks/cron.ts';
 import type { ScheduleHook } from '../../hooks/events.ts';
+import { hookError } from '../../hooks/failure.ts';
 import type { Progress } from '../progress.ts';
 import { describeRetry, isBackingOff, nextRetry } from '../queue/backoff.ts';
 import { isFailureAllowed, Postponed } from '../queue/calls.ts';
@@ -64,10 +64,11 @@ export class Scheduler {
       status.retry = undefined;
     } catch (error) {
       if (error instanceof Postponed) return;
-      this.#failure = messageOf(error);
+      const { cause, errorId, publicText } = hookError(error, hook.name, String(due));
+      this.#failure = publicText;
       status.retry = isFailureAllowed(hook, error) ? undefined : this.#retry();
       const outcome = status.retry ? describeRetry(status.retry) : 'failure is allowed';
-      session.run.log.error(`failed: ${this.#failure} (${outcome})`, { hook: hook.name });
+      session.run.log.error(`failed: ${cause} (${outcome})`, { hook: hook.name, errorId });
     }
     if (!status.retry) status.last = due;
     this.#next = this.#timetable.next(status.last);

@@ -1,6 +1,6 @@
-import { messageOf } from '../../core/errors.ts';
 import { hookContext } from '../../hooks/context.ts';
 import type { StartupHook } from '../../hooks/events.ts';
+import { hookError } from '../../hooks/failure.ts';
 import type { Progress } from '../progress.ts';
 import { describeRetry, isBackingOff, nextRetry } from '../queue/backoff.ts';
 import { Postponed } from '../queue/calls.ts';
@@ -17,8 +17,9 @@ async function attempt(session: Session, progress: Progress, hook: StartupHook):
   } catch (error) {
     if (error instanceof Postponed) return undefined;
     startup.retry = nextRetry(startup.retry);
-    failure = messageOf(error);
-    session.run.log.error(`failed: ${failure} (${describeRetry(startup.retry)})`, { hook: hook.name });
+    const { cause, errorId, publicText } = hookError(error, hook.name, session.contentId);
+    failure = publicText;
+    session.run.log.error(`failed: ${cause} (${describeRetry(startup.retry)})`, { hook: hook.name, errorId });
   }
   await progress.save();
   return failure;

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import pDebounce from 'p-debounce';
 import { digest } from '../../core/digest.ts';
+import { type KeyDigest, loadDigestKey } from '../../kube/digest-key.ts';
 import type { Run } from '../../kube/run.ts';
 import { StateStore } from '../../kube/state.ts';
-import { type CheckpointDocument, decodeEntry, encodeEntry, format, type Head } from './codec.ts';
-import type { Entry } from './entry.ts';
+import { type CheckpointDocument, decodeEntry, encodeEntry, format, type Head, hasPlainDigest } from './codec.ts';
+import type { Entry, Tombstone } from './entry.ts';
 
 /** Below this many entries, a second document saves nothing. */
 const minEntriesForRecent = 200;
@@ -15,6 +16,8 @@ const maxRecentShare = 1 / 8;
  * are saved in a second document, `-recent`, which keeps saving cheap.
  */
 export class Checkpoint {
+  /** Reads the key on first use, as few hooks need it. */
+  readonly digestKey: () => Promise<KeyDigest>;
   readonly #hook: string;
   readonly #base: StateStore<CheckpointDocument>;
   readonly #recent: StateStore<CheckpointDocument>;
@@ -31,6 +34,11 @@ export class Checkpoint {
   constructor({ client, settings }: Run, hook: string) {
     const name = `events-${digest(hook)}`;
     this.#hook = hook;
+    let key: KeyDigest | undefined;
+    this.digestKey = async () => {
+      key ??= await loadDigestKey(client, settings.name);
+      return key;
+    };
     this.#base = new StateStore(client, settings.name, name, format);
     this.#recent = new StateStore(client, settings.name, `${name}-recent`, format);
   }
@@ -47,8 +55,12 @@ export class Checkpoint {
   async load(): Promise<void> {
     if (this.#loaded) return;
     const [base, recent] = await Promise.all([this.#base.load(), this.#recent.load()]);
+    if (base) this.#restore(base, recent);
+    if ([base, recent].some((document) => document?.entries.some(hasPlainDigest))) await this.#keyPlainDigests();
     this.#loaded = true;
-    if (!base) return;
+  }
+
+  #restore(base: CheckpointDocument, recent: CheckpointDocument | undefined): void {
     this.#epoch = base.epoch;
     this.#head = base.head;
     for (const entry of base.entries) this.#entries.set(entry.key, decodeEntry(entry));
@@ -57,6 +69,21 @@ export class Checkpoint {
     for (const entry of recent.entries) this.set(decodeEntry(entry));
     for (const key of recent.removed) this.remove(key);
     this.#dirty = false;
+  }
+
+  /** Migrates what release 0.1 stored. The base is rewritten first, so that `-recent` is stale when it is deleted. */
+  async #keyPlainDigests(): Promise<void> {
+    const keyed = await this.digestKey();
+    const tombstones = [...this.#entries.values()].flatMap((entry): Tombstone[] => [
+      entry,
+      ...(entry.predecessors ?? []),
+    ]);
+    for (const each of tombstones) {
+      if (each.fingerprint?.type === 'digest')
+        each.fingerprint = { type: 'keyed', value: keyed(each.fingerprint.value) };
+    }
+    await this.#saveBase();
+    await this.#recent.delete();
   }
 
   set(entry: Entry): void {

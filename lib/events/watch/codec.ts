@@ -8,7 +8,7 @@ interface StoredTombstone {
   uid: string;
   /** As in `app=web,tier=data`. */
   labels?: string;
-  /** The fingerprint: `=` and its text, `#` and its digest, or `?` when it is unknown. */
+  /** The fingerprint: `=` and its text, `$` and its keyed digest, `#` and a plain one from release 0.1, or `?` when it is unknown. */
   print?: string;
 }
 
@@ -59,15 +59,19 @@ export const decodeLabels = (text: string): Record<string, string> =>
 function encodeFingerprint(fingerprint: Fingerprint | undefined, digestPrefix: string): string | undefined {
   if (!fingerprint) return undefined;
   if (fingerprint.type === 'unknown') return '?';
-  return `${fingerprint.type === 'text' ? '=' : digestPrefix}${fingerprint.value}`;
+  return { text: '=', keyed: '$', digest: digestPrefix }[fingerprint.type] + fingerprint.value;
 }
 
 function decodeFingerprint(text: string | undefined, digestPrefix: string): Fingerprint | undefined {
   if (text === undefined) return undefined;
   if (text === '?') return { type: 'unknown' };
   if (text.startsWith('=')) return { type: 'text', value: text.slice(1) };
+  if (text.startsWith('$')) return { type: 'keyed', value: text.slice(1) };
   return { type: 'digest', value: text.slice(digestPrefix.length) };
 }
+
+export const hasPlainDigest = ({ print, earlier = [] }: Pick<StoredEntry, 'print' | 'earlier'>): boolean =>
+  Boolean(print?.startsWith('#')) || earlier.some(hasPlainDigest);
 
 const encodeTombstone = ({ uid, labels, fingerprint }: Tombstone): StoredTombstone => ({
   uid,

@@ -1,8 +1,9 @@
 import { type Duration, durationMs } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
-import { isSecret, withoutSecretValues } from '../../core/redact.ts';
 import { environmentOf, type HookContext, hookContext } from '../../hooks/context.ts';
 import type { ChangeType, WatchContext } from '../../hooks/events.ts';
+import { hookError, PublicError } from '../../hooks/failure.ts';
+import { noteSecrets } from '../../hooks/secrets.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import { recordEvent } from '../../kube/record-event.ts';
 import { unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
@@ -21,6 +22,9 @@ import {
 } from './entry.ts';
 import { filterFor, subscribesTo } from './selection.ts';
 import { newEntry, type WatchState } from './state.ts';
+
+/** Wraps what the hook threw, to tell it from podless's own errors, whose text may be shown. */
+class HookException extends Error {}
 
 /** Turns deltas into calls of the hook, and records in the checkpoint what the hook has handled. */
 export class Dispatcher {
@@ -64,19 +68,21 @@ export class Dispatcher {
     const entry = checkpoint.entries.get(key);
     if (!entry || error instanceof Postponed) return;
     // A fingerprint that fails on one object is no reason to block the rest of the queue.
-    const blocks = hook.queue !== undefined && !(fingerprint instanceof Error && error === fingerprint);
+    const isFromFingerprint = fingerprint instanceof Error && error === fingerprint;
+    const blocks = hook.queue !== undefined && !isFromFingerprint;
     const state = this.#state.stateOf(deleted ? undefined : object);
     const retry = { ...nextRetry(entry.retry, blocks ? hook : undefined), state, blocks };
     checkpoint.set({ ...entry, retry });
     const about = this.#objectOf(key, entry);
-    const cause = maskedMessage(error, object);
+    const own = isFromFingerprint ? error : new PublicError(messageOf(error));
+    const failure = error instanceof HookException ? error.cause : own;
+    const { cause, errorId, publicText } = hookError(failure, hook.name, entry.uid);
     const log = session.run.log.child({ hook: hook.name });
-    this.lastFailure = `${describeObject(about)}: ${cause}`;
-    log.error(`failed on ${this.lastFailure} (${describeRetry(retry)})`);
+    this.lastFailure = `${describeObject(about)}: ${publicText}`;
+    log.error(`failed on ${describeObject(about)}: ${cause} (${describeRetry(retry)})`, { errorId });
     // A hook that watches Events would fail on this Event too, and so on without end.
     if (deleted || about.kind === 'Event') return;
-    // Events are read by people who may not read Secrets, and masking cannot know every part or form of a value.
-    const message = `${hook.name}: ${isSecret(about) ? 'see the log of the events function' : cause}`;
+    const message = `${hook.name}: ${publicText}`;
     await recordEvent(session.run.client, log, { about, type: 'Warning', reason: 'HookFailed', message });
   }
 
@@ -168,17 +174,16 @@ export class Dispatcher {
     const environment =
       onNewOwned && owned?.trackingCreates(environmentOf(session.run), hook.options.owns ?? [], onNewOwned);
     const common = environment ? hookContext(session.invocation(hook, environment), {}) : this.#sharedContext;
+    noteSecrets([change.object]);
     const context = Object.assign(change, common, { requeueAfter });
     try {
       await session.calls.call(hook.name, () => hook.run(context as WatchContext));
     } catch (error) {
-      if (!isFailureAllowed(hook, error)) throw error;
+      if (error instanceof Postponed) throw error;
+      if (!isFailureAllowed(hook, error)) throw new HookException(undefined, { cause: error });
       const { object } = change;
-      context.log.error(`failed on ${describeObject(object)}: ${maskedMessage(error, object)} (failure is allowed)`);
+      context.log.error(`failed on ${describeObject(object)}: ${messageOf(error)} (failure is allowed)`);
     }
     return requeueMs;
   }
 }
-
-const maskedMessage = (error: unknown, object: AnyObject | undefined): string =>
-  isSecret(object) ? withoutSecretValues(messageOf(error), object) : messageOf(error);

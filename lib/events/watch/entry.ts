@@ -1,6 +1,7 @@
 /** What a watch compares: a delta is what the cluster shows of an object, and an entry is what the hook was told. */
 import { digest } from '../../core/digest.ts';
 import { isSecret } from '../../core/redact.ts';
+import type { KeyDigest } from '../../kube/digest-key.ts';
 import type { AnyObject, KubeObject, ObjectName } from '../../kube/objects.ts';
 import type { Retry } from '../queue/backoff.ts';
 
@@ -16,11 +17,11 @@ export interface Delta {
   /** By `clockMs`. */
   observedAt: number;
   /** The result of the hook's `fingerprint`. */
-  fingerprint?: string | Error;
+  fingerprint?: Fingerprint | Error;
 }
 
 /** A value that is kept to detect change. `unknown` equals nothing, so the next comparison finds a change. */
-export type Fingerprint = { type: 'text' | 'digest'; value: string } | { type: 'unknown' };
+export type Fingerprint = { type: 'text' | 'digest' | 'keyed'; value: string } | { type: 'unknown' };
 
 /** What a Deleted can say of an object whose last state was not observed. */
 export interface Tombstone {
@@ -72,12 +73,18 @@ export const handledPhase = ({ metadata: { resourceVersion } }: KubeObject): Pha
 
 const maxTextLength = 1024;
 
-/** A long fingerprint, or a Secret's, is kept only as a digest. */
-export function fingerprintOf({ object, fingerprint }: Delta): Fingerprint | undefined {
-  if (typeof fingerprint !== 'string') return undefined;
-  if (fingerprint.length <= maxTextLength && !isSecret(object)) return { type: 'text', value: fingerprint };
-  return { type: 'digest', value: digest(`${object?.metadata.uid}${fingerprint}`) };
+/** A long text, or a Secret's, is kept only as a keyed digest. */
+export async function toFingerprint(
+  text: string,
+  object: AnyObject,
+  key: () => Promise<KeyDigest>,
+): Promise<Fingerprint> {
+  if (text.length <= maxTextLength && !isSecret(object)) return { type: 'text', value: text };
+  return { type: 'keyed', value: (await key())(digest(`${object.metadata.uid}${text}`)) };
 }
+
+export const fingerprintOf = ({ fingerprint }: Delta): Fingerprint | undefined =>
+  fingerprint instanceof Error ? undefined : fingerprint;
 
 export function isSameFingerprint(a: Fingerprint | undefined, b: Fingerprint | undefined): boolean {
   if (a?.type === 'unknown' || b?.type === 'unknown') return false;

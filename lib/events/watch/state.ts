@@ -8,7 +8,7 @@ import { isBackingOff } from '../queue/backoff.ts';
 import type { Session } from '../session.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { encodeLabels } from './codec.ts';
-import { type Delta, type Entry, type Fingerprint, isSameFingerprint, type Phase } from './entry.ts';
+import { type Delta, type Entry, type Fingerprint, isSameFingerprint, type Phase, toFingerprint } from './entry.ts';
 import type { OwnedIndex } from './owned.ts';
 import type { NamespaceSet } from './selection.ts';
 
@@ -111,6 +111,11 @@ export class WatchState {
     if (present.length === 0) return;
     const pending = this.hook.fingerprint?.(present.map(({ object }) => object as AnyObject));
     const fingerprints = await beforeDeadline(Promise.resolve(pending), this.session.calls.deadline);
-    for (const [index, delta] of present.entries()) delta.fingerprint = fingerprints?.[index];
+    for (const [index, delta] of present.entries()) {
+      const result = fingerprints?.[index];
+      const object = delta.object as AnyObject;
+      delta.fingerprint =
+        typeof result === 'string' ? await toFingerprint(result, object, this.checkpoint.digestKey) : result;
+    }
   }
 }

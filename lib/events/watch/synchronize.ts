@@ -1,7 +1,8 @@
 /** Gives a hook that has `synchronize` all existing objects in one call, once for each deployed content. */
 import { clockMs } from '../../core/deadline.ts';
-import { messageOf } from '../../core/errors.ts';
 import { hookContext } from '../../hooks/context.ts';
+import { hookError } from '../../hooks/failure.ts';
+import { noteSecrets } from '../../hooks/secrets.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import { filtersOf } from '../../kube/watch-scope.ts';
 import { describeRetry, nextRetry } from '../queue/backoff.ts';
@@ -49,17 +50,20 @@ export async function synchronize(state: WatchState, existing: Existing): Promis
   const isFirst = checkpoint.head.synchronized === undefined && checkpoint.entries.size === 0;
   const entries = isFirst ? await handledEntries(state, existing) : [];
   const context = hookContext(session.invocation(hook), { objects: existing.objects });
+  noteSecrets(existing.objects);
   try {
     if (!session.isRedundant(hook, existing.observedAt))
       await session.calls.call(hook.name, () => hook.synchronize?.(context));
   } catch (error) {
     if (error instanceof Postponed) return;
-    if (!isFailureAllowed(hook, error)) {
-      const retry = nextRetry(checkpoint.head.retry, hook);
+    const { cause, errorId, publicText } = hookError(error, hook.name, session.contentId);
+    const retry = isFailureAllowed(hook, error) ? undefined : nextRetry(checkpoint.head.retry, hook);
+    const outcome = retry ? describeRetry(retry) : 'failure is allowed';
+    context.log.error(`Synchronization failed: ${cause} (${outcome})`, { errorId });
+    if (retry) {
       checkpoint.setHead({ retry });
-      throw new Error(`Synchronization failed: ${messageOf(error)} (${describeRetry(retry)})`);
+      throw new Error(`Synchronization failed: ${publicText} (${outcome})`);
     }
-    context.log.error(`Synchronization failed: ${messageOf(error)} (failure is allowed)`);
   }
   for (const entry of entries) checkpoint.set(entry);
   checkpoint.setHead({ synchronized: session.contentId, retry: undefined });

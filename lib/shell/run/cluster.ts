@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import { messageOf } from '../../core/errors.ts';
 import { fieldManager } from '../../core/names.ts';
 import { beforeDeadline } from '../../core/time-limit.ts';
+import { type Access, isRule, listed } from '../../hooks/access.ts';
 import type { Invocation } from '../../hooks/context.ts';
 import type { Backend } from '../../hooks/kube.ts';
+import { noteSecretsReadBy } from '../../hooks/secrets.ts';
 import { accessIn } from '../../hooks/shell-hook.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { type HookRun, isWebhook } from './hook-run.ts';
@@ -33,25 +35,33 @@ export interface KubectlAccess {
   close?(): void;
 }
 
-async function connect(invocation: Invocation, folder: string): Promise<KubectlAccess> {
+const coversSecrets = (access: Access): boolean =>
+  isRule(access)
+    ? listed(access.apiGroups, '') && listed(access.resources, 'secrets')
+    : /^secrets?$/i.test(access.kind);
+
+async function connect(invocation: Invocation, folder: string, readsSecrets: boolean): Promise<KubectlAccess> {
   // A hook that never calls kubectl should still have time to answer.
   const timeout = invocation.deadline.within(invocation.deadline.remainingMs / 3);
   const backend = await beforeDeadline(openBackend(invocation), timeout);
   const connection = clusterBehind(backend)?.connection;
   if (!connection) throw new Error('the hook is running on files alone');
   const KUBECONFIG = join(folder, 'kubeconfig');
-  if (isCluster(backend) && !invocation.dryRun) {
+  const dryRun = !isCluster(backend) || Boolean(invocation.dryRun);
+  if (!dryRun && !readsSecrets) {
     writeFileSync(KUBECONFIG, await beforeDeadline(connection.exportKubeconfig(), timeout), { mode: 0o600 });
     return { env: { KUBECONFIG } };
   }
-  const { kubeconfig, close } = await (await import('./dry-run-proxy.ts')).startDryRunProxy(connection);
+  const { startKubectlProxy } = await import('./kubectl-proxy.ts');
+  const onSecrets = (secrets: unknown[]): void => noteSecretsReadBy(invocation.hook, secrets);
+  const { kubeconfig, close } = await startKubectlProxy(connection, { dryRun, onSecrets });
   writeFileSync(KUBECONFIG, kubeconfig, { mode: 0o600 });
   // kubectl caches by server address, and the proxy's is new each time.
   return { env: { KUBECONFIG, KUBECACHEDIR: folder }, close };
 }
 
 /** Writes a kubeconfig into the run's `folder`. Never rejects: with no cluster, kubectl itself fails and gives the reason. */
-export async function kubectlAccess({ binding, invocation }: HookRun, folder: string): Promise<KubectlAccess> {
+export async function kubectlAccess({ script, binding, invocation }: HookRun, folder: string): Promise<KubectlAccess> {
   const { reads = [], writes = [] } = accessIn(binding.definition, invocation.environment.settings);
   // A webhook with no permissions need not wait for the client to load.
   if (isWebhook(binding) && reads.length + writes.length === 0) {
@@ -59,7 +69,8 @@ export async function kubectlAccess({ binding, invocation }: HookRun, folder: st
       env: withoutCluster('this binding has no permissions; list what it reads under shell.reads in podless.yaml'),
     };
   }
-  return connect(invocation, folder).catch((error) => ({ env: withoutCluster(messageOf(error)) }));
+  const readsSecrets = [...reads, ...writes, ...script.selections.map(({ kind }) => kind)].some(coversSecrets);
+  return connect(invocation, folder, readsSecrets).catch((error) => ({ env: withoutCluster(messageOf(error)) }));
 }
 
 const forbidden = / cannot (\w+) resource "([^"]+)" in API group "([^"]*)"/;

@@ -1,9 +1,9 @@
 /** Builds a run's binding context, with its snapshots. */
 
 import type { JsonRecord } from '../../core/json.ts';
-import { isSecret } from '../../core/redact.ts';
 import { compareText } from '../../core/text.ts';
 import type { Backend } from '../../hooks/kube.ts';
+import { noteSecretsReadBy } from '../../hooks/secrets.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { filtersOf, unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
@@ -46,9 +46,9 @@ const byNamespaceAndName = ({ metadata: a }: AnyObject, { metadata: b }: AnyObje
  * the error is logged and the result is null.
  */
 export async function itemsFor(hookRun: HookRun, selection: number, objects: AnyObject[]): Promise<Item[]> {
-  const { script, binding, log, secrets } = hookRun;
+  const { script, binding, log, invocation } = hookRun;
   const { jqFilter, keepObjects } = script.selections[selection] as Selection;
-  for (const object of objects) if (isSecret(object)) secrets.push(object);
+  noteSecretsReadBy(invocation.hook, objects);
   const sorted = objects.toSorted(byNamespaceAndName);
   const results = jqFilter === undefined ? [] : await applyFilter(jqFilter, sorted);
   return sorted.map((object, index) => {

@@ -9,8 +9,6 @@ export interface HookRun {
   invocation: Invocation;
   /** Adds the executable's and the binding's own names to each record. */
   log: Logger;
-  /** The Secrets in the binding context. Their values are masked in the hook's output. */
-  secrets: unknown[];
 }
 
 /** A run times out before its caller does, so that the hook is killed and the cause logged before Lambda freezes us. */
@@ -20,7 +18,7 @@ export function hookRunOf(script: Script, binding: Binding, context: HookContext
   const { deadline, ...rest } = invocationOf(context);
   const invocation = { ...rest, deadline: deadline.within(deadline.remainingMs - marginMs) };
   const log = invocation.environment.log.child({ hook: script.name, binding: binding.name });
-  return { script, binding, invocation, log, secrets: [] };
+  return { script, binding, invocation, log };
 }
 
 export const isWebhook = ({ definition: { type } }: Binding): boolean =>

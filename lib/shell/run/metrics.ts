@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { Logger } from '../../core/log.ts';
+import { seenSecrets } from '../../core/redact.ts';
 import { checkedOutput, jsonValues } from './output-files.ts';
 
 const operationSchema = z.object({
@@ -62,7 +63,8 @@ const dimensionsOf = ({ name, labels }: Sample): Record<string, string> =>
 export function publishMetrics(samples: Sample[], log: Logger): void {
   for (const sample of samples) {
     const { name, action, value } = sample;
-    log.child(dimensionsOf(sample)).metrics({ name, value, unit: action === 'add' ? 'Count' : 'None' });
+    const labels = Object.entries(dimensionsOf(sample)).map(([label, text]) => [label, seenSecrets.mask(text)]);
+    log.child(Object.fromEntries(labels)).metrics({ name, value, unit: action === 'add' ? 'Count' : 'None' });
   }
 }
 

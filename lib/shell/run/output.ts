@@ -1,6 +1,6 @@
 import { isRecord, type JsonRecord } from '../../core/json.ts';
 import type { Level, Logger } from '../../core/log.ts';
-import { secretMasker } from '../../core/redact.ts';
+import { seenSecrets } from '../../core/redact.ts';
 import { permissionHint } from './cluster.ts';
 import type { Stream } from './process.ts';
 
@@ -28,8 +28,6 @@ function recordIn(line: string): JsonRecord | undefined {
 /** Logs each line that a hook prints as one record. It accepts any amount of output, in bounded memory. */
 export class OutputLog {
   readonly #log: Logger;
-  readonly #secrets: unknown[];
-  #mask: ((text: string) => string) | undefined;
   readonly #open: Record<Stream, { text: string; length: number }> = {
     stdout: { text: '', length: 0 },
     stderr: { text: '', length: 0 },
@@ -37,10 +35,8 @@ export class OutputLog {
   readonly #hints = new Set<string>();
   #lines = 0;
 
-  /** The values of `secrets` are masked. */
-  constructor(log: Logger, secrets: unknown[]) {
+  constructor(log: Logger) {
     this.#log = log;
-    this.#secrets = secrets;
   }
 
   readonly write = (stream: Stream, text: string): void => {
@@ -66,8 +62,7 @@ export class OutputLog {
     this.#lines++;
     if (this.#lines === maxLines + 1) this.#log.warn(`printed over ${maxLines} lines; the rest is not logged`);
     if (this.#lines > maxLines) return;
-    this.#mask ??= secretMasker(this.#secrets);
-    const masked = this.#mask(text.trimEnd());
+    const masked = seenSecrets.mask(text.trimEnd());
     const more = masked.length - maxLineLength + length - text.length;
     this.#record(more > 0 ? `${masked.slice(0, maxLineLength)}… (${more} more characters)` : masked, stream);
   }

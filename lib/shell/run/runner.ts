@@ -78,7 +78,7 @@ async function applyOperations({ invocation, log }: HookRun, folder: string, fai
 }
 
 async function execute(hookRun: HookRun, context: JsonRecord, folder: string): Promise<string | undefined> {
-  const { script, invocation, log, secrets } = hookRun;
+  const { script, invocation, log } = hookRun;
   const workspace = workspaceFor(script.filesId);
   const files = Object.fromEntries(Object.entries(fileNames).map(([name, file]) => [name, join(folder, file)]));
   for (const file of new Set(Object.values(fileNames))) {
@@ -87,7 +87,7 @@ async function execute(hookRun: HookRun, context: JsonRecord, folder: string): P
   const access = await kubectlAccess(hookRun, folder);
   const path = join(workspace.hooks, script.name);
   const env = { ...workspace.environment, ...access.env, ...files };
-  const output = new OutputLog(log, secrets);
+  const output = new OutputLog(log);
   try {
     return await runCommand({ path, cwd: dirname(path), env, deadline: invocation.deadline, onOutput: output.write });
   } finally {

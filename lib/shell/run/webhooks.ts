@@ -1,7 +1,7 @@
-import { messageOf } from '../../core/errors.ts';
-import { isSecret } from '../../core/redact.ts';
 import { type AdmissionContext, type AdmissionDefinition, deny, type Finding, warn } from '../../hooks/admission.ts';
+import { invocationOf } from '../../hooks/context.ts';
 import type { ConvertDefinition } from '../../hooks/conversion.ts';
+import { hookError, PublicError } from '../../hooks/failure.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { contextFor } from './contexts.ts';
 import { hookRunOf } from './hook-run.ts';
@@ -15,10 +15,9 @@ function replaceFields(object: AnyObject, replacement: AnyObject): void {
 }
 
 async function admit(runner: Runner, binding: AdmissionBinding, context: AdmissionContext): Promise<Finding[]> {
-  const { object, oldObject, request } = context;
+  const { object, request } = context;
   const mutates = binding.definition.type === 'mutate';
   const hookRun = hookRunOf(runner.script, binding, context);
-  hookRun.secrets.push(...[object, oldObject].filter(isSecret));
   const { allowed, message, warnings, edited } = await runner.run(hookRun, {
     context: () => contextFor(hookRun, { type: mutates ? 'Mutating' : 'Validating', review: { request } }),
     response: {
@@ -41,7 +40,11 @@ export function admissionHook(runner: Runner, binding: AdmissionBinding): Admiss
         if (!(error instanceof HookFailure)) throw error;
         // shell-operator denies when a hook fails, even under `failurePolicy: Ignore`.
         context.log.metrics({ name: 'HookFailures', value: 1 });
-        return deny(`Hook failed: ${messageOf(error)}`);
+        const { hook, environment } = invocationOf(context);
+        const { cause, errorId, publicText } = hookError(error, hook.name, context.request.uid);
+        if (environment.showsErrors) return deny(`Hook failed: ${cause}`);
+        context.log.error(`failed: ${cause}`, { errorId, uid: context.request.uid });
+        return deny(`Hook failed: ${publicText}`);
       }),
   };
 }
@@ -58,7 +61,7 @@ export function conversionHook(runner: Runner, binding: ConversionBinding): Conv
         context: () => contextFor(hookRun, { type: 'Conversion', fromVersion, toVersion, review }),
         response: { variable: 'CONVERSION_RESPONSE_PATH', read: readConversion },
       });
-      if (failedMessage) throw new Error(failedMessage);
+      if (failedMessage) throw new PublicError(failedMessage);
       return convertedObjects ?? [];
     },
   };

@@ -196,7 +196,7 @@ describe('validate', () => {
   test.each([
     ['returnsFalse', 'returnsFalse: failed: it must return nothing, deny(message), warn(message) or a list of those'],
     ['sorts,reads', 'reads: saw original'],
-    ['unreachable', expect.stringContaining('unreachable: failed: podless.yaml gives no way to reach')],
+    ['unreachable', expect.stringContaining('unreachable: failed: see error')],
   ])('%s is denied', async (hooks, message) => {
     expect((await call('validate', hooks, review())).response).toMatchObject({ allowed: false, status: { message } });
   });
@@ -238,7 +238,7 @@ describe('mutate', () => {
     ]);
     expect(response).toMatchObject({
       patchType: 'JSONPatch',
-      warnings: ['halfway: failed: plain text', 'trial: would change /data/x'],
+      warnings: [expect.stringMatching(/^halfway: failed: see error/), 'trial: would change /data/x'],
     });
   });
 

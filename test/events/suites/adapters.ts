@@ -3,7 +3,11 @@ import { Deadline } from '../../../lib/core/deadline.ts';
 import { NotStarted, watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap } from '../../../lib/kube/kinds.ts';
 import { withDelivery } from '../../../lib/shell/run/delivery.ts';
+import { loggedCause } from '../../support/errors.ts';
 import { newOperator, recorder, stopClock } from '../operator.ts';
+
+/** The log's message for each failure of a run. */
+const causes = async (op, hooks) => (await op.run(hooks)).failures.map((failure) => loggedCause(failure, op.records));
 
 export function adapters(cluster) {
   async function adapted(fields, then = undefined) {
@@ -43,7 +47,7 @@ export function adapters(cluster) {
     const pass = stopClock();
     await op.put('a');
     expect(await op.run(hooks, { deadline: new Deadline(100_000, stopping.signal) })).toEqual({ failures: [] });
-    expect((await op.run(hooks)).failures).toEqual([expect.stringContaining('no snapshot')]);
+    expect(await causes(op, hooks)).toEqual([expect.stringContaining('no snapshot')]);
     pass(1);
     expect(await op.run(hooks)).toEqual({ failures: [] });
     expect(seen.take()).toEqual(['Added a', 'Added a', 'Added a']);
@@ -76,7 +80,7 @@ export function adapters(cluster) {
     const { op, seen, hooks } = await adapted({ synchronize });
     const pass = stopClock();
     await op.put('a');
-    expect((await op.run(hooks)).failures).toEqual([expect.stringContaining('Synchronization failed: no')]);
+    expect(await causes(op, hooks)).toEqual([expect.stringContaining('Synchronization failed: no')]);
     pass(5);
     await op.run(hooks);
     await op.run(hooks);

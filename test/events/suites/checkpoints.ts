@@ -4,6 +4,7 @@ import pMap from 'p-map';
 import { expect, test } from 'vitest';
 import { onStartup, schedule, watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
+import { loggedCause } from '../../support/errors.ts';
 import { newOperator, recorder, stopClock } from '../operator.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -52,7 +53,10 @@ export function checkpoints(cluster) {
     const printed = { ...watch(Secret, op.here, () => {}), fingerprint: (all) => all.map(({ data }) => data.value) };
     const parses = watch(Secret, op.here, ({ object }) => JSON.parse(atob(object.data.value)));
     const { failures } = await op.run({ leaks, parses, printed });
-    expect(failures).toEqual([expect.stringContaining('bad: ***'), expect.stringContaining(': *** is not valid JSON')]);
+    expect(failures.map((failure) => loggedCause(failure, op.records))).toEqual([
+      expect.stringContaining('bad: ***'),
+      expect.stringContaining(': *** is not valid JSON'),
+    ]);
     const sent = cluster.proxy.writes().map(({ body }) => body);
     const everything = JSON.stringify([await op.storedText(), op.records, sent]);
     expect(everything).toContain(`${op.namespace}/key`);

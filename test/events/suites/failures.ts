@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { Deadline } from '../../../lib/core/deadline.ts';
 import { watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap, Event } from '../../../lib/kube/kinds.ts';
+import { errorReference } from '../../support/errors.ts';
 import { configMap } from '../../support/objects.ts';
 import { newOperator, recorder, stopClock } from '../operator.ts';
 
@@ -42,8 +43,9 @@ export function failures(cluster) {
     const hooks = { seen: watch(ConfigMap, op.here, seen) };
     await Promise.all([op.put('a', { bad: 'yes' }), op.put('b')]);
     expect((await op.run(hooks)).failures).toEqual([
-      `seen: failing on 1 of 2 objects, such as ConfigMap ${op.namespace}/a: cannot use it`,
+      expect.stringContaining(`seen: failing on 1 of 2 objects, such as ConfigMap ${op.namespace}/a: see error`),
     ]);
+    expect(op.records).toContainEqual(expect.objectContaining({ message: expect.stringContaining('cannot use it') }));
     expect(seen.take().sort()).toEqual(['Added a', 'Added b']);
 
     const tries = [];
@@ -57,7 +59,7 @@ export function failures(cluster) {
       {
         type: 'Warning',
         reason: 'HookFailed',
-        message: 'seen: cannot use it',
+        message: expect.stringMatching(errorReference),
         count: 4,
         involvedObject: { name: 'a' },
       },

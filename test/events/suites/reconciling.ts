@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ownedBy, watch } from '../../../lib/hooks/events.ts';
 import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
+import { loggedCause } from '../../support/errors.ts';
 import { newKind, newOperator, recorder, stopClock } from '../operator.ts';
 
 export const keepSecret = ({ type, object, kube }) => {
@@ -87,6 +88,6 @@ export function reconciling(cluster) {
     const op = await newOperator(cluster);
     await op.put('a');
     const { failures } = await op.run({ seen: watch(ConfigMap, op.here, ({ requeueAfter }) => requeueAfter('soon')) });
-    expect(failures).toEqual([expect.stringContaining('"soon" is not a duration')]);
+    expect(loggedCause(failures.join(), op.records)).toContain('"soon" is not a duration');
   });
 }

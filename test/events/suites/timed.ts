@@ -35,7 +35,7 @@ export function startup(cluster) {
     };
     await op.put('a');
     expect((await op.run(hooks)).failures).toEqual([
-      expect.stringMatching(/^second: no database \(attempt 1; .*other hooks wait for it$/),
+      expect.stringMatching(/^second: see error \w+ in the log \(attempt 1; .*other hooks wait for it$/),
     ]);
     broken = false;
     expect((await op.run(hooks)).failures).toHaveLength(1);
@@ -90,7 +90,9 @@ export function schedules(cluster) {
     const outcomes = [() => Promise.reject(new Error('busy')), () => {}];
     const { op, hooks, pass, times } = await scheduled('0 * * * *', {}, () => outcomes.shift()());
     pass(3600);
-    expect((await op.run(hooks)).failures).toEqual([expect.stringMatching(/^tick: busy \(attempt 1/)]);
+    expect((await op.run(hooks)).failures).toEqual([
+      expect.stringMatching(/^tick: see error \w+ in the log \(attempt 1/),
+    ]);
     pass(60);
     expect(await op.run(hooks)).toEqual({ failures: [] });
     await op.run(hooks);

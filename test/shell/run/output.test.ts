@@ -1,12 +1,14 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { noteSecrets } from '../../../lib/hooks/secrets.ts';
 import { OutputLog } from '../../../lib/shell/run/output.ts';
 import { recordingLog } from '../../support/run.ts';
 
 describe('output', () => {
   function logged(chunks, secrets = []) {
     const { log, records } = recordingLog();
-    const output = new OutputLog(log, secrets);
+    noteSecrets(secrets);
+    const output = new OutputLog(log);
     for (const chunk of chunks) output.write('stdout', chunk);
     output.close();
     return records;
