@@ -128,4 +128,8 @@ export const auditSchema = z.strictObject({
 export const shellSchema = z.strictObject({
   reads: accessSchema.default([]).describe('What shell hooks read beyond their bindings.'),
   writes: accessSchema.default([]).describe('What shell hooks write.'),
+  programs: z
+    .array(z.string().regex(/^\w[\w.+-]*$/, "expected a program's name, such as yq"))
+    .default([])
+    .describe('Programs that your Lambda layers provide. Outside Lambda, hooks get them from your PATH.'),
 });

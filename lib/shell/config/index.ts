@@ -59,5 +59,5 @@ export async function writeShellFiles(
   if (own.length === 0) return;
   const { filesFor, packageShellFiles } = await import('./package.ts');
   const otherHooks = executablesOf(project.hooks).filter((name) => !own.includes(name));
-  packageShellFiles(await filesFor(project.directory, platform, otherHooks), folder);
+  packageShellFiles(await filesFor(project, platform, otherHooks), folder);
 }

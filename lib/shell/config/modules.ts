@@ -9,7 +9,7 @@ import { crdNameOf } from '../../hooks/conversion-paths.ts';
 import { type HookModule, workFolder } from '../../hooks/load/modules.ts';
 import { registerFiles, type TreeFile } from '../run/files.ts';
 import { compileError } from '../run/jq.ts';
-import { runCommand, type Stream } from '../run/process.ts';
+import type { Stream } from '../run/process.ts';
 import type { Binding, Script } from '../run/script.ts';
 import { Workspace, withoutCluster } from '../run/workspace.ts';
 import { Bindings, type BuildContext, type Executable } from './bindings.ts';
@@ -23,16 +23,18 @@ const maxStderrShown = 2000;
 
 async function printedConfig(workspace: Workspace, name: string, where: string): Promise<string> {
   const printed: Record<Stream, string> = { stdout: '', stderr: '' };
-  const failure = await runCommand({
-    path: join(workspace.hooks, name),
-    args: ['--config'],
-    cwd: workspace.hooks,
-    env: { ...workspace.environment, ...withoutCluster('--config runs at build time') },
-    deadline: new Deadline(configTimeoutMs),
-    onOutput(stream, text) {
-      if (printed[stream].length <= maxConfigLength) printed[stream] += text;
-    },
-  }).catch(messageOf);
+  const failure = await workspace
+    .run({
+      path: join(workspace.hooks, name),
+      args: ['--config'],
+      cwd: workspace.hooks,
+      env: withoutCluster('--config runs at build time'),
+      deadline: new Deadline(configTimeoutMs),
+      onOutput(stream, text) {
+        if (printed[stream].length <= maxConfigLength) printed[stream] += text;
+      },
+    })
+    .catch(messageOf);
   const stderr = printed.stderr.replaceAll(`${workspace.root}/`, '').trim().slice(-maxStderrShown);
   if (failure) throw new InputError(`${where} ${failure}${stderr && `:\n${stderr}`}`);
   if (printed.stdout.length > maxConfigLength) throw new InputError(`${where} printed over 1 MiB`);
@@ -97,7 +99,7 @@ function writeModule(script: Script, directory: string): HookModule {
 /** Reads the config of each executable in `names`, and writes a module that exports its bindings as hooks. */
 export async function modulesOf(names: string[], tree: TreeFile[], context: BuildContext): Promise<HookModule[]> {
   const { directory } = context.project;
-  const files = await filesFor(directory, 'local');
+  const files = await filesFor(context.project, 'local');
   const filesId = digest(
     tree.map(({ name, path, executable }) => `${name} ${executable} ${digest(readFileSync(path))}`).join('\n'),
   );

@@ -2,8 +2,9 @@ import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { InputError } from '../../core/errors.ts';
 import { packageRoot } from '../../core/own-files.ts';
+import type { ProjectSettings } from '../../core/settings/load.ts';
 import { packaged, type ShellFiles, type TreeFile, treeOf } from '../run/files.ts';
-import { copyProgram, type Platform, type Program, programPath } from './programs.ts';
+import { copyProgram, findLambdaPrograms, type Platform, type Program, programPath } from './programs.ts';
 
 // Lambda takes 250 MiB unzipped, and kubectl is a quarter of that.
 const maxHooksMiB = 150;
@@ -20,7 +21,11 @@ function needsKubectl(tree: TreeFile[], otherHooks: string[]): boolean {
 }
 
 /** What shell hooks need on `platform`. `otherHooks` names the executables that belong to other functions. */
-export async function filesFor(directory: string, platform: Platform, otherHooks: string[] = []): Promise<ShellFiles> {
+export async function filesFor(
+  { directory, settings, clusters }: ProjectSettings,
+  platform: Platform,
+  otherHooks: string[] = [],
+): Promise<ShellFiles> {
   const hooks = join(directory, 'hooks');
   const tree = treeOf(hooks);
   if (tree.reduce((sum, { path }) => sum + statSync(path).size, 0) > maxHooksMiB * 1024 * 1024) {
@@ -30,7 +35,9 @@ export async function filesFor(directory: string, platform: Platform, otherHooks
   }
   const wanted: Program[] = needsKubectl(tree, otherHooks) ? ['jq', 'kubectl'] : ['jq'];
   const programs = await Promise.all(wanted.map((program) => programPath(program, platform)));
-  return { hooks, library: join(packageRoot, 'shell'), programs };
+  const fromLayers = [settings, ...clusters].flatMap(({ shell }) => shell.programs);
+  const localPrograms = platform === 'local' ? findLambdaPrograms(fromLayers) : undefined;
+  return { hooks, library: join(packageRoot, 'shell'), programs, localPrograms };
 }
 
 function copyTree(from: string, to: string): void {
@@ -42,8 +49,9 @@ function copyTree(from: string, to: string): void {
 }
 
 /** Puts the hooks folder, the shell library and the programs into a function's folder. */
-export function packageShellFiles({ hooks, library, programs }: ShellFiles, folder: string): void {
+export function packageShellFiles({ hooks, library, programs, localPrograms }: ShellFiles, folder: string): void {
   copyTree(hooks, join(folder, packaged.hooks));
   copyTree(library, join(folder, packaged.library));
   for (const program of programs) copyProgram(program, join(folder, packaged.programs));
+  if (localPrograms) writeFileSync(join(folder, packaged.localPrograms), JSON.stringify(localPrograms));
 }

@@ -1,6 +1,7 @@
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { binFolder, downloadChecked } from '#launcher/programs.js';
+import { InputError } from '../../core/errors.ts';
 import { clusterPrograms } from '../../core/programs.ts';
 
 export type Program = 'jq' | 'kubectl';
@@ -62,4 +63,29 @@ export function copyProgram(path: string, bin: string): void {
     const library = join(dirname(path), '../lib', name);
     if (existsSync(library)) copyExecutable(library, join(bin, '../lib', name));
   }
+}
+
+/** The programs of Lambda's Node.js runtime that a hook might call. It is built on Amazon Linux 2023's minimal image. */
+const lambdaPrograms = `
+  bash awk gawk grep egrep fgrep sed curl gpg getconf getent iconv ldd locale npm npx
+  [ arch b2sum base32 base64 basename basenc cat chgrp chmod chown cksum comm cp csplit cut date dd df dir dirname du
+  echo env expand expr factor false fmt fold groups head hostid id install join link ln logname ls md5sum mkdir mkfifo
+  mknod mktemp mv nice nl nohup nproc numfmt od paste pathchk pr printenv printf pwd readlink realpath rm rmdir seq
+  sha1sum sha224sum sha256sum sha384sum sha512sum shred shuf sleep sort split stat stdbuf stty sum sync tac tail tee
+  test timeout touch tr true truncate tsort tty uname unexpand uniq unlink users wc who whoami yes`
+  .trim()
+  .split(/\s+/);
+
+/** Finds on this machine the programs that Lambda has, and those that its layers bring. Returns their paths by name. */
+export function findLambdaPrograms(fromLayers: string[]): Record<string, string> {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter(isAbsolute);
+  const found = Object.fromEntries(
+    [...lambdaPrograms, ...fromLayers].flatMap((name) => {
+      const path = folders.map((folder) => join(folder, name)).find(existsSync);
+      return path ? [[name, path]] : [];
+    }),
+  );
+  const absent = ['bash', ...fromLayers].find((name) => !found[name]);
+  if (absent) throw new InputError(`shell hooks need ${absent}, and it is not on this machine's PATH`);
+  return { ...found, sh: found.bash as string, node: process.execPath };
 }

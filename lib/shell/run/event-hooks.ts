@@ -3,7 +3,7 @@ import type { HookContext } from '../../hooks/context.ts';
 import type { ScheduleDefinition, StartupDefinition, WatchContext, WatchDefinition } from '../../hooks/events.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import { contextFor, type Item, itemsFor } from './contexts.ts';
-import { withDelivery } from './delivery.ts';
+import { type Delivery, withDelivery } from './delivery.ts';
 import { type HookRun, hookRunOf } from './hook-run.ts';
 import { applyFilter } from './jq.ts';
 import type { Runner } from './runner.ts';
@@ -50,12 +50,10 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
     return { object: keepObjects ? object : undefined, filterResult: parseJson(lastFingerprint) };
   }
 
-  return withDelivery({
+  const hook = withDelivery<WatchDefinition & Delivery>({
     ...binding.definition,
     fingerprint: jqFilter === undefined ? undefined : (objects) => fingerprints(jqFilter, objects),
-    // Defined even when it does nothing, so that the objects which exist at the start do not arrive as Added.
     async synchronize(context) {
-      if (!binding.onSynchronization) return;
       const hookRun = hookRunOf(script, binding, context);
       await runFor(runner, hookRun, `Synchronization, with ${context.objects.length} objects`, async () => {
         const objects = await itemsFor(hookRun, selection, context.objects);
@@ -70,4 +68,6 @@ export function watchHook(runner: Runner, binding: WatchBinding): WatchDefinitio
       );
     },
   });
+  // Without any `synchronize`, existing objects would arrive as Added. This one does not count as a run of the group.
+  return binding.onSynchronization ? hook : { ...hook, synchronize() {} };
 }

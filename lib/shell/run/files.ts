@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** Where the files that shell hooks need are kept. */
@@ -8,10 +8,17 @@ export interface ShellFiles {
   library: string;
   /** The paths of jq and, if hooks use it, kubectl. */
   programs: string[];
+  /** Outside Lambda: the paths, by name, of this machine's programs that Lambda has too. Hooks find no others. */
+  localPrograms?: Record<string, string>;
 }
 
-/** The folders of a function's package. */
-export const packaged = { hooks: 'shell/hooks', library: 'shell/library', programs: 'shell/bin' } as const;
+/** Their paths in a function's package. */
+export const packaged = {
+  hooks: 'shell/hooks',
+  library: 'shell/library',
+  programs: 'shell/bin',
+  localPrograms: 'shell/local-programs.json',
+} as const;
 
 // A global symbol, because hooks and the CLI that runs them are bundled apart.
 const keyOf = (filesId: string): symbol => Symbol.for(`podless.shell.${filesId}`);
@@ -27,10 +34,12 @@ export function findFiles(filesId: string): ShellFiles {
   const registered = unpackaged[keyOf(filesId)];
   if (registered) return registered;
   const programs = join(import.meta.dirname, packaged.programs);
+  const local = join(import.meta.dirname, packaged.localPrograms);
   return {
     hooks: join(import.meta.dirname, packaged.hooks),
     library: join(import.meta.dirname, packaged.library),
     programs: readdirSync(programs).map((name) => join(programs, name)),
+    localPrograms: existsSync(local) ? JSON.parse(readFileSync(local, 'utf8')) : undefined,
   };
 }
 

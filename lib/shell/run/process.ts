@@ -62,7 +62,8 @@ export async function runCommand(command: Command): Promise<string | undefined> 
   const { path, args = [], cwd, env, deadline, onOutput } = command;
   if (deadline.passed) throw new TimeoutError('no time was left to run it');
   const startedAt = Date.now();
-  const child = spawn('/bin/sh', ['-c', supervisor, path, ...args], {
+  // Not sh, which may be dash, and dash drops exported functions from the environment.
+  const child = spawn('bash', ['-c', supervisor, path, ...args], {
     cwd,
     env,
     detached: true,

@@ -10,7 +10,6 @@ import { kubectlAccess, writableCluster } from './cluster.ts';
 import type { HookRun } from './hook-run.ts';
 import { describeMetrics, publishMetrics, readMetrics } from './metrics.ts';
 import { OutputLog } from './output.ts';
-import { runCommand } from './process.ts';
 import type { Rate, Script } from './script.ts';
 import { workspaceFor } from './workspace.ts';
 
@@ -86,10 +85,16 @@ async function execute(hookRun: HookRun, context: JsonRecord, folder: string): P
   }
   const access = await kubectlAccess(hookRun, folder);
   const path = join(workspace.hooks, script.name);
-  const env = { ...workspace.environment, ...access.env, ...files };
+  const env = { ...access.env, ...files };
   const output = new OutputLog(log);
   try {
-    return await runCommand({ path, cwd: dirname(path), env, deadline: invocation.deadline, onOutput: output.write });
+    return await workspace.run({
+      path,
+      cwd: dirname(path),
+      env,
+      deadline: invocation.deadline,
+      onOutput: output.write,
+    });
   } finally {
     output.close();
     access.close?.();

@@ -1,43 +1,27 @@
 import { spawn } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, delimiter, dirname, join } from 'node:path';
-import { findFiles, isDataFile, type ShellFiles, treeOf } from './files.ts';
+import { findFiles, type ShellFiles, treeOf } from './files.ts';
+import { type Command, runCommand } from './process.ts';
+import { rewritten } from './rewrite.ts';
 
-// Hooks use the absolute paths of shell-operator's image. Lambda's root is read-only, so they are rewritten.
-const imagePath = /\/(?:shell_lib\.sh|frameworks\/shell|(hooks))(?![\w.-])(?=(?:\/([\w.-]*))?)/g;
-/** How many characters before a path are examined. */
-const lookBack = 200;
-// A path starts after a space, an operator or a quote, but not after the quote that ends "$URL".
-const startsPath = /(?:^|[\s=(,;<>|&`'"[]|:-|PATH=\S*:)(?<!\$\{?\w+\}?"|\)")$/;
-const startsDataValue = /\w["']?: +["']?$/;
+// bash calls this function, which it imports from the environment, even when a script has redirected stderr.
+const notFoundHandler = {
+  'BASH_FUNC_command_not_found_handle%%': '() { echo "$1" >>"$PODLESS_NOT_FOUND"; return 127; }',
+};
 
-/**
- * Points `/shell_lib.sh`, `/frameworks/shell` and `/hooks` at `root`. `entries` are the names in the hooks folder:
- * a path to anything else, like `/hooks` as a value in YAML or JSON, is more likely part of a URL or a manifest.
- */
-export function relocate(text: string, root: string, entries: ReadonlySet<string>): string {
-  return text.replace(imagePath, (path, isHooks: string | undefined, entry: string | undefined, at: number) => {
-    const before = text.slice(Math.max(0, at - lookBack), at);
-    const isOurs = !isHooks || (entry ? entries.has(entry) : !startsDataValue.test(before));
-    return isOurs && startsPath.test(before) ? root + path : path;
-  });
-}
+/** What bash prints for a path that is not there, and what `env` and the like print for a program. */
+const notFoundMessages = [
+  /^\S+: line \d+: (?:exec: )?([^\s:]+): (?:(?:command )?not found|No such file or directory|cannot execute: required file not found)$/m,
+  /^(?:\S*\/)?(?:env|timeout|nohup|nice|stdbuf): (?:failed to run command )?['‘]?([^\s'’]+)['’]?: No such file or directory$/m,
+];
+const maxMessageLength = 1000;
 
-/** Removes a script's BOM and CRLF line ends, either of which breaks its `#!` line. */
-function withUnixLines(name: string, text: string): string {
-  const bare = text.replace(/^\xEF\xBB\xBF/, '');
-  if (!bare.startsWith('#!') && !/\.(ba)?sh$/.test(name)) return text;
-  return /^[^\n]*\r\n/.test(bare) ? bare.replaceAll('\r\n', '\n') : bare;
-}
-
-/** Rewrites a file of the hooks folder to run below `root`. Data and binary files are not changed. */
-function relocated(name: string, bytes: Buffer, root: string, entries: ReadonlySet<string>): Buffer {
-  if (isDataFile(name) || name.endsWith('.yml') || bytes.includes(0)) return bytes;
-  // Latin-1 keeps every byte, whatever the file's encoding.
-  const text = withUnixLines(name, bytes.toString('latin1'));
-  return Buffer.from(relocate(text, Buffer.from(root).toString('latin1'), entries), 'latin1');
+function describeMissing(name: string): string {
+  if (name.includes('/')) return `used ${name}, which does not exist`;
+  return `ran "${name}", which Lambda does not have; put it in hooks/lib/, or add a layer and list it under shell.programs`;
 }
 
 /** Without a kubeconfig, kubectl would try localhost or the machine's own cluster. */
@@ -69,26 +53,62 @@ export class Workspace {
   readonly hooks: string = join(this.root, 'hooks');
   readonly remove: () => void = removeOnExit(this.root);
   /** The function's environment without the PODLESS_ variables, which hold the secret behind the URL tokens. */
-  readonly environment: Record<string, string | undefined> = {
+  readonly #environment: Record<string, string | undefined> = {
     HOME: this.root,
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PODLESS_'))),
-    PATH: [join(this.root, 'bin'), join(this.root, 'programs'), process.env.PATH].join(delimiter),
+    ...notFoundHandler,
     SHELL_OPERATOR_HOOKS_DIR: this.hooks,
     FRAMEWORK_DIR: this.root,
     KUBECACHEDIR: join(this.root, 'kube-cache'),
     KUBERC: 'off',
   };
 
-  constructor({ hooks, library, programs }: ShellFiles) {
+  #runs = 0;
+
+  constructor({ hooks, library, programs, localPrograms }: ShellFiles) {
+    const system = localPrograms ? join(this.root, 'system') : process.env.PATH;
+    this.#environment.PATH = [join(this.root, 'bin'), join(this.root, 'programs'), system].join(delimiter);
     const tree = treeOf(hooks);
     const entries = new Set(tree.map(({ name }) => name.split('/')[0] as string));
     for (const { name, path, executable } of tree) {
-      this.#write(join('hooks', name), relocated(name, readFileSync(path), this.root, entries), executable);
+      this.#write(join('hooks', name), rewritten(name, readFileSync(path), this.root, entries), executable);
     }
     for (const { name, path } of treeOf(library)) this.#write(name, readFileSync(path), false);
-    mkdirSync(join(this.root, 'programs'));
-    for (const program of programs) symlinkSync(program, join(this.root, 'programs', basename(program)));
+    for (const program of programs) this.#link(join('programs', basename(program)), program);
+    for (const [name, path] of Object.entries(localPrograms ?? {})) this.#link(join('system', name), path);
+    this.#link('dev/fd', process.platform === 'linux' ? '/proc/self/fd' : '/dev/fd');
     if (programs.some((program) => basename(program) === 'kubectl')) this.#write('bin/kubectl', kubectlGuard, true);
+  }
+
+  /**
+   * Runs a hook as `runCommand` does. bash carries on after a command that it cannot find, and a validator would then
+   * allow what it never checked, so that is a failure whatever the exit status.
+   */
+  async run(command: Command): Promise<string | undefined> {
+    const record = join(this.root, `not-found-${this.#runs++}`);
+    let missing: string | undefined;
+    let recent = '';
+    try {
+      const failure = await runCommand({
+        ...command,
+        env: { ...this.#environment, ...command.env, PODLESS_NOT_FOUND: record },
+        onOutput(stream, text) {
+          command.onOutput(stream, text);
+          if (stream !== 'stderr') return;
+          recent = recent.slice(-maxMessageLength) + text;
+          for (const message of notFoundMessages) missing ??= message.exec(recent)?.[1];
+        },
+      });
+      if (existsSync(record)) missing = readFileSync(record, 'utf8').split('\n')[0];
+      return missing === undefined ? failure : describeMissing(missing);
+    } finally {
+      rmSync(record, { force: true });
+    }
+  }
+
+  #link(name: string, target: string): void {
+    mkdirSync(dirname(join(this.root, name)), { recursive: true });
+    symlinkSync(target, join(this.root, name));
   }
 
   #write(name: string, content: string | Buffer, executable: boolean): void {

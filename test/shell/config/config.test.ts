@@ -20,12 +20,27 @@ describe('--config', () => {
 
   test.each([
     ['#!/bin/sh\necho broken >&2; exit 3', /^hooks\/a.sh --config exited with status 3:\nbroken$/],
-    ['#!/usr/bin/env no-such-language', /exited with status 127:\n.*no-such-language/],
+    ['#!/usr/bin/env no-such-language', /ran "no-such-language", which Lambda does not have/],
+    ['#!/usr/bin/perl\nprint 1', /ran "perl", which Lambda does not have.*shell.programs/],
+    ['#!/bin/bash\n\neval "cat <(ls)"', /^hooks\/a.sh:3: .*process substitution/],
+    ["#!/bin/bash\nbash -c 'cat <(ls)'", /^hooks\/a.sh:2: .*process substitution/],
     ['#!/bin/sh\nkubectl get pods', /kubectl: no cluster: --config runs at build time/],
     ['#!/bin/sh\n', /printed no configuration/],
     ['#!/bin/sh\nyes | head -c 2000000', /printed over 1 MiB/],
   ])('a failure is explained: %j', async (script, message) => {
     await expect(load({ 'hooks/a.sh': script })).rejects.toThrow(message);
+  });
+
+  test("a layer's program comes from this machine's PATH, if the settings list it", async () => {
+    const files = (programs) => ({
+      'podless.yaml': { name: 'test', shell: { programs } },
+      'hooks/a.sh': '#!/bin/sh\necho "{configVersion: v1, onStartup: 1}" | xargs',
+    });
+    expect(namesOf(await load(files(['xargs'])))).toEqual(['a.sh:onStartup']);
+    await expect(load(files([]))).rejects.toThrow('ran "xargs"');
+    await expect(load(files(['no-such-program']))).rejects.toThrow(
+      "need no-such-program, and it is not on this machine's PATH",
+    );
   });
 
   const pods = (more) => ({ kubernetes: [{ kind: 'Pod', ...more }] });

@@ -65,6 +65,18 @@ const hooks = {
     { kubernetes: ['one', 'two'].map((name) => ({ kind: 'cm', namespace: within(name), queue: 'twins' })) },
     record('twins'),
   ),
+  'quiet-first.sh': executable(
+    {
+      kubernetes: [eventsOnly, {}].map((more) => ({
+        kind: 'cm',
+        namespace: within('one'),
+        group: 'g',
+        queue: 'quiet',
+        ...more,
+      })),
+    },
+    record('quiet-first'),
+  ),
   'group.sh': executable(
     {
       kubernetes: ['one', 'two', 'empty'].map((name) => ({
@@ -135,6 +147,10 @@ describe('at the start', () => {
   test('a group runs once, with a snapshot of each of its bindings', () => {
     const snapshots = { one: [{ filterResult: 'first' }], two: [{ filterResult: 'second' }], empty: [] };
     expect(contexts('group')).toEqual([{ binding: expect.any(String), type: 'Group', groupName: 'all', snapshots }]);
+  });
+
+  test("a binding that skips Synchronization does not suppress its group's", () => {
+    expect(summary('quiet-first')).toEqual(['Group']);
   });
 
   test('events wait until a failing Synchronization succeeds', async () => {

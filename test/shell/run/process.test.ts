@@ -51,10 +51,9 @@ describe('a process', () => {
     const hooks = writeFiles(scratchFolder(), { hook: '#!/bin/sh\nsleep 99 & echo $! $PWD; wait' });
     const code = `
       import { Deadline } from '${root}/lib/core/deadline.ts';
-      import { runCommand } from '${root}/lib/shell/run/process.ts';
       import { Workspace } from '${root}/lib/shell/run/workspace.ts';
-      const { hooks: cwd, environment: env } = new Workspace({ hooks: '${hooks}', library: '${root}/shell', programs: [] });
-      await runCommand({ path: cwd + '/hook', cwd, env, deadline: new Deadline(), onOutput: (_, text) => console.log(text) });`;
+      const workspace = new Workspace({ hooks: '${hooks}', library: '${root}/shell', programs: [] });
+      await workspace.run({ path: workspace.hooks + '/hook', cwd: workspace.hooks, env: {}, deadline: new Deadline(), onOutput: (_, text) => console.log(text) });`;
     const { child } = start(process.execPath, ['--input-type=module', '-e', code]);
     const [pid, folder] = (await once(child.stdout, 'data'))[0].trim().split(' ');
     expect([isAlive(pid), existsSync(folder)]).toEqual([true, true]);

@@ -70,6 +70,9 @@ const files = {
     `${record('echo')}; { pwd; env; } >${folder}/env; printf %s "${field('data.response')}" >"$VALIDATING_RESPONSE_PATH"`,
   ),
   'hooks/crash.sh': validator('crash', `${allow}; exit 3`, { failurePolicy: 'Ignore' }),
+  'hooks/missing.sh': validator('missing', `[[ -z $(find /etc -name passwd 2>/dev/null) ]] && ${allow}`, {
+    failurePolicy: 'Ignore',
+  }),
   'hooks/hang.sh': validator('hang', `sleep 99 & echo $! >${folder}/pid; wait`, { timeoutSeconds: 4 }),
   'hooks/delete.sh': validator('delete', `${record('delete')}; ${answer({ message: 'in use' })}`, {
     rules: [rule('configmaps', ['DELETE'])],
@@ -167,6 +170,10 @@ describe('a validating hook', () => {
 
   test('that crashes denies, even under failurePolicy Ignore', async () => {
     expect(await verdictOn('crash')).toBe('crash.example.com: Hook failed: crash.sh exited with status 3');
+  });
+
+  test('that allows after running a program which Lambda lacks denies, though this machine has it', async () => {
+    expect(await verdictOn('missing')).toMatch(/Hook failed: missing.sh ran "find", which Lambda does not have/);
   });
 
   test('that hangs is killed with its children before the API server gives up', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { relocate } from '../../../lib/shell/run/workspace.ts';
+import { relocate } from '../../../lib/shell/run/rewrite.ts';
 
 describe("absolute paths of shell-operator's image", () => {
   const moved = (text) => relocate(text, '/R', new Set(['common', 'a.sh']));

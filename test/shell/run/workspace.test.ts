@@ -1,0 +1,102 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Deadline } from '../../../lib/core/deadline.ts';
+import { findLambdaPrograms, programPath } from '../../../lib/shell/config/programs.ts';
+import { Workspace } from '../../../lib/shell/run/workspace.ts';
+import { root, scratchFolder, writeFiles } from '../../support/project.ts';
+
+async function workspaceWith(files) {
+  const workspace = new Workspace({
+    hooks: writeFiles(scratchFolder(), files),
+    library: join(root, 'shell'),
+    programs: [await programPath('jq', 'local')],
+    localPrograms: findLambdaPrograms([]),
+  });
+  onTestFinished(workspace.remove);
+  return workspace;
+}
+
+async function run(workspace, path = join(workspace.hooks, 'hook'), args = []) {
+  const output = { stdout: '', stderr: '' };
+  const onOutput = (stream, text) => {
+    output[stream] += text;
+  };
+  const failure = await workspace.run({
+    path,
+    args,
+    cwd: workspace.hooks,
+    env: {},
+    deadline: new Deadline(),
+    onOutput,
+  });
+  return { failure, ...output };
+}
+
+describe('a command that is not found fails the run, though the hook exits 0', () => {
+  test.each([
+    ['bash', 'find .', 'ran "find"'],
+    ['bash', 'x=$(echo a | xargs 2>/dev/null)', 'ran "xargs"'],
+    ['bash', 'if which jq &>/dev/null; then :; fi', 'ran "which"'],
+    ['bash', '/usr/bin/find . 2>/dev/null', 'ran "find"'],
+    ['bash', 'bash -c "diff a b" 2>/dev/null', 'ran "diff"'],
+    ['bash', '(exec tar x)', 'ran "tar"'],
+    ['bash', 'env A=1 python3 -V', 'ran "python3"'],
+    ['bash', 'timeout 5 find .', 'ran "find"'],
+    ['bash', './lib/check', 'used ./lib/check, which does not exist'],
+    ['bash', 'source lib/absent.sh', 'used lib/absent.sh'],
+    ['sh', 'find . 2>/dev/null', 'ran "find"'],
+  ])('%s: %s', async (shell, line, message) => {
+    const { failure } = await run(await workspaceWith({ hook: `#!/bin/${shell}\n${line}\nexit 0` }));
+    expect(failure).toContain(message);
+  });
+
+  test.each([
+    'command -v find || type xargs',
+    'cat absent; cd absent',
+    'echo \'Error from server (NotFound): pods "a" not found\' >&2',
+    '/usr/bin/jq -n 1 | /bin/sed 1d | awk 1 | sort; node -v',
+  ])('but not: %s', async (line) => {
+    expect((await run(await workspaceWith({ hook: `#!/bin/bash\n${line}\nexit 0` }))).failure).toBeUndefined();
+  });
+});
+
+// A mount namespace of the test's own, whose /dev has what Lambda's has.
+const withoutDevFd = `d=$(mktemp -d -p .); touch $d/null; mount --bind /dev/null $d/null
+  ln -s /proc/self/fd/0 $d/stdin; ln -s /proc/self/fd/1 $d/stdout; ln -s /proc/self/fd/2 $d/stderr
+  mount --rbind $d /dev && exec "$@"`.replaceAll('mount ', '/bin/mount ');
+const unshare = '/usr/bin/unshare';
+
+describe.runIf(spawnSync(unshare, ['-rm', 'true']).status === 0)('with no /dev/fd, as on Lambda', () => {
+  const isolated = (workspace, ...command) =>
+    run(workspace, unshare, ['-rm', 'bash', '-c', withoutDevFd, '-', ...command]);
+
+  test('process substitution works, and text that only looks like it is left alone', async () => {
+    const cases = [
+      ['while read -r x; do echo "got $x"; done < <(jq -n 1)', 'got 1'],
+      ['comm -13 <(echo a) <(cat <(echo é))', 'é'],
+      ['echo "$(grep --file=<(echo b) <<<b)" `cat <(echo c)`', 'b c'],
+      ['echo d > >(cat); wait $!', 'd'],
+      ['cat /dev/fd/3 3< <(echo e)', 'e'],
+      ['source <(echo "f=f"); source ./lib/fn.sh; echo $f $(g)', 'f g'],
+      ['jq -n \'1 <(2)\'; echo $((1 <(2))) "<(x)" # <(y)', 'true\n1 <(x)'],
+      ['cat <<END\n<(z) /dev/fd/1\nEND', '<(z) /dev/fd/1'],
+    ];
+    const workspace = await workspaceWith({
+      hook: `#!/bin/bash\n${cases.map(([line]) => line).join('\n')}`,
+      'lib/fn.sh': 'g() { cat <(echo g); }',
+    });
+    expect(await isolated(workspace, './hook')).toEqual({
+      failure: undefined,
+      stdout: `${cases.map(([, printed]) => printed).join('\n')}\n`,
+      stderr: '',
+    });
+  });
+
+  test('one that was not rewritten fails the run', async () => {
+    const workspace = await workspaceWith({
+      hook: '#!/bin/bash\ncode="while read x; do :; done < <(ls)"; eval "$code"; exit 0',
+    });
+    expect((await isolated(workspace, './hook')).failure).toMatch(/^used \/dev\/fd\/\d+, which does not exist/);
+  });
+});
