@@ -1,10 +1,12 @@
 /** Which requests an entry of `admission.exceptions` covers. */
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest } from '../hooks/admission.ts';
-import { type AdmissionInfo, isNamespaceRequest } from '../hooks/match-rules.ts';
+import { type AdmissionInfo, isNamespaceRequest, subresourceOf } from '../hooks/match-rules.ts';
+import { sendsOtherKind } from '../hooks/subresources.ts';
 import { groupKind, type ObjectMeta } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 import { namespaceOf, requestObject } from './matching.ts';
+import { parentOf } from './parent.ts';
 
 export type Exception = Settings['admission']['exceptions'][number];
 
@@ -48,8 +50,9 @@ function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
 }
 
 function covers({ namespace, name, labels }: Exception, request: AdmissionRequest): boolean {
-  // The options of a CONNECT have no metadata.
-  const metadata = requestObject(request).metadata ?? { name: request.name };
+  // The labels and owners of an Eviction or a Binding are whatever the client wrote, and an exec has none.
+  const subject = sendsOtherKind(subresourceOf(request)) ? parentOf(request) : requestObject(request);
+  const metadata = subject?.metadata ?? { name: request.name || (request.object?.metadata?.name ?? '') };
   const isClusterScoped = !request.namespace || isNamespaceRequest(request);
   return (
     (namespace ? namespace === namespaceOf(request) : isClusterScoped) &&

@@ -9,10 +9,14 @@ import {
   type MatchRule,
   matchRulesOf,
   modeOf,
+  needsParent,
   ruleMatches,
+  subresourceOf,
 } from '../hooks/match-rules.ts';
-import type { AnyObject } from '../kube/objects.ts';
+import { sendsOtherKind } from '../hooks/subresources.ts';
+import type { AnyKind, AnyObject } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
+import { isControlPlane } from './bookkeeping.ts';
 
 /** The object under review: the new one, or on DELETE the old one. */
 export const requestObject = ({ object, oldObject }: AdmissionRequest): AnyObject => (object ?? oldObject) as AnyObject;
@@ -33,27 +37,45 @@ function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
   );
 }
 
-/** How a request matches a hook's kinds, operations and subresources. Undefined if it does not. */
-export function matchedVia(hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined {
+function matchOf(hook: AdmissionInfo, request: AdmissionRequest): MatchRule | undefined {
   let matchRules = matchRuleCache.get(hook);
   if (!matchRules) {
     matchRules = matchRulesOf(hook);
     matchRuleCache.set(hook, matchRules);
   }
-  return matchRules.find(
-    (match) => ruleMatches(match, request) && (match.via !== 'metadata' || changesMetadata(request)),
-  )?.via;
+  const isUsersChange = (): boolean => changesMetadata(request) && !isControlPlane(request.userInfo);
+  return matchRules.find((match) => ruleMatches(match, request) && (match.via !== 'metadata' || isUsersChange()));
 }
 
-/** Checks the mode, `namespaces` and `labels`. As with an objectSelector, either the old or the new object may match. */
+/** How a request matches a hook's kinds, operations and subresources. Undefined if it does not. */
+export const matchedVia = (hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined =>
+  matchOf(hook, request)?.via;
+
+/** The kind of the request's parent object, if the hook needs that and the request does not carry it. */
+export function parentKindOf(hook: AdmissionInfo, request: AdmissionRequest): AnyKind | undefined {
+  const match = sendsOtherKind(subresourceOf(request)) ? matchOf(hook, request) : undefined;
+  if (!match?.kind || !needsParent(hook, match)) return undefined;
+  const { resource, subResource, namespace } = request;
+  return subResource ? { ...match.kind, plural: resource.resource, namespaced: Boolean(namespace) } : match.kind;
+}
+
+/** Whether any of the objects has the hook's `labels`. */
+export function hasLabels({ options }: AdmissionInfo, objects: (AnyObject | null | undefined)[]): boolean {
+  if (!options.labels) return true;
+  const matches = labelMatcher(toSelector(options.labels));
+  return objects.some((object) => object?.metadata && matches(object.metadata.labels));
+}
+
+/**
+ * Checks the mode, `namespaces` and `labels`. As with an objectSelector, either the old or the new object may match.
+ * A parent's labels are checked later, by `withParent`.
+ */
 export function passesFilters(hook: AdmissionInfo, request: AdmissionRequest, settings: Settings): boolean {
-  const { namespaces, labels } = hook.options;
+  const { namespaces } = hook.options;
   if (modeOf(hook, settings) === 'off') return false;
   const namespace = namespaces && namespaceOf(request);
   if (namespace && !namespaces?.includes(namespace)) return false;
-  if (!labels) return true;
-  const matches = labelMatcher(toSelector(labels));
-  return [request.object, request.oldObject].some((object) => object?.metadata && matches(object.metadata.labels));
+  return hasLabels(hook, [request.object, request.oldObject]) || parentKindOf(hook, request) !== undefined;
 }
 
 /**
@@ -73,30 +95,5 @@ export async function serverWouldCall(
   return conditions.length === 0 || (await import('./cel.ts')).conditionsHold(conditions, request);
 }
 
-const isSubset = (now: unknown[] = [], before: unknown[] = []): boolean =>
-  now.every((item) => before.some((old) => jsonEqual(item, old)));
-
-const deletionRefCount = ({ metadata }: AnyObject): number =>
-  (metadata?.finalizers?.length ?? 0) + (metadata?.ownerReferences?.length ?? 0);
-
-const withoutDeletionRefs = (object: AnyObject): object => ({
-  ...object,
-  metadata: {
-    ...object.metadata,
-    finalizers: undefined,
-    ownerReferences: undefined,
-    managedFields: undefined,
-    resourceVersion: undefined,
-  },
-});
-
-/** Whether an update only removes finalizers or owner references. Denying such an update would block deletion. */
-export function onlyUnblocksDeletion({ operation, object, oldObject }: AdmissionRequest): boolean {
-  if (operation !== 'UPDATE' || !object || !oldObject || deletionRefCount(object) >= deletionRefCount(oldObject))
-    return false;
-  return (
-    isSubset(object.metadata?.finalizers, oldObject.metadata.finalizers) &&
-    isSubset(object.metadata?.ownerReferences, oldObject.metadata.ownerReferences) &&
-    jsonEqual(withoutDeletionRefs(object), withoutDeletionRefs(oldObject))
-  );
-}
+export const isPodUpdate = ({ operation, kind }: AdmissionRequest): boolean =>
+  operation === 'UPDATE' && kind.kind === 'Pod' && kind.group === '';

@@ -1,11 +1,13 @@
-import { cloneJson } from '../core/json.ts';
+import { cloneJson, isRecord, jsonEqual } from '../core/json.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
-import { modeOf } from '../hooks/match-rules.ts';
+import { modeOf, reinvocationPolicyOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { isBookkeeping } from './bookkeeping.ts';
 import { exceptionFor } from './exceptions.ts';
 import type { HookFinding } from './findings.ts';
-import { isExempt, matchedVia, onlyUnblocksDeletion, passesFilters, requestObject } from './matching.ts';
+import { isExempt, isPodUpdate, matchedVia, passesFilters, requestObject } from './matching.ts';
+import { withParent } from './parent.ts';
 import { patchBetween } from './patch.ts';
 import { type Review, runHooks } from './run-hooks.ts';
 
@@ -26,25 +28,72 @@ const appliesTo = (hook: AdmissionHook, request: AdmissionRequest, settings: Set
   passesFilters(hook, request, settings) &&
   !exceptionFor(hook, request, settings);
 
-/** Runs the mutators among `hooks` in order, each on the result of the one before. */
+const needsReinvocation = (hook: AdmissionHook, last: Mutation, object: AnyObject): boolean =>
+  reinvocationPolicyOf(hook) === 'IfNeeded' &&
+  !last.findings.some(({ verdict, failed }) => failed || verdict === 'deny') &&
+  !jsonEqual(last.object, object);
+
+const isNamedList = (value: unknown): value is { name: string }[] =>
+  Array.isArray(value) && value.every((item) => typeof item?.name === 'string');
+
+/**
+ * `mutated`, with a mutator's edits undone wherever the request itself changed nothing. The API server would refuse
+ * most such edits, and the rest, such as a rewritten image, would restart a container that nobody asked to touch.
+ */
+function keepRequestedEdits(before: unknown, requested: unknown, mutated: unknown): unknown {
+  if (jsonEqual(before, requested)) return requested;
+  const [oldItems = [], newItems = [], mutatedItems = []] = [before, requested, mutated];
+  if (isNamedList(oldItems) && isNamedList(newItems) && isNamedList(mutatedItems)) {
+    if (!requested) return undefined;
+    const named = (items: { name: string }[], name: string): unknown => items.find((item) => item.name === name);
+    return newItems.flatMap(
+      (item) => keepRequestedEdits(named(oldItems, item.name), item, named(mutatedItems, item.name)) ?? item,
+    );
+  }
+  if (!isRecord(before) || !isRecord(requested) || !isRecord(mutated)) return mutated;
+  const keys = new Set([...Object.keys(requested), ...Object.keys(mutated)]);
+  const fields = [...keys].map((key) => [key, keepRequestedEdits(before[key], requested[key], mutated[key])]);
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
+}
+
+/** Runs one mutator. The object that it returns is the request's own if the hook's edits do not count. */
+async function runMutator(hook: AdmissionHook, review: Review): Promise<Mutation> {
+  const { request, environment } = review;
+  const before = requestObject(request);
+  const edited = cloneJson(before);
+  const call = {
+    hook: withParent(hook, request),
+    object: edited,
+    oldObject: cloneJson(request.oldObject ?? undefined),
+  };
+  const findings = await runHooks([call], review);
+  // Discard the edits of a failed hook: they may be incomplete, and a hook that timed out may still be running.
+  if (findings.some(({ failed }) => failed) || request.operation === 'DELETE') return { object: before, findings };
+  const object = isPodUpdate(request)
+    ? { ...edited, spec: keepRequestedEdits(request.oldObject?.spec, before.spec, edited.spec) }
+    : edited;
+  if (modeOf(hook, environment.settings) !== 'warn') return { object, findings };
+  return { object: before, findings: [...findings, ...wouldChange(hook, before, object)] };
+}
+
+/**
+ * Runs the mutators among `hooks` in order, each on the result of the one before. The API server reinvokes a webhook
+ * only for the edits of other webhooks, so a second pass here does the same for the hooks that share this one.
+ */
 export async function mutateRequest(hooks: AdmissionHook[], review: Review): Promise<Mutation> {
   const { settings } = review.environment;
-  const { operation, oldObject } = review.request;
-  const findings: HookFinding[] = [];
   let { request } = review;
-  // Validators skip an update that only unblocks deletion. They would no longer skip it after a mutator's edit.
-  const skipped = isExempt(request, settings) || onlyUnblocksDeletion(request);
-  for (const hook of skipped ? [] : hooks) {
+  // Validators skip bookkeeping. They would no longer skip it after a mutator's edit.
+  const skipped = isExempt(request, settings) || isBookkeeping(request, settings.name);
+  const results = new Map<AdmissionHook, Mutation>();
+  for (const hook of skipped ? [] : [...hooks, ...hooks]) {
+    const last = results.get(hook);
     if (!appliesTo(hook, request, settings)) continue;
-    const before = requestObject(request);
-    const object = cloneJson(before);
-    const call = { hook, object, oldObject: cloneJson(oldObject ?? undefined) };
-    const own = await runHooks([call], { ...review, request });
-    findings.push(...own);
-    // Discard the edits of a failed hook: they may be incomplete, and a hook that timed out may still be running.
-    if (own.some(({ failed }) => failed) || operation === 'DELETE') continue;
-    if (modeOf(hook, settings) === 'warn') findings.push(...wouldChange(hook, before, object));
-    else request = { ...request, object };
+    if (last && !needsReinvocation(hook, last, requestObject(request))) continue;
+    const { object, findings } = await runMutator(hook, { ...review, request });
+    const repeated = (finding: HookFinding): boolean => findings.some(({ message }) => message === finding.message);
+    results.set(hook, { object, findings: [...(last?.findings.filter((each) => !repeated(each)) ?? []), ...findings] });
+    if (request.object) request = { ...request, object };
   }
-  return { object: requestObject(request), findings };
+  return { object: requestObject(request), findings: [...results.values()].flatMap(({ findings }) => findings) };
 }

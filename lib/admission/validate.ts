@@ -2,16 +2,12 @@ import { cloneJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { completePod } from '../kube/built-in-defaults.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { isBookkeeping } from './bookkeeping.ts';
 import type { HookFinding } from './findings.ts';
-import {
-  isExempt,
-  matchedVia,
-  onlyUnblocksDeletion,
-  passesFilters,
-  requestObject,
-  serverWouldCall,
-} from './matching.ts';
+import { isExempt, matchedVia, passesFilters, requestObject, serverWouldCall } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
+import { toleratingOldSpec } from './old-pods.ts';
+import { withParent } from './parent.ts';
 import { type Review, runHooks } from './run-hooks.ts';
 import { podRequestOf } from './templates.ts';
 
@@ -28,7 +24,7 @@ function runValidators(validators: AdmissionHook[], review: Review): Promise<Hoo
     .filter((hook) => passesFilters(hook, request, environment.settings))
     // Copies, as a validator that sorts a list in place must not change what another sees.
     .map((hook) => ({
-      hook,
+      hook: withParent(toleratingOldSpec(hook, request), request),
       object: cloneJson(requestObject(request)),
       oldObject: cloneJson(request.oldObject ?? undefined),
     }));
@@ -68,7 +64,7 @@ async function validateTemplate(
 /** Runs the validators among `hooks` concurrently, and gives all their findings. */
 export async function validateRequest(hooks: AdmissionHook[], review: ValidationReview): Promise<HookFinding[]> {
   const { request, environment, podMutators = hooks } = review;
-  if (isExempt(request, environment.settings) || onlyUnblocksDeletion(request)) return [];
+  if (isExempt(request, environment.settings) || isBookkeeping(request, environment.settings.name)) return [];
   const direct: AdmissionHook[] = [];
   const ofTemplate: AdmissionHook[] = [];
   for (const hook of hooks) {

@@ -11,7 +11,7 @@ type WebhookHandler = (call: WebhookCall) => Promise<object>;
 
 /** Only the API server can evaluate selectors and conditions, so each webhook's URL lists the hooks that it is for. */
 function hooksInUrl(list: string, hooks: AdmissionHook[]): AdmissionHook[] {
-  const named = new Set(list.replaceAll('%24', '$').split(/,|%2C/i));
+  const named = new Set(list.split(','));
   // Between a deploy and the next reconcile, the URL may list a hook by its old name. Run every hook that can be
   // filtered locally then, so that renaming a hook leaves no gap.
   const unknown = named.difference(new Set(hooks.map(({ name }) => name)));

@@ -2,7 +2,8 @@ import type * as z from 'zod';
 import type { AnyKind, AnyObject, KubeObject, ObjectOf } from '../kube/objects.ts';
 import type { HookContext } from './context.ts';
 import { type Awaitable, define, type Named, splitOptions, type WithOptions } from './definition.ts';
-import type { admissionOptions, validateOptions, webhookRule } from './schemas/admission.ts';
+import type { mutateOptions, validateOptions, webhookRule } from './schemas/admission.ts';
+import type { SubresourceObject } from './subresources.ts';
 
 export interface UserInfo {
   username?: string;
@@ -27,8 +28,8 @@ export interface AdmissionRequest {
   options?: unknown;
 }
 
-/** The options of `mutate`, which `validate` takes too. */
-export type AdmissionOptions = z.input<typeof admissionOptions>;
+/** The options of `mutate`. */
+export type AdmissionOptions = z.input<typeof mutateOptions>;
 
 /** The options of `validate`. */
 export type ValidateOptions = z.input<typeof validateOptions>;
@@ -78,7 +79,7 @@ export const isWebhookRule = (target: AdmissionTarget): target is WebhookRule =>
 export interface AdmissionDefinition<Type extends 'validate' | 'mutate' = 'validate' | 'mutate'> {
   type: Type;
   targets: AdmissionTarget[];
-  options: ValidateOptions;
+  options: ValidateOptions & AdmissionOptions;
   run(context: AdmissionContext): Awaitable<Findings>;
 }
 
@@ -87,6 +88,8 @@ export type AdmissionHook<Type extends 'validate' | 'mutate' = 'validate' | 'mut
 >;
 
 type Admit<T> = (context: AdmissionContext<T>) => Awaitable<Findings>;
+
+type Targets = AdmissionTarget | AdmissionTarget[];
 
 /** With `generateName`, an object has no name yet when mutators see it. */
 type MaybeUnnamed<T> = T extends KubeObject
@@ -102,10 +105,17 @@ type MaybeUnnamed<T> = T extends KubeObject
  */
 export function validate<K extends AdmissionTarget>(
   kinds: K | K[],
-  ...args: WithOptions<ValidateOptions, Admit<ObjectOf<K>>>
-): AdmissionDefinition<'validate'> {
+  ...args: WithOptions<ValidateOptions & { subresources?: undefined }, Admit<ObjectOf<K>>>
+): AdmissionDefinition<'validate'>;
+/** With `subresources`, `object` is what the API server sends for them, such as a Scale or the options of an exec. */
+export function validate<K extends AdmissionTarget, Sub extends string>(
+  kinds: K | K[],
+  options: Omit<ValidateOptions, 'subresources'> & { subresources?: Sub[] },
+  run: Admit<SubresourceObject<ObjectOf<K>, Sub>>,
+): AdmissionDefinition<'validate'>;
+export function validate(kinds: Targets, ...args: WithOptions<ValidateOptions, Admit<never>>): AdmissionDefinition {
   const [options, run] = splitOptions(args);
-  return define({ type: 'validate', targets: [kinds].flat() as K[], options, run: run as Admit<AnyObject> });
+  return define({ type: 'validate', targets: [kinds].flat(), options, run: run as Admit<AnyObject> });
 }
 
 /**
@@ -118,8 +128,15 @@ export function validate<K extends AdmissionTarget>(
  */
 export function mutate<K extends AdmissionTarget>(
   kinds: K | K[],
-  ...args: WithOptions<AdmissionOptions, Admit<MaybeUnnamed<ObjectOf<K>>>>
-): AdmissionDefinition<'mutate'> {
+  ...args: WithOptions<AdmissionOptions & { subresources?: undefined }, Admit<MaybeUnnamed<ObjectOf<K>>>>
+): AdmissionDefinition<'mutate'>;
+/** With `subresources`, `object` is what the API server sends for them, such as a Scale or the options of an exec. */
+export function mutate<K extends AdmissionTarget, Sub extends string>(
+  kinds: K | K[],
+  options: Omit<AdmissionOptions, 'subresources'> & { subresources?: Sub[] },
+  run: Admit<SubresourceObject<MaybeUnnamed<ObjectOf<K>>, Sub>>,
+): AdmissionDefinition<'mutate'>;
+export function mutate(kinds: Targets, ...args: WithOptions<AdmissionOptions, Admit<never>>): AdmissionDefinition {
   const [options, run] = splitOptions(args);
-  return define({ type: 'mutate', targets: [kinds].flat() as K[], options, run: run as Admit<AnyObject> });
+  return define({ type: 'mutate', targets: [kinds].flat(), options, run: run as Admit<AnyObject> });
 }

@@ -13,16 +13,19 @@ import {
   type WebhookRule,
 } from './admission.ts';
 import type { Described } from './definition.ts';
+import { isShellHook } from './shell-hook.ts';
+import { subresources as knownSubresources, sendsOtherKind } from './subresources.ts';
 
 export type AdmissionInfo = Described<AdmissionHook>;
 
 export interface MatchRule {
   /**
    * - `request`: every request that the rule matches.
-   * - `metadata`: only those that change labels or annotations, as a write to `/status` can.
+   * - `metadata`: only those by which a user changes labels or annotations, as a write to `/status` can.
    * - `template`: requests for a workload, whose Pod template the hook sees as a Pod.
+   * - `parent`: requests for a subresource of `alsoVia`, which the hook sees as requests for the parent object.
    */
-  via: 'request' | 'metadata' | 'template';
+  via: 'request' | 'metadata' | 'template' | 'parent';
   rule: WebhookRule;
   /** The hook's kind, unless it gave a raw rule. */
   kind?: AnyKind;
@@ -37,11 +40,18 @@ const workloads = {
   batch: { cronjobs: 'CronJob', jobs: 'Job' },
 };
 
-function ruleFor(kind: AnyKind, subresources: string[], operations: Operation[]): WebhookRule {
+/** The operations of a hook that names none. */
+function operationsOf(subresource: string): Operation[] {
+  if (subresource === '') return ['CREATE', 'UPDATE'];
+  const operation = knownSubresources.get(subresource)?.operation;
+  return operation ? [operation] : ['CREATE', 'UPDATE', 'CONNECT'];
+}
+
+function ruleFor(kind: AnyKind, subresource: string, operations: Operation[]): WebhookRule {
   return {
     apiGroups: [groupOf(kind.apiVersion)],
     apiVersions: [versionOf(kind.apiVersion)],
-    resources: subresources.map((subresource) => pluralOf(kind) + (subresource && `/${subresource}`)),
+    resources: [pluralOf(kind) + (subresource && `/${subresource}`)],
     operations,
   };
 }
@@ -55,29 +65,37 @@ function templateRules(pod: AnyKind, { targets }: AdmissionInfo): MatchRule[] {
   });
 }
 
-/** Rules for the subresources and workloads through which an object could otherwise change without being validated. */
+/** Rules for the subresources and workloads through which an object could otherwise change without the hook running. */
 function indirectRules(kind: AnyKind, operations: Operation[], hook: AdmissionInfo): MatchRule[] {
   const [creates, updates] = [operations.includes('CREATE'), operations.includes('UPDATE')];
-  const onUpdate = (via: MatchRule['via'], ...subresources: string[]): MatchRule => ({
+  const isPod = groupKind(kind) === 'Pod';
+  const through = (via: MatchRule['via'], subresource: string): MatchRule => ({
     via,
-    rule: ruleFor(kind, subresources, ['UPDATE']),
+    rule: ruleFor(kind, subresource, operationsOf(subresource)),
     kind,
   });
-  const rules = updates ? [onUpdate('metadata', 'status')] : [];
-  if (groupKind(kind) === 'Namespace' && updates) rules.push(onUpdate('metadata', 'finalize'));
-  if (groupKind(kind) !== 'Pod') return rules;
-  if (creates || updates) rules.push(onUpdate('request', 'ephemeralcontainers', 'resize'));
-  if (creates && hook.options.templates !== 'off') rules.push(...templateRules(kind, hook));
-  return rules;
+  const changesPod = isPod && (creates || updates);
+  if (hook.type === 'mutate') return changesPod ? [through('request', 'ephemeralcontainers')] : [];
+  const alsoVia = hook.options.alsoVia?.filter((name) => knownSubresources.get(name)?.of?.includes(kind.kind)) ?? [];
+  const ofMetadata = groupKind(kind) === 'Namespace' ? ['status', 'finalize'] : ['status'];
+  return [
+    ...(changesPod ? [through('request', 'ephemeralcontainers'), through('request', 'resize')] : []),
+    ...(updates ? ofMetadata.map((name) => through('metadata', name)) : []),
+    ...alsoVia.map((name) => through('parent', name)),
+    ...(isPod && creates && hook.options.templates !== 'off' ? templateRules(kind, hook) : []),
+  ];
 }
 
 export function matchRulesOf(hook: AdmissionInfo): MatchRule[] {
-  const { operations = ['CREATE', 'UPDATE'], subresources = [''] } = hook.options;
-  return hook.targets.flatMap((target): MatchRule[] => {
-    if (isWebhookRule(target)) return [{ via: 'request', rule: target }];
-    const direct: MatchRule = { via: 'request', rule: ruleFor(target, subresources, operations), kind: target };
-    const guardsObject = hook.type === 'validate' && subresources.includes('');
-    return guardsObject ? [direct, ...indirectRules(target, operations, hook)] : [direct];
+  const { operations, subresources = [''] } = hook.options;
+  return hook.targets.flatMap((kind): MatchRule[] => {
+    if (isWebhookRule(kind)) return [{ via: 'request', rule: kind }];
+    const direct = subresources.map(
+      (name): MatchRule => ({ via: 'request', rule: ruleFor(kind, name, operations ?? operationsOf(name)), kind }),
+    );
+    return subresources.includes('')
+      ? [...direct, ...indirectRules(kind, operations ?? operationsOf(''), hook)]
+      : direct;
   });
 }
 
@@ -85,21 +103,40 @@ export function matchRulesOf(hook: AdmissionInfo): MatchRule[] {
 export const isNamespaceRequest = ({ resource }: AdmissionRequest): boolean =>
   resource.resource === 'namespaces' && resource.group === '';
 
+/** The resource `bindings` is an older way to post to `pods/binding`, and has the same effect. */
+const isLegacyBinding = ({ resource }: AdmissionRequest): boolean =>
+  resource.resource === 'bindings' && resource.group === '';
+
+export const subresourceOf = (request: AdmissionRequest): string | undefined =>
+  isLegacyBinding(request) ? 'binding' : request.subResource;
+
+/** Whether the function has to read the parent object for some of the requests that a rule matches. */
+export const needsParent = ({ options }: AdmissionInfo, { via, kind, rule }: MatchRule): boolean =>
+  via === 'parent' ||
+  Boolean(kind && options.labels && rule.resources.some((path) => sendsOtherKind(path.split('/')[1])));
+
+/** The kinds that the function must be permitted to get, in order to read parents for a hook. */
+export const parentKindsOf = (hook: AdmissionInfo): AnyKind[] =>
+  matchRulesOf(hook).flatMap((match) => (match.kind && needsParent(hook, match) ? match.kind : []));
+
 /** Matches as the API server matches a webhook's rule. */
 export function ruleMatches({ rule, kind, via }: MatchRule, request: AdmissionRequest): boolean {
-  const { resource, subResource = '', operation } = request;
+  const { resource, operation } = request;
+  const [plural, subResource] =
+    kind?.kind === 'Pod' && isLegacyBinding(request)
+      ? ['pods', 'binding']
+      : [resource.resource, request.subResource ?? ''];
   if (!listed(rule.apiGroups, resource.group) || !listed(rule.operations, operation)) return false;
   // The build may have had to guess the resource's name, which the registration then corrected.
-  const sameKind = via !== 'template' && kind?.kind === request.kind.kind;
+  const sentKind = request.kind.kind;
+  const sameKind = via !== 'template' && kind && (kind.kind === sentKind || (!kind.plural && sentKind === 'Scale'));
   const namespaced = Boolean(request.namespace) && !isNamespaceRequest(request);
   return (
     listed(rule.apiVersions, resource.version) &&
     rule.scope !== (namespaced ? 'Cluster' : 'Namespaced') &&
     rule.resources.some((path) => {
       const [name, subresource = ''] = path.split('/');
-      return (
-        (sameKind || name === '*' || name === resource.resource) && (subresource === '*' || subresource === subResource)
-      );
+      return (sameKind || name === '*' || name === plural) && (subresource === '*' || subresource === subResource);
     })
   );
 }
@@ -108,8 +145,12 @@ export function modeOf({ name, options }: AdmissionInfo, { admission }: Settings
   return (Object.hasOwn(admission.modes, name) ? admission.modes[name] : options.mode) ?? 'enforce';
 }
 
+/** shell-operator never has its hooks reinvoked, so they need not be idempotent. */
+export const reinvocationPolicyOf = (hook: AdmissionInfo): 'IfNeeded' | 'Never' =>
+  hook.options.reinvocationPolicy ?? (isShellHook(hook) ? 'Never' : 'IfNeeded');
+
 export const exemptNamespaces = ({ name, admission }: Settings): string[] => [
-  ...admission.exempt,
+  ...admission.exempt.filter((namespace) => !admission.guardSystemNamespaces.some((guarded) => guarded === namespace)),
   stateNamespace(name),
 ];
 

@@ -12,6 +12,7 @@ import { type AdmissionInfo, conditionsOf, exemptNamespaces } from '../hooks/mat
 import { refuseSharedFinalizers } from '../hooks/schemas/events.ts';
 import type { SourcedCrd } from '../kube/crd-files.ts';
 import { groupKind } from '../kube/objects.ts';
+import { RestMapper } from '../kube/rest-mapper.ts';
 
 /** An exception of the wrong scope could never apply. A raw rule, or a kind that only the cluster knows, may have either. */
 function scopeFault({ hook, namespace }: Exception, hooks: AdmissionInfo[]): string | undefined {
@@ -70,12 +71,27 @@ async function checkConditions(hook: AdmissionInfo): Promise<void> {
   }
 }
 
+/** A CRD has only the subresources that it turns on, and a hook for any other would never run. */
+function checkSubresources({ file, name, targets, options }: AdmissionInfo, mapper: RestMapper): void {
+  const versions = targets.map((target) => (isWebhookRule(target) ? undefined : mapper.crdVersion(target)));
+  const absent = options.subresources?.find(
+    (each) =>
+      !['', '*'].includes(each) && versions.every((version) => version && !(each in (version.subresources ?? {}))),
+  );
+  if (absent)
+    throw new InputError(`${file}: ${name}: options.subresources: the kind's CRD has no subresource ${absent}`);
+}
+
 /** The checks that span hooks, settings and CRDs. Faults throw; warnings are returned. */
 export async function checkProject(
   project: ProjectSettings & { hooks: Hook[]; crds: SourcedCrd[] },
 ): Promise<string[]> {
   const admission = hooksOfType(project.hooks, 'validate', 'mutate');
-  for (const hook of admission) await checkConditions(hook);
+  const mapper = RestMapper.of(project.crds);
+  for (const hook of admission) {
+    checkSubresources(hook, mapper);
+    await checkConditions(hook);
+  }
   refuseSharedFinalizers(hooksOfType(project.hooks, 'watch'));
   const warnings = [project.settings, ...project.clusters].flatMap((settings) => {
     refuseRecursion(project.hooks, settings);

@@ -7,7 +7,8 @@ import { type FunctionName, type ScheduledFunction, stateNamespace } from '../co
 import type { Settings } from '../core/settings/index.ts';
 import { impliedAccess } from '../events/permissions.ts';
 import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '../hooks/access.ts';
-import { type Hook, hooksRunBy } from '../hooks/index.ts';
+import { type Hook, hooksOfType, hooksRunBy } from '../hooks/index.ts';
+import { type AdmissionInfo, parentKindsOf } from '../hooks/match-rules.ts';
 import { accessIn } from '../hooks/shell-hook.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { digestKeySecret } from '../kube/digest-key.ts';
@@ -92,6 +93,12 @@ function digestKeyRule(project: string): RuleAccess {
   return { apiGroups: [''], resources: ['secrets'], resourceNames: [name], verbs: ['get', 'update'], namespace };
 }
 
+/** A webhook gets the Pod behind an exec, for example, in order to check a hook's `labels`. */
+async function parentRules(hooks: AdmissionInfo[], source: PermissionsSource): Promise<RuleAccess[]> {
+  const rules = await Promise.all(hooks.flatMap(parentKindsOf).map((kind) => kindRules(kind, ['get'], source)));
+  return rules.flatMap(([ofObject]) => ofObject ?? []);
+}
+
 async function builtInRules(
   name: FunctionName,
   { project, settings, client }: PermissionsSource,
@@ -121,6 +128,7 @@ async function builtInRules(
       return pagePermissions(settings);
     case 'validate':
     case 'mutate':
+      return parentRules(hooksOfType(project.hooks, name), { project, settings, client });
     case 'convert':
       return [];
   }

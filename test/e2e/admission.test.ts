@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { ConfigMap, Deployment, Namespace, Pod, Secret } from '../../lib/kube/kinds.ts';
 import { useCluster } from '../support/cluster.ts';
+import { loggedCause } from '../support/errors.ts';
 import { configMap, crd, createNamespace, deployment, pod } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
@@ -29,10 +30,11 @@ export const needsTeam = validate(Pod, only('strict', { templates: 'deny' }), ({
 export const podsOnly = validate(Pod, only('lax', { templates: 'off' }), () => deny('no Pods here'));
 
 const step = (letter) => ({ object }) => { object.data = { ...object.data, steps: (object.data?.steps ?? '') + letter }; };
-export const z = mutate(ConfigMap, only('order'), step('1'));
-export const y = mutate(ConfigMap, only('order', { matchConditions: ['object.metadata.name != "skip"'] }), step('2'));
-export const x = mutate(ConfigMap, only('order'), step('3'));
-export const first = mutate(ConfigMap, only('order', { order: -1 }), step('0'));
+const once = (more) => only('order', { reinvocationPolicy: 'Never', ...more });
+export const z = mutate(ConfigMap, once(), step('1'));
+export const y = mutate(ConfigMap, once({ matchConditions: ['object.metadata.name != "skip"'] }), step('2'));
+export const x = mutate(ConfigMap, once(), step('3'));
+export const first = mutate(ConfigMap, once({ order: -1 }), step('0'));
 
 export const idle = mutate(Secret, () => {});
 export const leaks = validate(Secret, only('leak'), ({ object, log }) => {
@@ -282,17 +284,23 @@ describe('mutators', () => {
 describe('a hook that fails', () => {
   const faulty = (fault) => client.create(configMap(fault, 'faults', {}, { labels: { fault } }));
 
+  test.each(['hangs', 'spins'])('%s: denies, by name', async (fault) => {
+    expect(await refusal(faulty(fault))).toContain(`denied the request: ${fault}: failed: no answer after`);
+  });
+
   test.each([
-    ['throws', 'throws: failed: lookup failed'],
-    ['hangs', 'hangs: failed: no answer after'],
-    ['spins', 'spins: failed: no answer after'],
-    ['undeclared', "undeclared: failed: may not list Secret: declare it in the hook's `reads`"],
-  ])('%s: denies, by name', async (fault, message) => {
-    expect(await refusal(faulty(fault))).toContain(`denied the request: ${message}`);
+    ['throws', 'lookup failed'],
+    ['undeclared', "may not list Secret: declare it in the hook's `reads`"],
+  ])('%s: denies, by name, and logs the cause', async (fault, cause) => {
+    const message = await refusal(faulty(fault));
+    expect(message).toContain(`denied the request: ${fault}: failed: see error`);
+    await expect.poll(() => loggedCause(message, deployed.lines)).toContain(cause);
   });
 
   test('only warns under failurePolicy Ignore', async () => {
-    expect(await warningsOf(() => faulty('lenient'))).toEqual(['lenient: failed: oops']);
+    const seen = await warningsOf(() => faulty('lenient'));
+    expect(seen).toEqual([expect.stringMatching(/^lenient: failed: see error/)]);
+    await expect.poll(() => loggedCause(seen[0], deployed.lines)).toBe('failed: oops');
   });
 
   test("shows neither a Secret's value nor a token, to the user or in the log", async () => {

@@ -88,7 +88,7 @@ test('podless.yaml', async () => {
     values: { registry: 'a' },
     admission: {
       modes: { a: 'warn' },
-      exempt: ['a'],
+      exempt: ['a', 'kube-system', 'kube-node-lease'],
       exceptions: [{ hook: 'a', namespace: 'a', reason: 'a', until: '2027-06-30' }],
     },
     apply: { prune: true, onError: 'fail' },

@@ -49,3 +49,19 @@ export const greet = watch(Namespace, { writes: [ConfigMap] }, async ({ type, ob
   // @ts-expect-error replicas is a number
   await kube.patchStatus(Deployment, metadata, { replicas: 'two' });
 });
+
+export const noShell = validate(Pod, { subresources: ['exec'] }, ({ object }) => {
+  // @ts-expect-error an exec carries its options, not the Pod
+  object.spec;
+  return object.command.includes('sh') ? deny('no shell') : undefined;
+});
+
+export const fewReplicas = validate(Deployment, { subresources: ['', 'scale'] }, ({ object }) => {
+  // @ts-expect-error a Scale has no template
+  object.spec?.template;
+  return (object.spec?.replicas ?? 1) > 3 ? deny('too many') : undefined;
+});
+
+export const stillAPod = validate(Pod, { subresources: ['status'] }, ({ object }) =>
+  object.status?.podIP ? undefined : deny('no address'),
+);

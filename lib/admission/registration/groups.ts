@@ -3,7 +3,14 @@ import { canonicalJson } from '../../core/json.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { sortedUnique } from '../../core/text.ts';
 import type { MatchCondition } from '../../hooks/admission.ts';
-import { type AdmissionInfo, conditionsOf, type MatchRule, modeOf } from '../../hooks/match-rules.ts';
+import {
+  type AdmissionInfo,
+  conditionsOf,
+  type MatchRule,
+  modeOf,
+  needsParent,
+  reinvocationPolicyOf,
+} from '../../hooks/match-rules.ts';
 import { groupKind } from '../../kube/objects.ts';
 import { type LabelSelector, toSelector } from '../../kube/selectors.ts';
 
@@ -19,6 +26,7 @@ interface ServerFilters {
   failurePolicy: 'Fail' | 'Ignore';
   namespaceSelector?: LabelSelector;
   conditions: MatchCondition[];
+  reinvocationPolicy?: 'IfNeeded' | 'Never';
 }
 
 /** The filters that the function checks again for each hook, so hooks that differ in these may share a webhook. */
@@ -47,6 +55,8 @@ function singleHookGroups({ hook, matchRules }: HookRules, settings: Settings): 
   return [...Map.groupBy(matchRules, (match) => targetOf(match, hook))].map(([target, own]) => {
     // A Pod validator's labels and conditions refer to the Pod, so the function applies them to the template itself.
     const ofTemplate = target === 'templates';
+    // An objectSelector would be matched against a Scale or an Eviction, and not against its parent.
+    const carriesLabels = !ofTemplate && !own.some((match) => needsParent(hook, match));
     // A hook that can only warn must not block anything by being unreachable.
     const canDeny = modeOf(hook, settings) === 'enforce' && (!ofTemplate || templates === 'deny');
     return {
@@ -57,10 +67,11 @@ function singleHookGroups({ hook, matchRules }: HookRules, settings: Settings): 
         failurePolicy: canDeny ? failurePolicy : 'Ignore',
         namespaceSelector: namespaceSelector && toSelector(namespaceSelector),
         conditions: ofTemplate ? [] : conditionsOf(hook),
+        reinvocationPolicy: hook.type === 'mutate' ? reinvocationPolicyOf(hook) : undefined,
       },
       local: {
         namespaces: namespaces && sortedUnique(namespaces),
-        labels: labels && !ofTemplate ? toSelector(labels) : undefined,
+        labels: labels && carriesLabels ? toSelector(labels) : undefined,
       },
     };
   });

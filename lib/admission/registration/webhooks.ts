@@ -12,6 +12,7 @@ import type { MutatingWebhookConfiguration } from '../../kube/kinds.ts';
 import { pluralOf } from '../../kube/objects.ts';
 import type { Pause } from '../../kube/pause.ts';
 import type { LabelRequirement, LabelSelector } from '../../kube/selectors.ts';
+import { controlPlaneUsers } from '../bookkeeping.ts';
 import type { Group } from './groups.ts';
 
 export type Webhook = NonNullable<MutatingWebhookConfiguration['webhooks']>[number];
@@ -19,8 +20,10 @@ export type Webhook = NonNullable<MutatingWebhookConfiguration['webhooks']>[numb
 /** One rule for each set of operations, naming each resource once. */
 function rulesOf({ matchRules }: Group): WebhookRule[] {
   const byResource = new Map<string, WebhookRule>();
-  for (const { rule } of matchRules) {
-    for (const resource of rule.resources) {
+  for (const { rule, kind } of matchRules) {
+    // A post to `bindings` has the same effect as one to `pods/binding`.
+    const binds = kind?.kind === 'Pod' && rule.resources.some((path) => path === 'pods/binding' || path === 'pods/*');
+    for (const resource of binds ? [...rule.resources, 'bindings'] : rule.resources) {
       const one = { ...rule, scope: rule.scope ?? '*', resources: [resource], operations: [] };
       const key = canonicalJson(one);
       const operations = sortedUnique([...(byResource.get(key)?.operations ?? []), ...rule.operations]);
@@ -38,15 +41,16 @@ function rulesOf({ matchRules }: Group): WebhookRule[] {
 
 const changed = (field: string): string => `object.?${field} != oldObject.?${field}`;
 
-/** Skips status writes that change no label or annotation. Controllers make many, and each call is billed. */
+/** Skips status writes by the control plane, and those that change no label or annotation. Each call is billed. */
 function metadataCondition({ matchRules }: Group): MatchCondition[] {
   const subresources = (via: string): string[] =>
     matchRules.flatMap((match) =>
       match.via === via ? match.rule.resources.map((path) => path.split('/')[1] ?? '') : [],
     );
   const metadataOnly = sortedUnique(subresources('metadata').filter((name) => !listed(subresources('request'), name)));
+  const byUser = `!request.userInfo.?username.orValue('').matches('${controlPlaneUsers.source}')`;
   const other = `!(request.?subResource.orValue('') in ${JSON.stringify(metadataOnly)})`;
-  const expression = `${other} || ${changed('metadata.labels')} || ${changed('metadata.annotations')}`;
+  const expression = `${other} || ${byUser} && (${changed('metadata.labels')} || ${changed('metadata.annotations')})`;
   return metadataOnly.length > 0 ? [{ name: 'podless.dev/metadata-changed', expression }] : [];
 }
 
@@ -135,7 +139,7 @@ export function webhooksOf(
       sideEffects: hooks.some(({ options }) => options.writes?.length) ? 'NoneOnDryRun' : 'None',
       timeoutSeconds: Math.max(...hooks.map(({ options }) => options.timeoutSeconds ?? defaultTimeoutSeconds)),
       admissionReviewVersions: ['v1'],
-      reinvocationPolicy: route === 'mutate' ? 'Never' : undefined,
+      reinvocationPolicy: server.reinvocationPolicy,
     };
   });
 }

@@ -36,17 +36,33 @@ const exceptionSchema = z
     error: 'is required, unless name or labels select cluster-scoped objects',
   });
 
-export const admissionSchema = z.strictObject({
-  modes: z
-    .record(z.string(), modeSchema)
-    .default({})
-    .describe("Maps a hook's name to enforce, warn or off, overriding the hook's own mode."),
-  exempt: z
-    .array(namespaceName)
-    .default(['kube-system', 'kube-node-lease'])
-    .describe("Namespaces that no webhook sees. podless's own namespace is always exempt."),
-  exceptions: z.array(exceptionSchema).default([]).describe('Each exempts some objects from one hook until a date.'),
-});
+const systemNamespaces = ['kube-system', 'kube-node-lease'] as const;
+
+export const admissionSchema = z
+  .strictObject({
+    modes: z
+      .record(z.string(), modeSchema)
+      .default({})
+      .describe("Maps a hook's name to enforce, warn or off, overriding the hook's own mode."),
+    exempt: z
+      .array(namespaceName)
+      .default([...systemNamespaces])
+      .describe("Namespaces that no webhook sees. Keep the default ones in the list. podless's own is always exempt."),
+    guardSystemNamespaces: z
+      .array(z.enum(systemNamespaces))
+      .default([])
+      .describe('System namespaces to review after all. While the functions are down, writes to them fail too.'),
+    exceptions: z.array(exceptionSchema).default([]).describe('Each exempts some objects from one hook until a date.'),
+  })
+  .superRefine(({ exempt, guardSystemNamespaces }, context) => {
+    // Either reading of a list that leaves one out could be the wrong one: it guards less, or it can lock the cluster.
+    const unstated = systemNamespaces.filter((name) => ![...exempt, ...guardSystemNamespaces].includes(name));
+    if (unstated.length === 0) return;
+    const message =
+      `leaves out ${unstated.join(' and ')}, where an outage of the webhooks would then block the cluster's own recovery: ` +
+      `add to the list, or set admission.guardSystemNamespaces: [${unstated.join(', ')}]`;
+    context.addIssue({ code: 'custom', path: ['exempt'], message });
+  });
 
 const names = z.array(z.string().min(1)).default([]);
 

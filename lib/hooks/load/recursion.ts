@@ -36,7 +36,9 @@ export function isReviewedBy(write: Access, hook: AdmissionInfo, settings: Setti
   ) {
     return false;
   }
-  return matchRulesOf(hook).some(({ via, rule }) => via === 'request' && overlap(resourcesOf(write), rule));
+  return matchRulesOf(hook).some(
+    ({ via, rule }) => (via === 'request' || via === 'parent') && overlap(resourcesOf(write), rule),
+  );
 }
 
 /** A hook's access without the `shell` settings, which cover all shell hooks and say nothing of any one. */

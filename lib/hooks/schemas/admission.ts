@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { kindSchema, namespaceName } from '../../core/settings/access.ts';
 import { code, commonOptions, labels, names } from './common.ts';
+import { neverMatches } from './never-matches.ts';
 
 const operations = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'] as const;
 
@@ -18,7 +19,7 @@ const condition = z.union([
 ]);
 
 export const admissionOptions = commonOptions.extend({
-  /** Default: CREATE and UPDATE. */
+  /** Default: CREATE and UPDATE or, for a subresource, the operation that it has, such as CONNECT for `exec`. */
   operations: z.array(z.enum(operations)).min(1).optional(),
   /** Such as `status`, `scale` or `exec`, in place of the object itself. Add `''` to match that too. */
   subresources: z
@@ -29,7 +30,7 @@ export const admissionOptions = commonOptions.extend({
   namespaces: z.array(namespaceName).min(1).optional(),
   /** Only objects in namespaces with these labels. */
   namespaceSelector: labels.optional(),
-  /** Only objects that have these labels, before or after the request. */
+  /** Only objects that have these labels, before or after the request. For a subresource, they are its parent's. */
   labels: labels.optional(),
   /** Only requests for which all these CEL expressions hold. At most 61: podless needs 3 of the API server's 64. */
   matchConditions: z.array(condition).max(61).optional(),
@@ -44,18 +45,34 @@ export const admissionOptions = commonOptions.extend({
 });
 
 export const validateOptions = admissionOptions.extend({
+  /** Also review an eviction as a DELETE of the Pod, a binding as an UPDATE of it, or a scale as an UPDATE of the workload. */
+  alsoVia: z
+    .array(z.enum(['eviction', 'binding', 'scale']))
+    .min(1)
+    .optional(),
   /** For Pod validators: what a workload gets when its Pods would be denied. Default: warn. */
   templates: z.enum(['warn', 'deny', 'off']).optional(),
 });
 
-export const mutateSchema = z.looseObject({
-  // The name becomes part of the webhook's URL.
-  name: z.string().regex(/^[\w$][\w$.-]*$/, 'may hold only letters, digits and _ $ . -'),
-  targets: z
-    .array(z.union([kindSchema, webhookRule], 'expected a kind such as { apiVersion: "v1", kind: "Pod" }'))
-    .min(1),
-  options: admissionOptions,
-  run: code,
+export const mutateOptions = admissionOptions.extend({
+  /** With IfNeeded, the mutator runs again if a later mutator or webhook changes the object. Default: IfNeeded. */
+  reinvocationPolicy: z.enum(['IfNeeded', 'Never']).optional(),
 });
 
-export const validateSchema = mutateSchema.extend({ options: validateOptions });
+const hookSchema = (options: typeof validateOptions | typeof mutateOptions): z.ZodType =>
+  z
+    .looseObject({
+      // The name becomes part of the webhook's URL.
+      name: z.string().regex(/^[\w$][\w$.-]*$/, 'may hold only letters, digits and _ $ . -'),
+      targets: z
+        .array(z.union([kindSchema, webhookRule], 'expected a kind such as { apiVersion: "v1", kind: "Pod" }'))
+        .min(1),
+      options,
+      run: code,
+    })
+    .superRefine((hook, context) => {
+      for (const message of neverMatches(hook.targets, hook.options)) context.addIssue(message);
+    });
+
+export const mutateSchema = hookSchema(mutateOptions);
+export const validateSchema = hookSchema(validateOptions);

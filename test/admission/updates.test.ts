@@ -1,0 +1,127 @@
+import * as fc from 'fast-check';
+import { deny, mutate, validate } from 'podless';
+import { Pod, ReplicaSet } from 'podless/kinds';
+import { admit } from 'podless/testing';
+import { describe, expect, test } from 'vitest';
+import { pod } from '../support/objects.ts';
+
+const old = pod('old', 'shop', { securityContext: { privileged: true } }, { labels: { app: 'web', bad1: 'x' } });
+const labelled = (labels) => ({ ...old, metadata: { ...old.metadata, labels: { ...old.metadata.labels, ...labels } } });
+const isPrivileged = ({ spec }) => spec.containers.some((c) => c.securityContext?.privileged);
+const when = (holds, options = {}) => validate(Pod, options, (context) => (holds(context) ? deny('no') : undefined));
+
+describe('labelling a Pod that breaks a rule', () => {
+  test.each([
+    ['its spec', when(({ object }) => isPrivileged(object))],
+    [
+      'its spec, unless it has another label',
+      when(({ object }) => !object.metadata.labels.trusted && isPrivileged(object)),
+    ],
+    ['its first container', when(({ object }) => object.spec.containers[0].securityContext.privileged)],
+    ['a field that its spec lacks', when(({ object }) => !object.spec.nodeSelector)],
+    [
+      'its spec, after an await',
+      validate(Pod, async ({ object }) => ((await isPrivileged(object)) ? deny('no') : undefined)),
+    ],
+  ])('about %s only warns', async (_, hook) => {
+    const result = await admit(hook, labelled({ bad2: 'x' }), { oldObject: old });
+    expect(result).toMatchObject({ allowed: true, warnings: [expect.stringContaining('does not change')] });
+  });
+
+  const badLabels = ({ metadata }) => Object.keys(metadata.labels).some((key) => key.startsWith('bad'));
+
+  test.each([
+    ['labels, with the same message as before', when(({ object }) => object.spec && badLabels(object))],
+    ['the new label', when(({ object }) => object.spec && 'bad2' in object.metadata.labels)],
+    [
+      'the new label, by Object.hasOwn',
+      when(({ object }) => object.spec && Object.hasOwn(object.metadata.labels, 'bad2')),
+    ],
+    ['the whole object', when(({ object }) => JSON.stringify(object).includes('bad'))],
+    ['a copy of the object', when(({ object }) => structuredClone(object).spec)],
+    [
+      'the new label in the raw request',
+      when(({ request }) => request.object.spec && request.object.metadata.labels.bad2),
+    ],
+    ['a label that could be added', when(({ object }) => !object.metadata.labels.team)],
+    [
+      'its spec and then, if that passes, the label',
+      when(({ object }) => isPrivileged(object) || object.metadata.labels.bad2),
+    ],
+    ['its spec and then, if that passes, updates', when(({ object, oldObject }) => isPrivileged(object) || oldObject)],
+    ['the user', when(({ object, userInfo }) => isPrivileged(object) && userInfo.username !== 'root')],
+    ["the user's extra", when(({ object, userInfo }) => isPrivileged(object) && !userInfo.extra)],
+    [
+      'the user, in a condition',
+      when(({ object }) => isPrivileged(object), { matchConditions: ['request.userInfo.username != "root"'] }),
+    ],
+    ['updates', when(({ object, operation }) => isPrivileged(object) && operation === 'UPDATE')],
+    ['updates, by its options', when(({ object }) => isPrivileged(object), { operations: ['UPDATE'] })],
+    ['the specs of Pods with the new label', when(({ object }) => isPrivileged(object), { labels: { bad2: 'x' } })],
+    ['nothing', when(() => true)],
+  ])('about %s is denied', async (_, hook) => {
+    expect((await admit(hook, labelled({ bad2: 'x' }), { oldObject: old })).denials).toEqual(['no']);
+  });
+});
+
+test("on a Pod update, a mutator's edits of the spec hold exactly where the request changed it", async () => {
+  const hook = mutate(Pod, ({ object: { spec } }) => {
+    for (const container of spec.containers) Object.assign(container, { image: 'mutated', workingDir: '/' });
+    spec.containers.push({ name: 'sidecar', image: 'proxy' });
+    spec.schedulingGates = [{ name: 'quota' }];
+  });
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.boolean(), { minLength: 1, maxLength: 4 }), fc.boolean(), async (changes, ungates) => {
+      const podWith = (imageOf, gated) => ({
+        ...pod('p'),
+        spec: {
+          containers: changes.map((changed, index) => ({ name: `c${index}`, image: imageOf(changed) })),
+          ...(gated && { schedulingGates: [{ name: 'quota' }] }),
+        },
+      });
+      const oldObject = podWith(() => 'app:1', true);
+      const { spec } = (
+        await admit(
+          hook,
+          podWith((changed) => (changed ? 'app:2' : 'app:1'), !ungates),
+          { oldObject },
+        )
+      ).object;
+      expect(spec.containers.map(({ image, workingDir }) => [image, workingDir])).toEqual(
+        changes.map((changed) => [changed ? 'mutated' : 'app:1', undefined]),
+      );
+      expect(spec.schedulingGates === undefined).toBe(ungates);
+    }),
+    { seed: 1, numRuns: 20 },
+  );
+});
+
+describe("a controller's update", () => {
+  const controller = 'system:serviceaccount:kube-system:deployment-controller';
+  const revision = { annotations: { 'deployment.kubernetes.io/revision': '2' } };
+  const replicaSet = (metadata) => ({
+    apiVersion: 'apps/v1',
+    kind: 'ReplicaSet',
+    metadata: { name: 'web', ...metadata },
+  });
+
+  test.each([
+    [controller, revision, true],
+    ['system:kube-controller-manager', { finalizers: ['kubernetes.io/pvc-protection'] }, true],
+    [controller, { annotations: { 'copied.example.com/from': 'user' } }, false],
+    [controller, { ...revision, labels: { a: 'b' } }, false],
+    ['system:serviceaccount:shop:deployment-controller', revision, false],
+    ['system:serviceaccount:kube-system:add-on-controller', revision, false],
+  ])('by %s of %j is skipped: %s', async (username, metadata, skipped) => {
+    const options = { oldObject: replicaSet(), userInfo: { username } };
+    expect(
+      (
+        await admit(
+          validate(ReplicaSet, () => deny('no')),
+          replicaSet(metadata),
+          options,
+        )
+      ).allowed,
+    ).toBe(skipped);
+  });
+});
