@@ -108,6 +108,10 @@ export const statusSchema = z
       .describe(
         "The namespaces in which to look for Applications and components. Default: kappnav-config's, else all.",
       ),
+    share: z
+      .record(namespace, z.array(z.union([z.literal('*'), namespace], 'expected the name of a namespace, or "*"')))
+      .default({})
+      .describe('For each namespace, the other namespaces whose Applications may have components in it.'),
     configNamespace: namespace.default('kappnav').describe('Where to look for the ConfigMap kappnav-config.'),
     groups: z.array(group).default([]).describe('More API groups whose objects the status function may list.'),
     secrets: z
