@@ -86,10 +86,10 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
   // Validators skip bookkeeping. They would no longer skip it after a mutator's edit.
   const skipped = isExempt(request, settings) || isBookkeeping(request, settings.name);
   const results = new Map<AdmissionHook, Mutation>();
-  for (const hook of skipped ? [] : [...hooks, ...hooks]) {
+  for (const [index, hook] of (skipped ? [] : [...hooks, ...hooks]).entries()) {
     const last = results.get(hook);
-    if (!appliesTo(hook, request, settings)) continue;
-    if (last && !needsReinvocation(hook, last, requestObject(request))) continue;
+    const isDue = index < hooks.length || (last && needsReinvocation(hook, last, requestObject(request)));
+    if (!isDue || !appliesTo(hook, request, settings)) continue;
     const { object, findings } = await runMutator(hook, { ...review, request });
     const repeated = (finding: HookFinding): boolean => findings.some(({ message }) => message === finding.message);
     results.set(hook, { object, findings: [...(last?.findings.filter((each) => !repeated(each)) ?? []), ...findings] });

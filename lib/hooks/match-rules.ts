@@ -41,7 +41,7 @@ const workloads = {
 };
 
 /** The operations of a hook that names none. */
-function operationsOf(subresource: string): Operation[] {
+export function operationsOf(subresource: string): Operation[] {
   if (subresource === '') return ['CREATE', 'UPDATE'];
   const operation = knownSubresources.get(subresource)?.operation;
   return operation ? [operation] : ['CREATE', 'UPDATE', 'CONNECT'];

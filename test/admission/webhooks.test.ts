@@ -46,6 +46,18 @@ describe("the hooks in a webhook's URL", () => {
   });
 });
 
+test('a mutator that its labels did not select is not run for a label that a later one adds', async () => {
+  const webhook = mutatingWebhook(
+    named({
+      early: mutate(ConfigMap, { labels: { a: 'b' } }, () => deny('ran')),
+      late: mutate(ConfigMap, ({ object }) => {
+        object.metadata.labels = { a: 'b' };
+      }),
+    }),
+  );
+  expect(await review(webhook, 'early,late')).toMatchObject({ allowed: true, patchType: 'JSONPatch' });
+});
+
 describe('an exception', () => {
   const exceptions = [{ hook: 'rule', namespace: 'shop', name: 'a', reason: 'migrating', until: '2999-01-01' }];
   const validator = validatingWebhook(named({ rule: validate(ConfigMap, () => deny('no')) }));

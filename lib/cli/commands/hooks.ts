@@ -6,7 +6,7 @@ import { sortedUnique } from '../../core/text.ts';
 import { isWebhookRule } from '../../hooks/admission.ts';
 import { type ConverterInfo, shortestPath, stepsOf } from '../../hooks/conversion-paths.ts';
 import { type Hook, hooksOfType } from '../../hooks/index.ts';
-import { type AdmissionInfo, modeOf } from '../../hooks/match-rules.ts';
+import { type AdmissionInfo, modeOf, operationsOf } from '../../hooks/match-rules.ts';
 import { groupKind, versionOf } from '../../kube/objects.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ProjectFlags, withExamples, withProjectFlags } from '../options.ts';
@@ -20,12 +20,16 @@ interface ConversionPath {
 }
 
 function describeTargets({ targets, options }: AdmissionInfo): string {
-  const { operations = ['CREATE', 'UPDATE'], subresources = [''] } = options;
-  const described = targets.map((target) =>
+  const { operations, subresources = [''], alsoVia } = options;
+  const byOperations = Map.groupBy(subresources, (name) => (operations ?? operationsOf(name)).join(','));
+  const described = targets.flatMap((target) =>
     isWebhookRule(target)
       ? `${target.operations.join(',')} ${target.resources.join(',')}`
-      : `${operations.join(',')} ${subresources.map((below) => groupKind(target) + (below && `/${below}`)).join(',')}`,
+      : [...byOperations].map(
+          ([verbs, names]) => `${verbs} ${names.map((name) => groupKind(target) + (name && `/${name}`))}`,
+        ),
   );
+  if (alsoVia) described.push(`also via ${alsoVia.join(',')}`);
   return described.join('; ');
 }
 
