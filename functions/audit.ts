@@ -1,11 +1,11 @@
 import { audit } from '../lib/audit/audit.ts';
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { catchingLateErrors } from '../lib/aws/lambda/late-errors.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
-import { hooksRunBy } from '../lib/hooks/index.ts';
 import { exclusively } from '../lib/kube/scheduled-run.ts';
 
 export function createHandler(bundle: Bundle): ScheduledHandler {
-  const hooks = hooksRunBy('audit', bundle.hooks);
+  const hooks = catchingLateErrors('audit', bundle.hooks);
   const job = exclusively('audit', (run, pause) =>
     audit(
       run,

@@ -1,15 +1,14 @@
 import type { Bundle } from '../lib/aws/lambda/bundle.ts';
+import { catchingLateErrors } from '../lib/aws/lambda/late-errors.ts';
 import { type ScheduledHandler, scheduled } from '../lib/aws/lambda/scheduled.ts';
-import { hooksRunBy } from '../lib/hooks/index.ts';
 import { exclusively } from '../lib/kube/scheduled-run.ts';
 import { runStatus } from '../lib/status/index.ts';
 
-export const createHandler = (bundle: Bundle): ScheduledHandler =>
-  scheduled(
-    'status',
-    bundle,
-    exclusively('status', async (run) => {
-      const { failures } = await runStatus(run, { hooks: hooksRunBy('status', bundle.hooks), mode: 'function' });
-      return { failures };
-    }),
-  );
+export function createHandler(bundle: Bundle): ScheduledHandler {
+  const hooks = catchingLateErrors('status', bundle.hooks);
+  const job = exclusively('status', async (run) => {
+    const { failures } = await runStatus(run, { hooks, mode: 'function' });
+    return { failures };
+  });
+  return scheduled('status', bundle, job);
+}

@@ -24,7 +24,7 @@ import type { Settings } from '../lib/core/settings/index.ts';
 import { resolveSettings } from '../lib/core/settings/load.ts';
 import { printLine, printProblem } from '../lib/core/terminal.ts';
 import { printYaml } from '../lib/core/yaml/index.ts';
-import { Namespace } from '../lib/kube/kinds.ts';
+import { CustomResourceDefinition, Namespace } from '../lib/kube/kinds.ts';
 
 const command: Command = new Command('npm run smoke:aws --')
   .description('Deploy, check and remove a stack. You must be an admin of the account and of the cluster.')
@@ -48,18 +48,55 @@ const settings = {
 const folder = join(mkdtempSync(join(tmpdir(), 'podless-')), name);
 const timeoutMs = 5 * 60_000;
 
-// It reads the cluster, so its answer shows that the function could sign in.
+const group = `${name}.podless.dev`;
+const gadget = (version: string) => ({ apiVersion: `${group}/${version}`, kind: 'Gadget' });
+const target = { name, namespace: 'default' };
+
+// The validator reads the cluster, so its answer shows that the function could sign in.
 const hooks = `
-  import { deny, schedule, validate } from 'podless';
+  import { convert, deny, validate, watch } from 'podless';
   import { ConfigMap, Namespace } from 'podless/kinds';
+  const [v1, v2] = ${JSON.stringify([gadget('v1'), gadget('v2')])};
   export const refuses = validate(ConfigMap, { labels: { smoke: '${name}' }, reads: [Namespace] }, async ({ kube }) =>
     deny('refused in ' + (await kube.get(Namespace, { name: 'default' }))?.metadata.name));
-  export const ticks = schedule('* * * * *', ({ log }) => log.info('tick'));`;
+  export const toV2 = convert(v1, v2, { up: (gadget) => ({ ...gadget, spec: { converted: true } }), down: (gadget) => gadget });
+  export const marks = watch(v1, { writes: [v1] }, async ({ type, object, kube }) => {
+    if (type !== 'Deleted') await kube.patch(v1, object.metadata, { metadata: { labels: { seen: 'yes' } } });
+  });`;
+
+const shellConfig = {
+  configVersion: 'v1',
+  kubernetesValidating: [
+    {
+      name: `shell.${group}`,
+      labelSelector: { matchLabels: { smoke: `${name}-shell` } },
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
+    },
+  ],
+};
+
+const shellHook = `#!/usr/bin/env bash
+if [[ $1 == --config ]]; then echo '${JSON.stringify(shellConfig)}'; exit; fi
+jq '{ allowed: false, message: ("shell refused " + .[0].review.request.name) }' "$BINDING_CONTEXT_PATH" > "$VALIDATING_RESPONSE_PATH"
+`;
+
+const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+const crd = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: `gadgets.${group}` },
+  spec: {
+    group,
+    scope: 'Namespaced',
+    names: { kind: 'Gadget', plural: 'gadgets' },
+    versions: ['v1', 'v2'].map((version) => ({ name: version, served: true, storage: version === 'v1', schema })),
+  },
+};
 
 const write = (file: string, content: string): void => writeFileSync(join(folder, file), content);
 
 function writeProject(tokenGeneration: number): void {
-  mkdirSync(join(folder, 'hooks'), { recursive: true });
+  for (const part of ['hooks', 'crds']) mkdirSync(join(folder, part), { recursive: true });
   const service = readFileSync(join(packageRoot, 'template/serverless.yml'), 'utf8');
   write(
     'serverless.yml',
@@ -68,6 +105,8 @@ function writeProject(tokenGeneration: number): void {
   write('plugin.mjs', `export { default } from ${JSON.stringify(ownModule('lib/aws/plugin/index'))};`);
   write('podless.yaml', printYaml({ ...settings, deploy: { tokenGeneration } }));
   write('hooks/smoke.ts', hooks);
+  write('crds/gadget.yaml', printYaml(crd));
+  writeFileSync(join(folder, 'hooks/smoke.sh'), shellHook, { mode: 0o755 });
 }
 
 /** Gives what the script printed to stdout, and throws with all that it printed. */
@@ -114,8 +153,8 @@ async function smoke(): Promise<void> {
   const registration = async (): Promise<string | undefined> =>
     (await readRegistration(client, name)).validate?.webhooks?.[0]?.clientConfig.url;
 
-  async function expectVerdict(expected: string): Promise<void> {
-    const metadata = { name, namespace: 'default', labels: { smoke: name } };
+  async function expectVerdict(expected: string, label = name): Promise<void> {
+    const metadata = { ...target, labels: { smoke: label } };
     const created = client.with({ dryRun: true }).create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
     const verdict = await created.then(() => 'allowed', messageOf);
     if (!verdict.includes(expected)) throw new Error(`expected "${expected}", and got: ${verdict}`);
@@ -145,10 +184,22 @@ async function smoke(): Promise<void> {
     assert.equal((await fetch(`${url.slice(0, -4)}AAAA`)).status, 403, 'the page opened with a wrong token');
   }
 
+  async function convertGadget(): Promise<void> {
+    await client.apply({ ...gadget('v1'), metadata: target });
+    assert.deepEqual((await client.get(gadget('v2'), target))?.spec, { converted: true });
+  }
+
+  async function expectMarked(): Promise<void> {
+    assert.equal((await client.get(gadget('v1'), target))?.metadata.labels?.seen, 'yes', 'the watch hook has not run');
+  }
+
   async function check(): Promise<void> {
     await step('install', () => podless('install', ...(eks ? [] : ['--region', region])));
     await step('deploy', () => serverless('deploy'));
     await step('the webhook is registered, reads the cluster and denies', () => eventually(expectDenial));
+    await step('a shell hook denies', () => eventually(() => expectVerdict(`shell refused ${name}`, `${name}-shell`)));
+    await step('an object is converted', () => eventually(convertGadget));
+    await step('a watch hook sees it, and writes', () => eventually(expectMarked));
     await step('doctor finds no problem', () => eventually(() => podless('doctor')));
     await step('the status page opens, with its token only', openPage);
     await step('pause', () => podless('pause').then(() => eventually(() => expectVerdict('allowed'))));
@@ -163,6 +214,7 @@ async function smoke(): Promise<void> {
 
   async function cleanUp(): Promise<void> {
     await podless('uninstall');
+    await client.delete(CustomResourceDefinition, crd.metadata);
     await client.delete(Namespace, { name: stateNamespace(name) });
     const body = { Names: functionNames.map((one) => kubeconfigParameter(kubeconfigPrefix, one)) };
     if (!eks)

@@ -2,11 +2,12 @@ import type { Configuration } from '../admission/registration/index.ts';
 import { applyPause, readRegistration } from '../admission/registration/index.ts';
 import { messageOf } from '../core/errors.ts';
 import { projectLabel } from '../core/names.ts';
+import { sortedUnique } from '../core/text.ts';
 import { pausedPrefix } from '../hooks/match-rules.ts';
 import { ensureStateNamespace, readStateNamespace } from '../kube/claim.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConfigMap } from '../kube/kinds.ts';
-import { type Pause, pauseData, pauseOf, pauseTarget, readPause } from '../kube/pause.ts';
+import { type Pause, partsOf, pauseData, pauseOf, pauseTarget, readPause } from '../kube/pause.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 
 export type PauseEdit = (pause: Pause) => Pause;
@@ -18,20 +19,42 @@ export const registeredHooks = (configuration?: Configuration): string[] =>
   );
 
 /** Such as `the webhooks, the hook noPrivileged`; empty when nothing is paused. */
-export function describePause({ all, webhooks, apply, hooks }: Pause): string {
-  const parts = [all && 'everything but conversion', webhooks && 'the webhooks', apply && 'applying'];
-  return [...parts.filter(Boolean), ...hooks.map((hook) => `the hook ${hook}`)].join(', ');
+export function describePause(pause: Pause): string {
+  const names: Record<string, string> = {
+    all: 'everything but conversion',
+    webhooks: 'the webhooks',
+    apply: 'applying',
+  };
+  return partsOf(pause)
+    .map((part) => {
+      const name = names[part] ?? part.replace('hook/', 'the hook ');
+      return pause.until?.[part] ? `${name} until ${pause.until[part]}` : name;
+    })
+    .join(', ');
+}
+
+/** Adds the parts of `more` to a pause. They resume at `end`, or without one when told to. Other parts keep their times. */
+export function addToPause(before: Pause, more: Pause, end?: Date): Pause {
+  const added = partsOf(more);
+  const kept = Object.entries(before.until ?? {}).filter(([part]) => !added.includes(part));
+  return {
+    all: before.all || more.all,
+    webhooks: before.webhooks || more.webhooks,
+    apply: before.apply || more.apply,
+    hooks: sortedUnique([...before.hooks, ...more.hooks]),
+    until: Object.fromEntries([...kept, ...(end ? added.map((part) => [part, end.toISOString()]) : [])]),
+  };
 }
 
 async function store(client: KubeClient, project: string, edit: PauseEdit): Promise<Pause> {
   await ensureStateNamespace(client, project);
   return retryOnConflict(client.api.deadline, async () => {
     const live = await client.get(ConfigMap, pauseTarget(project));
-    const pause = edit(pauseOf(live?.data));
+    const data = pauseData(edit(pauseOf(live?.data)));
     const metadata = live?.metadata ?? { ...pauseTarget(project), labels: { [projectLabel]: project } };
-    const wanted = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: pauseData(pause) };
+    const wanted = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
     await (live ? client.replace(wanted) : client.create(wanted));
-    return pause;
+    return pauseOf(data);
   });
 }
 

@@ -9,6 +9,7 @@ import { readText } from '../core/text-file.ts';
 
 export interface Service {
   functions: FunctionName[];
+  hasRegion: boolean;
   env(name: FunctionName): Record<string, string>;
   /** The function's triggers, as written. */
   events(name: FunctionName): unknown[];
@@ -22,7 +23,7 @@ const functionSchema = withEnvironment.extend({
 });
 
 const serviceSchema = z.object({
-  provider: withEnvironment.optional().catch(undefined),
+  provider: withEnvironment.extend({ region: z.unknown().optional() }).optional().catch(undefined),
   functions: z.record(z.string(), functionSchema).optional().catch(undefined),
 });
 
@@ -63,6 +64,7 @@ export function readService(directory: string): Service {
   return {
     // Without reconcile nothing would be registered.
     functions: functionNames.filter((name) => !functions || name === 'reconcile' || definitionOf(name)),
+    hasRegion: Boolean(provider?.region),
     events: (name) => definitionOf(name)?.events ?? [],
     env: (name) => literals({ ...provider?.environment, ...definitionOf(name)?.environment }),
   };

@@ -50,6 +50,11 @@ const proxyVariables = ['proxy', 'HTTP_PROXY', 'http_proxy', 'HTTPS_PROXY', 'htt
 
 const refusal = (status, type) => ({ status, headers: { 'x-amzn-errortype': type }, body: { message: 'refused' } });
 
+const invalid = (message) => ({
+  status: 400,
+  body: `<Error><Code>ValidationError</Code><Message>${message}</Message></Error>`,
+});
+
 /** Stands in for SSM, EKS and Lambda on loopback, and checks each call's signature. `other` answers any other service. */
 export async function startAws() {
   const services = {
@@ -79,6 +84,17 @@ export async function startAws() {
         ? { body: { accessEntry: { kubernetesGroups } } }
         : refusal(404, 'ResourceNotFoundException');
     },
+    sts: () => ({ body: '<Account>123456789012</Account>' }),
+    /** Gives one resource a page. */
+    cloudformation({ input: { Action, StackName, NextToken = '0' } }) {
+      const stack = aws.stacks.get(StackName);
+      if (!stack) return invalid(`Stack with id ${StackName} does not exist`);
+      if (Action === 'DescribeStacks') return { body: `<StackStatus>${stack.status}</StackStatus>` };
+      const page = Number(NextToken);
+      const member = `<ResourceType>AWS::Lambda::Function</ResourceType>\n<PhysicalResourceId>${stack.functions[page]}</PhysicalResourceId>`;
+      const next = page + 1 < stack.functions.length ? `<NextToken>${page + 1}</NextToken>` : '';
+      return { body: `<member>${member}</member>${next}` };
+    },
     lambda({ url }) {
       const body = aws.functions.get(url.split('/')[3]);
       return body ? { body } : refusal(404, 'ResourceNotFoundException:http://internal.example/');
@@ -91,9 +107,13 @@ export async function startAws() {
     const call = { method, url, headers, region, service, body };
     aws.calls.push(call);
     if (aws.faults.length > 0) return aws.faults.shift();
-    if (!services[service] || (service === 'lambda' && !url.endsWith('/configuration'))) return aws.other(call);
+    const takesForm = ['sts', 'cloudformation'].includes(service);
+    if (!services[service] || (takesForm && aws.hasCloud) || (service === 'lambda' && !url.endsWith('/configuration')))
+      return aws.other(call);
     if (!(await isSigned(request, body, service, region))) return refusal(403, 'InvalidSignatureException');
-    const input = JSON.parse(body.toString() || '{}');
+    const input = takesForm
+      ? Object.fromEntries(new URLSearchParams(String(body)))
+      : JSON.parse(body.toString() || '{}');
     return isPermitted(aws.policies.get(key), call, input)
       ? services[service]({ ...call, input })
       : refusal(403, 'AccessDeniedException');
@@ -123,6 +143,10 @@ export async function startAws() {
     clusters: new Map(),
     accessEntries: new Map(),
     functions: new Map(),
+    /** By name or ID: `{ status, functions }`. */
+    stacks: new Map(),
+    /** Whether `other` stands in for all of CloudFormation and STS. */
+    hasCloud: false,
     /** By access key. */
     policies: new Map(),
     calls: [],

@@ -1,6 +1,7 @@
 // Just enough of CloudFormation, S3, Lambda, API Gateway and EventBridge to run what `serverless deploy` uploads. It
 // shows that the template's parts fit each other and the code, not that AWS accepts them.
 import { randomBytes } from 'node:crypto';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
 import { loopbackCertificate } from '../../lib/dev/local/certificate.ts';
@@ -17,6 +18,18 @@ const xml = (value) =>
           .map(([key, field]) => `<${key}>${xml(field)}</${key}>`)
           .join('')
       : String(value);
+
+/** fflate gives no modes, so they are read from the entries of the zip's central directory. */
+function unpack(zip) {
+  const files = unzipSync(zip);
+  const folder = writeFiles(scratchFolder(), files);
+  let entry = zip.readUInt32LE(zip.length - 6);
+  for (const name of Object.keys(files)) {
+    chmodSync(join(folder, name), zip.readUInt16LE(entry + 40) & 0o777);
+    entry += 46 + Buffer.byteLength(name);
+  }
+  return folder;
+}
 
 /** Makes `aws` answer for these services too. Schedules fire when `tick` is called. */
 export async function startCloud(aws) {
@@ -65,8 +78,8 @@ export async function startCloud(aws) {
     aws.functions.set(FunctionName, { Role: resolve(Role), Environment: { Variables } });
     const own = { AWS_ACCESS_KEY_ID: Role['Fn::GetAtt'][0], PODLESS_CA_BUNDLE: btoa(certificate.cert) };
     const options = {
-      folder: writeFiles(scratchFolder(), unzipSync(objects.get(Code.S3Key))),
-      env: { ...aws.env, ...Variables, ...own },
+      folder: unpack(objects.get(Code.S3Key)),
+      env: { PATH: process.env.PATH, ...aws.env, ...Variables, ...own },
       timeoutMs: Timeout * 1000,
       onLine: (line) => cloud.lines.push(line),
     };
@@ -148,6 +161,7 @@ export async function startCloud(aws) {
     lambda: absent('ResourceNotFoundException'),
     ecr: absent('RepositoryNotFoundException'),
   };
+  aws.hasCloud = true;
   aws.other = (call) => services[call.service](call);
 
   const cloud = {

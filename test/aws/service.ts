@@ -34,6 +34,8 @@ export function serviceOf(directory, edit?) {
     project: directory,
     stage: 'dev',
     region: 'us-east-1',
+    hasRegionFlag: true,
+    stackName: 'shop-dev',
     provider,
     functions: Object.fromEntries(entries),
   };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { ClusterRole, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
+import { ClusterRole, CustomResourceDefinition, ValidatingWebhookConfiguration } from '../../lib/kube/kinds.ts';
 import { exec, start } from '../support/cli.ts';
 import { startAws } from './aws.ts';
 import { startCloud } from './cloud.ts';
@@ -23,7 +23,12 @@ it('the smoke test deploys, rotates and removes a stack, on stand-ins for AWS', 
 
   const { code, stdout, stderr } = await done;
   expect(code, stdout + stderr).toBe(0);
-  expect(stdout).toMatch(/ok {2}doctor[\s\S]*ok {2}the tokens rotate with no failed review[\s\S]*ok {2}remove/);
+  expect(stdout).toMatch(
+    /ok {2}a shell hook[\s\S]*ok {2}a watch hook[\s\S]*ok {2}doctor[\s\S]*ok {2}the tokens rotate with no failed review[\s\S]*ok {2}remove/,
+  );
+  expect(
+    (await cluster.client.list(CustomResourceDefinition)).filter(({ metadata }) => /smoke/.test(metadata.name)),
+  ).toEqual([]);
   expect(cloud.resources()).toEqual({});
   expect(await cluster.client.list(ValidatingWebhookConfiguration)).toEqual([]);
   expect((await cluster.client.list(ClusterRole)).filter(({ metadata }) => /smoke/.test(metadata.name))).toEqual([]);

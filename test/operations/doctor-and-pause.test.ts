@@ -8,6 +8,7 @@ import {
   Namespace,
   ValidatingWebhookConfiguration,
 } from '../../lib/kube/kinds.ts';
+import { checkObjectCount } from '../../lib/operations/check-registration.ts';
 import { verdictOf } from '../aws/service.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -124,6 +125,20 @@ describe('a deployed stack', () => {
     await expect.poll(verdict).toContain('needs a team');
   });
 
+  it('resumes a timed pause by itself, and keeps the parts that have no time', async () => {
+    expect((await cli(project, 'pause', '--for', '30')).stderr).toContain('--for: "30" is not a duration');
+    const { pause } = await lab('pause', '--webhooks', '--for', '30m');
+    expect(Date.parse(pause.until.webhooks) - Date.now()).toBeGreaterThan(20 * 60_000);
+    await deployed.stack.invoke('reconcile');
+    await expect.poll(verdict).toBe('allowed');
+    expect((await troubles())[0].message).toBe(`paused: the webhooks until ${pause.until.webhooks}, the hook tidy`);
+    expect((await lab('pause', '--webhooks')).pause).toEqual({ ...pause, until: undefined });
+    await lab('pause', '--webhooks', '--for', '1ms');
+    await deployed.stack.invoke('reconcile');
+    await expect.poll(verdict).toContain('needs a team');
+    expect((await troubles())[0].message).toBe('paused: the hook tidy');
+  });
+
   it('pauses with no project at hand, though its dead webhook blocks every write', async () => {
     await cluster.client.update(ValidatingWebhookConfiguration, { name: 'podless-shop' }, ({ webhooks: [webhook] }) => {
       webhook.clientConfig.url = webhook.clientConfig.url.replace(/pdl_[\w-]+/, `pdl_${'x'.repeat(32)}`);
@@ -145,5 +160,18 @@ describe('a deployed stack', () => {
       code: 1,
       stderr: expect.stringContaining('is not in the cluster'),
     });
+  });
+
+  it('is warned by doctor when a converted kind nears what the watch cache can load', async () => {
+    const { client } = cluster;
+    const widgets = await client.get(CustomResourceDefinition, { name: 'widgets.example.com' });
+    for (const name of ['two', 'three']) await client.create({ ...Widget, metadata: { ...widget, name } });
+    expect(await checkObjectCount({ client }, widgets, 7)).toEqual([]);
+    expect(await checkObjectCount({ client }, widgets, 6)).toEqual([
+      expect.objectContaining({
+        status: 'warning',
+        message: expect.stringContaining('widgets.example.com has 3 objects'),
+      }),
+    ]);
   });
 });

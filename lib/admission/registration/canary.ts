@@ -77,6 +77,12 @@ async function probeOnce(url: string, caBundle?: string): Promise<void> {
     outgoing.on('response', resolve).on('error', reject).end(JSON.stringify(review));
   });
   const [status, body] = [response.statusCode, await readBody(response)];
+  if (status === 403 && /^\{"message": ?"Forbidden"\}$/.test(body.trim())) {
+    throw new Error(
+      'API Gateway answered 403 Forbidden. In a VPC, the usual cause is an execute-api endpoint with private DNS, which ' +
+        'takes over the names of public APIs: turn its private DNS off, or set deploy.url to a custom domain',
+    );
+  }
   if (status !== 200 || !body.includes(uid)) throw new Error(`it answered ${status}: ${body.slice(0, 200)}`);
 }
 

@@ -23,12 +23,14 @@ export interface AwsCaller {
 }
 
 export interface AwsCall {
-  service: 'eks' | 'ssm' | 'lambda';
+  service: 'eks' | 'ssm' | 'lambda' | 'cloudformation' | 'sts';
   /** Such as DescribeCluster. */
   action: string;
   /** Default: the root, where the action is named by a header. */
   path?: string;
   body?: JsonRecord;
+  /** For a service that takes a form. The call then gives its XML as text. */
+  form?: Record<string, string>;
 }
 
 /** An error response from AWS. `type` is its error code, such as ResourceNotFoundException. */
@@ -39,7 +41,7 @@ class AwsError extends Error {
 
   constructor(type: string, status: number, message: string) {
     super(message);
-    this.isRetryable = status >= 500 || status === 429 || type === 'ThrottlingException';
+    this.isRetryable = status >= 500 || status === 429 || type.startsWith('Throttling');
     this.type = type;
   }
 }
@@ -64,15 +66,24 @@ export const awsHost = (service: string, region: string): string =>
 const attemptMs = 4000;
 const maxAttempts = 6;
 
-async function signedRequest(
-  { region, credentials }: AwsCaller,
-  { service, action, path, body }: AwsCall,
-): Promise<{ url: URL; options: aws4.Request }> {
-  const url = new URL(path ?? '/', process.env.AWS_ENDPOINT_URL || `https://${awsHost(service, region)}`);
+function contentOf({ action, path, body, form }: AwsCall): Pick<aws4.Request, 'headers' | 'body'> {
+  if (form) {
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    return { headers, body: String(new URLSearchParams({ Action: action, ...form })) };
+  }
   const headers = path
     ? { 'content-type': 'application/json' }
     : { 'content-type': 'application/x-amz-json-1.1', 'x-amz-target': `AmazonSSM.${action}` };
-  const request = { host: url.host, path: url.pathname, headers, body: body && JSON.stringify(body), service, region };
+  return { headers, body: body && JSON.stringify(body) };
+}
+
+async function signedRequest(
+  { region, credentials }: AwsCaller,
+  call: AwsCall,
+): Promise<{ url: URL; options: aws4.Request }> {
+  const { service, path = '/' } = call;
+  const url = new URL(path, process.env.AWS_ENDPOINT_URL || `https://${awsHost(service, region)}`);
+  const request = { host: url.host, path: url.pathname, ...contentOf(call), service, region };
   return { url, options: aws4.sign(request, await credentials()) };
 }
 
@@ -95,7 +106,7 @@ export async function callAws<T>(caller: AwsCaller, call: AwsCall): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     const { url, options } = await signedRequest(caller, call);
     try {
-      return answerOf<T>(what, ...(await exchange(url, options)));
+      return answerOf<T>(what, call, ...(await exchange(url, options)));
     } catch (error) {
       const isAwsError = error instanceof AwsError;
       if ((isAwsError && !error.isRetryable) || attempt === maxAttempts || deadline.passed)
@@ -114,11 +125,21 @@ function recordOf(text: string): JsonRecord | undefined {
   }
 }
 
-function answerOf<T>(what: string, { headers, statusCode: status = 0 }: IncomingMessage, text: string): T {
-  const answer = recordOf(text);
-  if (status < 300 && answer) return answer as T;
-  const named = String(headers['x-amzn-errortype'] ?? answer?.__type ?? `status ${status}`);
+/** The contents of each `tag`. Enough for the few fields that podless reads, which never nest or hold markup. */
+export const xmlValues = (xml: string, tag: string): string[] =>
+  [...xml.matchAll(new RegExp(`<${tag}>(.*?)</${tag}>`, 'gs'))].map(([, value]) => value as string);
+
+function answerOf<T>(
+  what: string,
+  { form }: AwsCall,
+  { headers, statusCode: status = 0 }: IncomingMessage,
+  text: string,
+): T {
+  const result = form ? text : recordOf(text);
+  if (status < 300 && result) return result as T;
+  const answer = recordOf(text) ?? { __type: xmlValues(text, 'Code')[0], message: xmlValues(text, 'Message')[0] };
+  const named = String(headers['x-amzn-errortype'] ?? answer.__type ?? `status ${status}`);
   const type = named.replace(/:.*/, '').replace(/.*#/, '');
-  const detail = answer?.message ?? answer?.Message;
+  const detail = answer.message ?? answer.Message;
   throw new AwsError(type, status, `${what} failed: ${type}${detail ? `: ${detail}` : ''}`);
 }

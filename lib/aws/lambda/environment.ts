@@ -4,6 +4,8 @@ import type { Endpoint } from '../../core/route-token.ts';
 export const variables = {
   /** Names the deployment, so that it never takes a cluster over from another. */
   stack: 'PODLESS_STACK',
+  /** The CloudFormation stack, whose status `reconcile` reads. Absent outside AWS. */
+  stackId: 'PODLESS_STACK_ID',
   url: 'PODLESS_URL',
   /** Comma-separated. Tokens derived from any of them are accepted, and those from the first are registered. */
   secrets: 'PODLESS_SECRETS',

@@ -30,6 +30,12 @@ export const jsonResult = (value: unknown, statusCode = 200): HttpResult => ({
   body: printJson(value),
 });
 
+const maxPayloadBytes = 6 * 1024 * 1024;
+
+/** Lambda's limit is on the whole event or result as JSON, in which each quote and backslash of the body is escaped. */
+export const fitsLambda = (payload: HttpEvent | HttpResult): boolean =>
+  Buffer.byteLength(JSON.stringify(payload)) <= maxPayloadBytes;
+
 function httpErrorOf(error: unknown): HttpError | undefined {
   if (error instanceof HttpError) return error;
   // A stack overflow means a bad request, as the API server stores nothing deeper than 10,000 levels.

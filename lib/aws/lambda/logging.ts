@@ -13,7 +13,7 @@ const maxDimensions = 30;
 let unwritten = '';
 
 /** Writes synchronously, as `process.stdout` may still hold output when Lambda freezes the process. */
-function flush(): void {
+export function flush(): void {
   let bytes = Buffer.from(unwritten);
   unwritten = '';
   while (bytes.length > 0) {

@@ -6,6 +6,7 @@ import type { WebhookFunction } from '../../core/names.ts';
 import type { HookEnvironment, WebhookCall } from '../../hooks/context.ts';
 import { type Bundle, clientFor } from './bundle.ts';
 import {
+  fitsLambda,
   HttpError,
   type HttpEvent,
   type HttpHandler,
@@ -16,8 +17,6 @@ import {
 } from './http.ts';
 import { clusterFields, functionLog } from './logging.ts';
 
-/** Lambda's limit for both the request and the response. */
-const maxBodyBytes = 6 * 1024 * 1024;
 const gatewayTimeoutMs = 30_000;
 
 /**
@@ -25,8 +24,6 @@ const gatewayTimeoutMs = 30_000;
  * errors.
  */
 function bodyOf({ body = '', isBase64Encoded }: HttpEvent): unknown {
-  const encoding = isBase64Encoded ? 'base64' : 'utf8';
-  if (Buffer.byteLength(body, encoding) > maxBodyBytes) throw new HttpError(413, 'the review is over 6 MiB');
   try {
     return parseJson(isBase64Encoded ? Buffer.from(body, 'base64').toString() : body);
   } catch {
@@ -61,7 +58,7 @@ export function webhook(
     };
     const deadline = deadlineOf(event, context);
     const result = jsonResult(await answer({ body: bodyOf(event), rest, environment, deadline }));
-    if (Buffer.byteLength(result.body ?? '') > maxBodyBytes) throw new HttpError(413, 'the answer is over 6 MiB');
+    if (!fitsLambda(result)) throw new HttpError(413, "the answer is over Lambda's limit of 6 MiB");
     return result;
   }
 

@@ -3,7 +3,7 @@ import { InputError } from '../../core/errors.ts';
 import type { JsonRecord } from '../../core/json.ts';
 import { isShellHook } from '../../hooks/shell-hook.ts';
 import { variables } from '../lambda/environment.ts';
-import { ownAccount, ownRegion, sub, subVariable } from './cloudformation.ts';
+import { ownAccount, ownRegion, ref, sub, subVariable } from './cloudformation.ts';
 import { deployedVariables, servedNames } from './deployed.ts';
 import type { FunctionDefinition } from './protocol.ts';
 import { roleReference } from './roles.ts';
@@ -35,6 +35,7 @@ function environmentOf({ name }: StackFunction, stack: Stack): JsonRecord {
   return {
     ...secrets,
     ...claim,
+    [variables.stackId]: ref('AWS::StackId'),
     [variables.url]: urlOf(stack),
     [deployedVariables.generation]: String(tokenGeneration),
     [deployedVariables.served]: servedNames(stack.clusters).join(','),

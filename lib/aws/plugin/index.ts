@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { recentNode } from '#launcher/node.js';
 import { ownModule } from '../../core/own-files.ts';
-import type { AwsIdentity } from '../auth/user-credentials.ts';
+import type { AwsCredentials } from '../auth/request.ts';
 import {
   type Answer,
   type FunctionDefinition,
@@ -30,8 +30,9 @@ interface Serverless {
   getProvider(name: 'aws'): {
     getStage(): string;
     getRegion(): string;
-    getAwsSdkV3Config?(): Promise<{ credentials(): Promise<AwsIdentity['keys']> }>;
-    naming: { getLambdaLogicalId(key: string): string };
+    getAwsSdkV3Config?(): Promise<{ credentials(): Promise<AwsCredentials> }>;
+    getCredentials(): Promise<AwsCredentials>;
+    naming: { getLambdaLogicalId(key: string): string; getStackName(): string };
   };
 }
 
@@ -47,6 +48,10 @@ const maxResources = 500;
 export default class PodlessPlugin {
   readonly commands = {
     'page-url': { usage: "Print the status page's URL, token included, for each cluster", lifecycleEvents: ['print'] },
+    'deployer-policy': {
+      usage: 'Print the IAM policy that a deployer of this stack needs',
+      lifecycleEvents: ['print'],
+    },
   };
   readonly hooks: Record<string, () => unknown>;
   readonly #serverless: Serverless;
@@ -58,6 +63,8 @@ export default class PodlessPlugin {
     this.#serverless = serverless;
     this.#options = options;
     this.#log = log;
+    // Serverless later fills its default region into the options.
+    const hasRegionFlag = Boolean(options.region ?? options.r);
     serverless.configSchemaHandler.defineCustomProperties({
       type: 'object',
       properties: {
@@ -66,7 +73,7 @@ export default class PodlessPlugin {
     });
     this.hooks = {
       initialize: () => {
-        this.#service = this.#describe();
+        this.#service = this.#describe(hasRegionFlag);
       },
       'after:package:initialize': async () => this.#mergeIntoService(await this.#run('package')),
       'before:aws:package:finalize:saveServiceState': () => this.#refuseOversizedStack(),
@@ -74,19 +81,19 @@ export default class PodlessPlugin {
       'after:deploy:finalize': () => this.#run('afterDeploy'),
       'before:deploy:function:initialize': () => this.#refuseSingleDeploy(),
       'before:rollback:function:rollback': () => this.#refuseSingleDeploy(),
-      'before:rollback:rollback': () =>
-        this.#log.warning('podless: a rollback checks neither permissions nor tokens; deploying the older commit does'),
+      'before:rollback:rollback': () => this.#refuseRollback(),
       'before:remove:remove': async () => {
         // osls would check this only after we had uninstalled from the clusters.
         for (const plugin of serverless.pluginManager.plugins) await plugin.ensureStackIsNotDeletionProtected?.();
         await this.#run('beforeRemove');
       },
       'page-url:print': async () => writeText((await this.#runInChild('pageUrls')).notices),
+      'deployer-policy:print': async () => writeText((await this.#runInChild('deployerPolicy')).notices),
     };
   }
 
   /** Takes a copy, because packaging rewrites the handlers that identify podless's functions. */
-  #describe(): Service {
+  #describe(hasRegionFlag: boolean): Service {
     const { serviceDir, service } = this.#serverless;
     const aws = this.#serverless.getProvider('aws');
     const functions = Object.entries(service.functions)
@@ -97,6 +104,8 @@ export default class PodlessPlugin {
       project: resolve(serviceDir, service.custom?.podless?.project ?? '.'),
       stage: aws.getStage(),
       region: aws.getRegion(),
+      hasRegionFlag,
+      stackName: aws.naming.getStackName(),
       provider: service.provider,
       functions: Object.fromEntries(functions),
     });
@@ -104,7 +113,7 @@ export default class PodlessPlugin {
 
   async #runInChild<Task extends keyof Results>(task: Task): Promise<Results[Task]> {
     const service = this.#service as Service;
-    const identity = task === 'package' ? undefined : await this.#identity(service);
+    const credentials = task === 'package' || task === 'deployerPolicy' ? undefined : await this.#credentials();
     const child = fork(ownModule('lib/aws/plugin/child'), {
       execPath: await recentNode(),
       execArgv: [],
@@ -115,21 +124,20 @@ export default class PodlessPlugin {
     child.on('message', (message: Answer) => {
       answer = message;
     });
-    child.send({ task, service, identity } satisfies Request);
+    child.send({ task, service, credentials } satisfies Request);
     await once(child, 'close');
     if ('error' in answer) throw this.#error(answer.error);
     return answer.result as Results[Task];
   }
 
-  /**
-   * osls exposes its credentials, which are reused so that nobody is asked for an MFA code twice. Serverless 4 has no
-   * such call.
-   */
-  async #identity({ provider }: Service): Promise<AwsIdentity> {
-    const config = await this.#serverless.getProvider('aws').getAwsSdkV3Config?.();
-    if (config) return { keys: await config.credentials() };
-    const inEnvironment = process.env.AWS_PROFILE ?? process.env.AWS_ACCESS_KEY_ID;
-    return { profile: this.#options['aws-profile'] ?? (inEnvironment ? undefined : provider.profile) };
+  /** The framework's own, so that both see one account and nobody is asked for an MFA code twice. */
+  async #credentials(): Promise<AwsCredentials> {
+    const aws = this.#serverless.getProvider('aws');
+    // Only osls has the first method, and its getCredentials throws.
+    const found = aws.getAwsSdkV3Config ? (await aws.getAwsSdkV3Config()).credentials() : aws.getCredentials();
+    const { accessKeyId, secretAccessKey, sessionToken } = await found;
+    if (!accessKeyId || !secretAccessKey) throw this.#error('Serverless gave no AWS credentials');
+    return { accessKeyId, secretAccessKey, sessionToken };
   }
 
   async #run<Task extends keyof Results>(task: Task): Promise<Results[Task]> {
@@ -154,6 +162,14 @@ export default class PodlessPlugin {
     if (count <= maxResources) return;
     throw this.#error(
       `the stack has ${count} resources, and CloudFormation takes ${maxResources}: give the clusters several stages`,
+    );
+  }
+
+  #refuseRollback(): void {
+    // Without a timestamp, the command only lists the deploys.
+    if (!this.#options.timestamp) return;
+    throw this.#error(
+      'a rollback could remove functions, tokens or converters that the clusters still use: deploy the older commit, which checks that',
     );
   }
 

@@ -1,16 +1,19 @@
 /** What happens in the clusters around `serverless deploy` and `serverless remove`. */
+
+import { readRegistration } from '../../admission/registration/index.ts';
 import { messageOf } from '../../core/errors.ts';
+import { stackAnnotation } from '../../core/names.ts';
 import { routeUrl } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
-import { ForeignStackError } from '../../kube/claim.ts';
+import { ForeignStackError, readStateNamespace } from '../../kube/claim.ts';
 import type { Run } from '../../kube/run.ts';
 import { commandFor } from '../../operations/finding.ts';
 import { refuseWhileConverting, uninstall } from '../../operations/uninstall.ts';
 import { refuseForeignCluster } from '../../reconcile/reconcile.ts';
 import { printRoles, stackCanManage } from '../auth/access-entries.ts';
 import { openRun } from '../auth/user-client.ts';
-import { configurationOf, type Deployed, readDeployed } from './deployed.ts';
+import { claimNameOf, configurationOf, readDeployed } from './deployed.ts';
 import { preflight, refuseDroppedClusters, refuseGenerationJump, skippedClusters, skipVariable } from './preflight.ts';
 import type { Report, Service } from './protocol.ts';
 import { loadStack, type Stack } from './stack.ts';
@@ -35,7 +38,9 @@ async function accessEntryNotices(stack: Stack): Promise<string[]> {
   const { clusters, service } = stack;
   const unmanaged = clusters.filter(({ cluster: { eks } }) => eks && !stackCanManage(eks, service.region));
   if (unmanaged.length === 0) return [];
-  const roles = stack.functions.map(async (one) => [one.name, (await configurationOf(stack, one)).Role] as const);
+  const roles = stack.functions.map(
+    async (one) => [one.name, (await configurationOf(stack, one.definition.name)).Role] as const,
+  );
   const command = `install --roles ${printRoles(new Map(await Promise.all(roles)))}`;
   return [
     'podless: a stack makes access entries only in its own region and account. After a first deploy, or one that adds ' +
@@ -52,7 +57,7 @@ async function releaseFinalizers(stack: Stack): Promise<string[]> {
     // The check before the deploy has already warned of a cluster that cannot be reached.
     const run = await openRun({ cluster: settings.cluster.name }, settings).catch(() => undefined);
     try {
-      if (run && deployed && (await isServedBy(run, deployed))) await removeStaleFinalizers(run, []);
+      if (run && deployed && (await isServedBy(run, deployed.name))) await removeStaleFinalizers(run, []);
       return [];
     } catch (error) {
       const fix = commandFor({ settings }, 'install --prune');
@@ -69,7 +74,7 @@ export async function afterDeploy(service: Service): Promise<Report> {
 }
 
 /** A cluster that no stack has claimed counts as ours. */
-async function isServedBy(run: Run, { name }: Deployed): Promise<boolean> {
+async function isServedBy(run: Run, name: string): Promise<boolean> {
   try {
     await refuseForeignCluster(run, name);
     return true;
@@ -79,12 +84,17 @@ async function isServedBy(run: Run, { name }: Deployed): Promise<boolean> {
   }
 }
 
-/** Undefined for a cluster that another stack serves. */
-async function openForRemoval(settings: Settings, deployed: Deployed): Promise<Run | undefined> {
+/** Undefined for a cluster that the stack does not serve. With no `reconcile` deployed, only its claim shows that. */
+async function openForRemoval(settings: Settings, claimName: string, isDeployed: boolean): Promise<Run | undefined> {
   const run = await openRun({ cluster: settings.cluster.name }, settings);
-  if (!(await isServedBy(run, deployed))) return undefined;
+  if (!(await isServedBy(run, claimName)) || !(isDeployed || (await isClaimed(run)))) return undefined;
   await refuseWhileConverting(run);
   return run;
+}
+
+async function isClaimed({ client, settings: { name } }: Run): Promise<boolean> {
+  const objects = [await readStateNamespace(client, name), ...Object.values(await readRegistration(client, name))];
+  return objects.some((object) => object?.metadata.annotations?.[stackAnnotation]);
 }
 
 /** Runs `step` on all clusters at once, and fails with every failure. */
@@ -104,18 +114,14 @@ async function onEach<T>(clusters: Settings[], step: (settings: Settings, index:
 export async function beforeRemove(service: Service): Promise<Report> {
   const stack = await loadStack(service);
   const deployed = await readDeployed(stack);
-  if (!deployed)
-    return {
-      notices: [],
-      warnings: ['found no deployed reconcile function, so podless was uninstalled from no cluster'],
-    };
-  refuseDroppedClusters(stack, deployed);
+  if (deployed) refuseDroppedClusters(stack, deployed);
+  const claimName = deployed?.name ?? (await claimNameOf(stack));
   const clusters = unskippedClusters(stack);
-  const runs = await onEach(clusters, (settings) => openForRemoval(settings, deployed));
+  const runs = await onEach(clusters, (settings) => openForRemoval(settings, claimName, Boolean(deployed)));
   const notices = await onEach(clusters, async ({ cluster }, index) => {
     const run = runs[index];
     if (run) await uninstall(run, stack.project.hooks);
-    return `podless: ${run ? 'uninstalled from' : 'another stack serves'} ${cluster.name}`;
+    return `podless: ${run ? 'uninstalled from' : 'this stack does not serve'} ${cluster.name}`;
   });
   return { notices, warnings: [] };
 }

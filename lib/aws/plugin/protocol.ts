@@ -1,6 +1,6 @@
 /** The messages between the plugin, which runs on Serverless's Node, and its child process, which runs on Node 24. */
 import type { JsonRecord } from '../../core/json.ts';
-import type { AwsIdentity } from '../auth/user-credentials.ts';
+import type { AwsCredentials } from '../auth/request.ts';
 
 /** The keys of a function in serverless.yml that we read. `provider` takes most of them too. */
 export interface FunctionDefinition extends JsonRecord {
@@ -22,7 +22,6 @@ export interface Provider extends Pick<FunctionDefinition, 'runtime' | 'vpc'>, J
   logs?: { lambda?: FunctionDefinition['logs'] };
   iam?: { role?: JsonRecord | string };
   tracing?: { lambda?: unknown };
-  profile?: string;
 }
 
 export interface Service {
@@ -32,6 +31,9 @@ export interface Service {
   project: string;
   stage: string;
   region: string;
+  /** Whether the command line has --region. */
+  hasRegionFlag: boolean;
+  stackName: string;
   provider: Provider;
   /** As they were written, by their key. */
   functions: Record<string, { definition: FunctionDefinition; logicalId: string }>;
@@ -55,12 +57,13 @@ export interface Results {
   afterDeploy: Report;
   beforeRemove: Report;
   pageUrls: Report;
+  deployerPolicy: Report;
 }
 
 export interface Request {
   task: keyof Results;
   service: Service;
-  identity?: AwsIdentity;
+  credentials?: AwsCredentials;
 }
 
 export type Answer = { result: Report } | { error: string };

@@ -4,7 +4,7 @@ import { canonicalJson, isRecord, type JsonRecord } from '../../core/json.ts';
 import { functionGroup } from '../../core/names.ts';
 import { stackCanManage } from '../auth/access-entries.ts';
 import { kubeconfigParameter } from '../auth/function-client.ts';
-import { arn, logicalId, ownAccount, ownRegion, type Resources, sub } from './cloudformation.ts';
+import { arn, logicalId, ownAccount, ownRegion, type Resources, ref, sub } from './cloudformation.ts';
 import type { Stack, StackFunction } from './stack.ts';
 
 const allow = (Action: string[], Resource: unknown[]): JsonRecord[] =>
@@ -46,6 +46,7 @@ function roleOf(one: StackFunction, stack: Stack): Resources[string] {
   const statements = [
     ...platformStatements(one, stack),
     ...clusterStatements(one, stack),
+    ...allow(['cloudformation:DescribeStacks'], one.name === 'reconcile' ? [ref('AWS::StackId')] : []),
     ...one.hooks
       .flatMap(({ options }) => options.iam ?? [])
       .flatMap(({ actions, resources }) => allow(actions, resources.map(hookResource))),

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { readRegistration } from '../../admission/registration/index.ts';
+import { durationMs } from '../../core/duration.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { printProblem } from '../../core/terminal.ts';
-import { sortedUnique } from '../../core/text.ts';
 import type { Run } from '../../kube/run.ts';
-import { registeredHooks } from '../../operations/pause.ts';
+import { addToPause, registeredHooks } from '../../operations/pause.ts';
 import { withExamples } from '../options.ts';
 import { changeAndReport, choosesAll, openForPause, type PauseFlags, withPauseFlags } from '../pausing.ts';
 
@@ -32,22 +32,31 @@ async function refuseUnknownHooks({ client, settings }: Run, { hook = [], projec
   }
 }
 
-async function pause(flags: PauseFlags): Promise<void> {
+function parseDuration(text: string): number {
+  try {
+    const ms = durationMs(text);
+    if (ms <= durationMs('365d')) return ms;
+  } catch {}
+  throw new InputError(`--for: "${text}" is not a duration of up to a year, such as 30m or 2h`);
+}
+
+async function pause(flags: PauseFlags & { for?: number }): Promise<void> {
   const run = await openForPause(flags);
   if (flags.hook) await refuseUnknownHooks(run, flags);
-  await changeAndReport(run, flags, (before) => ({
-    all: before.all || choosesAll(flags),
-    webhooks: before.webhooks || Boolean(flags.webhooks),
-    apply: before.apply || Boolean(flags.apply),
-    hooks: sortedUnique([...before.hooks, ...(flags.hook ?? [])]),
-  }));
+  const { webhooks = false, apply = false, hook: hooks = [] } = flags;
+  const end = flags.for ? new Date(Date.now() + flags.for) : undefined;
+  await changeAndReport(run, flags, (before) =>
+    addToPause(before, { all: choosesAll(flags), webhooks, apply, hooks }, end),
+  );
 }
 
 export function define(command: Command): void {
   withExamples(
-    withPauseFlags(command).action(pause),
+    withPauseFlags(command)
+      .option('--for <duration>', 'resume by itself after this long, such as 30m', parseDuration)
+      .action(pause),
     'podless pause --cluster prod               everything but conversion',
-    'podless pause --hook noPrivileged',
+    'podless pause --hook noPrivileged --for 30m',
     'podless pause --webhooks --name shop       with no project folder at hand',
   );
 }

@@ -15,7 +15,7 @@ async function resume(flags: PauseFlags): Promise<void> {
   const misspelt = flags.hook?.find((name) => !hooks.includes(name) && suggestion(name, hooks));
   if (misspelt) throw new InputError(`the hook "${misspelt}" is not paused${suggestion(misspelt, hooks)}`);
   await changeAndReport(run, flags, (before) => ({
-    all: before.all,
+    ...before,
     webhooks: before.webhooks && !flags.webhooks,
     apply: before.apply && !flags.apply,
     hooks: before.hooks.filter((name) => !flags.hook?.includes(name)),

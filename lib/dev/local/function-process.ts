@@ -14,6 +14,14 @@ export interface FunctionProcessOptions {
   onLine(line: string): void;
 }
 
+/** What Lambda starts Node with, for Serverless's default of 1,024 MB. */
+export const lambdaNodeFlags = [
+  '--expose-gc',
+  '--max-http-header-size=81920',
+  '--max-semi-space-size=51',
+  '--max-old-space-size=922',
+];
+
 interface Instance {
   child: ChildProcess;
   calls: Map<number, PromiseWithResolvers<unknown>>;
@@ -73,7 +81,7 @@ export class FunctionProcess {
     const child = fork(ownModule('lib/dev/local/runtime'), [join(folder, 'index.mjs')], {
       cwd: folder,
       env,
-      execArgv: [],
+      execArgv: lambdaNodeFlags,
       // Detached so that Ctrl-C does not end it: the webhooks must answer while we unregister them.
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

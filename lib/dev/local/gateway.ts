@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { HttpEvent, HttpResult } from '../../aws/lambda/http.ts';
+import { fitsLambda, type HttpEvent, type HttpResult } from '../../aws/lambda/http.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Certificate } from './certificate.ts';
 
@@ -59,9 +59,12 @@ export async function startGateway(certificate: Certificate, dispatch: Dispatch,
       if (bytes <= maxPayloadBytes) chunks.push(chunk);
     });
     request.on('end', async () => {
-      if (bytes > maxPayloadBytes) return send(response, refusal(413, 'Request Entity Too Large'));
-      const answer = dispatch(eventOf(request, Buffer.concat(chunks).toString()));
-      send(response, (await answer?.catch((error) => refusal(500, messageOf(error)))) ?? refusal(404, 'Not Found'));
+      const event = eventOf(request, Buffer.concat(chunks).toString());
+      if (bytes > maxPayloadBytes || !fitsLambda(event))
+        return send(response, refusal(413, 'Request Entity Too Large'));
+      const result =
+        (await dispatch(event)?.catch((error) => refusal(500, messageOf(error)))) ?? refusal(404, 'Not Found');
+      send(response, fitsLambda(result) ? result : refusal(500, "the answer is over Lambda's limit of 6 MiB"));
     });
   });
   // The API server keeps idle connections for 90 s, and does not retry on one that we closed.

@@ -5,6 +5,8 @@ import { callAws } from '../../../lib/aws/auth/request.ts';
 import { ssmConnection } from '../../../lib/aws/auth/ssm.ts';
 import { freePort } from '../../../lib/dev/local/cluster.ts';
 import { tokenKubeconfig } from '../../../lib/kube/token-kubeconfig.ts';
+import { podless } from '../../support/cli.ts';
+import { writeProject } from '../../support/project.ts';
 import { credentials, sdkToken, startAws } from '../aws.ts';
 
 it("an EKS token equals the AWS SDK's for the same key and time", async () => {
@@ -57,6 +59,16 @@ describe('calls to AWS', () => {
     aws.faults.push({ status: 429 }, { status: 503 }, { status: 400, body: { __type: 'ThrottlingException' } });
     const connection = await eksConnection({ name: 'prod', region: 'eu-west-1' }, caller.credentials);
     expect(connection.server.origin).toBe('https://127.0.0.1:1');
+  });
+
+  it('say how to use a profile that needs an MFA code', async () => {
+    const config = `[profile base]\naws_access_key_id = a\naws_secret_access_key = b
+[profile admin]\nsource_profile = base\nrole_arn = arn:aws:iam::123456789012:role/a\nmfa_serial = arn:aws:iam::123456789012:mfa/a\n`;
+    const clusters = { prod: { eks: { name: 'prod', region: 'eu-west-1' } } };
+    const cwd = writeProject({ 'podless.yaml': { name: 'shop', clusters }, config });
+    const env = { ...aws.env, AWS_ACCESS_KEY_ID: undefined, AWS_PROFILE: 'admin', AWS_CONFIG_FILE: `${cwd}/config` };
+    const { stderr } = await podless(['install', '--cluster', 'prod'], { cwd, env });
+    expect(stderr).toMatch(/^error: the AWS profile needs an MFA code.*export-credentials/);
   });
 
   it('name the action and the refusal', async () => {

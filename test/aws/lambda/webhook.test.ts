@@ -36,6 +36,9 @@ beforeAll(async () => {
         export const reads = validate(ConfigMap, ({ object }) => deny('saw ' + object.data.a));
         export const loops = validate(ConfigMap, { timeoutSeconds: 1 }, () => { for (;;); });
         export const backtracks = validate(ConfigMap, { timeoutSeconds: 1 }, () => { if (/(a+)+$/.test('a'.repeat(99) + 'b')) return deny('x'); });
+        export const forgets = validate(ConfigMap, () => { new Promise((_, reject) => setTimeout(reject, 20, new Error('late'))); });
+        export const throwsLater = validate(ConfigMap, () => { setTimeout(() => { throw new Error('late'); }, 20); });
+        export const waits = validate(ConfigMap, () => new Promise((resolve) => setTimeout(resolve, 200)));
         export const unreachable = validate(ConfigMap, { reads: [ConfigMap] }, async ({ kube }) => { await kube.list(ConfigMap); });`,
       'hooks/m.ts': `${imports}
         export const label = mutate(ConfigMap, ({ object }) => { object.metadata.labels = { a: 'ONLY_IN_MUTATE' }; return object; });
@@ -149,7 +152,6 @@ describe('a bad review', () => {
     ['{}', 400, 'not an AdmissionReview: apiVersion: expected admission.k8s.io/v1; request: expected an object'],
     [review({ operation: 'PATCH' }), 400, 'request.operation: expected CREATE'],
     [review({ object: null }), 400, 'a CREATE needs request.object'],
-    [`"${'x'.repeat(6 * 1024 * 1024)}"`, 413, 'the review is over 6 MiB'],
   ])('gets a clear error (%#)', async (body, statusCode, message) => {
     expect(await call('validate', 'never', body)).toMatchObject({
       statusCode,
@@ -209,6 +211,25 @@ describe('validate', () => {
     expect((await call('validate', 'sorts', review())).response.allowed).toBe(true);
   });
 
+  test.each(['forgets', 'throwsLater'])(
+    "logs the late error of %s, which fails no other hook's review",
+    async (hook) => {
+      expect((await call('validate', hook, review())).response.allowed).toBe(true);
+      const { pid } = functions.validate;
+      expect((await call('validate', 'waits', review())).response.allowed).toBe(true);
+      const records = () => lines.map((line) => JSON.parse(line)).filter((record) => record.hook === hook);
+      await expect
+        .poll(records)
+        .toEqual(
+          expect.arrayContaining([
+            expect.objectContaining({ level: 'error', cluster: 'default', message: expect.stringMatching(/: late$/) }),
+            expect.objectContaining({ HookFailures: 1 }),
+          ]),
+        );
+      expect(functions.validate.pid).toBe(pid);
+    },
+  );
+
   test('publishes metrics by hook', async () => {
     await call('validate', 'never', review());
     const record = () =>
@@ -246,6 +267,15 @@ describe('mutate', () => {
     const labelled = admissionReview(configMap('c', 'shop', {}, { labels: { a: 'ONLY_IN_MUTATE' } }));
     expect((await call('mutate', 'label', labelled)).response).toEqual({ uid: 'u-1', allowed: true });
   });
+});
+
+test('an answer is refused when its escapes take it past 6 MiB', async () => {
+  async function statusOf(text) {
+    const objects = [{ apiVersion: 'a.io/v1', kind: 'A', metadata: { name: 'a' }, spec: { ok: { text } } }];
+    const request = { uid: 'u', desiredAPIVersion: 'a.io/v2', objects };
+    return (await call('convert', 'as.a.io', { apiVersion: 'apiextensions.k8s.io/v1', request })).statusCode;
+  }
+  expect([await statusOf('x'.repeat(4_000_000)), await statusOf('"'.repeat(2_000_000))]).toEqual([200, 413]);
 });
 
 test('convert reports a failure by hook and object', async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readRegistration } from '../../../lib/admission/registration/index.ts';
 import { parseRoles } from '../../../lib/aws/auth/access-entries.ts';
+import PodlessPlugin from '../../../lib/aws/plugin/index.ts';
 import { afterDeploy, beforeDeploy, beforeRemove } from '../../../lib/aws/plugin/lifecycle.ts';
 import { functionNames } from '../../../lib/core/names.ts';
 import { ConfigMap, CustomResourceDefinition, Namespace } from '../../../lib/kube/kinds.ts';
@@ -8,6 +9,8 @@ import { readIdentities } from '../../../lib/rbac/live.ts';
 import { commandsFor, settings, useDeployedStack, Widget, widget } from '../../operations/deployed.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { writeFiles, writeProject } from '../../support/project.ts';
+import { deployStack } from '../../support/stack.ts';
+import { credentials } from '../aws.ts';
 import { serverless, serviceOf, teamHook } from '../service.ts';
 
 const cluster = useCluster();
@@ -35,7 +38,7 @@ describe('a deployed stack', () => {
   it('is not deployed over while new code lacks permissions', async () => {
     isDeployed();
     writeFiles(project, { 'hooks/team.ts': teamHook("writes: [{ ...Secret, namespace: 'default', name: 'seen' }]") });
-    const { code, output } = await serverless(project, ['deploy'], {
+    const { code, output } = await serverless(project, ['deploy', '--region', 'us-east-1'], {
       ...deployed.aws.env,
       KUBECONFIG: cluster.kubeconfig,
     });
@@ -62,6 +65,43 @@ describe('a deployed stack', () => {
     await expect(deploy()).rejects.toThrow('may move it only by one');
     withSettings({ clusters: {} });
     await expect(deploy()).rejects.toThrow('PODLESS_SKIP_CLUSTERS=lab');
+  });
+
+  it('is checked all the same when serverless.yml has renamed reconcile', async () => {
+    onTestFinished(() => void withSettings({}));
+    isDeployed();
+    deployed.aws.stacks.set('shop-dev', { functions: ['shop-dev-gone', 'shop-dev-reconcile'] });
+    withSettings({ deploy: { tokenGeneration: 3 } });
+    const rename = ({ functions }) => Object.assign(functions.reconcile, { name: 'shop-dev-sync' });
+    await expect(deploy(rename)).rejects.toThrow('may move it only by one');
+  });
+
+  it("is looked for with Serverless 4's own credentials, whatever the environment holds", async () => {
+    const { provider, functions } = serviceOf(project);
+    const keys = { ...credentials, accessKeyId: 'OFTHEPROFILE' };
+    const naming = { getLambdaLogicalId: String, getStackName: () => 'shop-dev' };
+    const framework = {
+      serviceDir: project,
+      service: {
+        provider,
+        functions: Object.fromEntries(Object.entries(functions).map(([key, { definition }]) => [key, definition])),
+      },
+      classes: { Error },
+      configSchemaHandler: { defineCustomProperties() {} },
+      getProvider: () => ({
+        getStage: () => 'dev',
+        getRegion: () => 'us-east-1',
+        getCredentials: async () => keys,
+        naming,
+      }),
+    };
+    const { hooks } = new PodlessPlugin(framework, { region: 'us-east-1' }, { log: console });
+    deployed.aws.calls.length = 0;
+    hooks.initialize();
+    await hooks['before:aws:deploy:deploy:createStack']();
+    expect(deployed.aws.calls.map(({ headers }) => /Credential=(\w+)/.exec(headers.authorization)[1])).toEqual([
+      'OFTHEPROFILE',
+    ]);
   });
 
   it('holds back a deploy by being out of reach only if tokens would change', async () => {
@@ -124,7 +164,7 @@ describe('a deployed stack', () => {
     const { Variables } = deployed.aws.functions.get('shop-dev-reconcile').Environment;
     Variables.PODLESS_STACK = 'other-stack';
     expect((await deploy()).warnings).toEqual([expect.stringContaining('lab is served by "test-stack"')]);
-    expect((await beforeRemove(serviceOf(project))).notices).toEqual(['podless: another stack serves lab']);
+    expect((await beforeRemove(serviceOf(project))).notices).toEqual(['podless: this stack does not serve lab']);
     expect(await afterDeploy(serviceOf(hookless))).toEqual(passed);
     isDeployed();
     vi.stubEnv('PODLESS_SKIP_CLUSTERS', 'edge, lab');
@@ -151,5 +191,34 @@ describe('a deployed stack', () => {
     expect(await client.get(ConfigMap, { name: 'kept', namespace: 'default' })).toBeDefined();
     expect((await client.get(Namespace, { name: 'podless-shop' })).metadata.annotations).toBeUndefined();
     expect((await json(project, 'uninstall')).changes).toEqual([]);
+  });
+});
+
+describe('a stack whose first deploy is not complete', () => {
+  const folder = writeProject({ 'podless.yaml': { ...settings, name: 'first' }, 'hooks/team.ts': teamHook() });
+  const registration = () => readRegistration(cluster.client, 'first');
+  const remove = () => beforeRemove({ ...serviceOf(folder), stackName: 'first-dev' });
+
+  it('registers nothing until it is, and is uninstalled even if its functions are gone', async () => {
+    const { aws } = deployed;
+    aws.functions.clear();
+    await json(folder, 'install', '--cluster', 'lab');
+    expect((await remove()).notices).toEqual(['podless: this stack does not serve lab']);
+    expect(await readIdentities(cluster.client, 'first')).not.toEqual([]);
+
+    const options = { name: 'first-dev/us-east-1/123456789012', env: { PODLESS_STACK_ID: 'id' } };
+    const stack = await deployStack(folder, { lab: cluster }, ['validate', 'reconcile'], options);
+    onTestFinished(stack.stop);
+    const reconcileWhile = (status) => aws.stacks.set('id', { status }) && stack.invoke('reconcile');
+    await expect(stack.invoke('reconcile')).rejects.toThrow('cloudformation:DescribeStacks');
+    for (const status of ['UPDATE_IN_PROGRESS', 'UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS'])
+      expect(await reconcileWhile(status)).toEqual({ lab: { skipped: true } });
+    await expect(reconcileWhile('UPDATE_ROLLBACK_FAILED')).rejects.toThrow('repair it in CloudFormation');
+    expect(await registration()).toEqual({});
+    await reconcileWhile('UPDATE_COMPLETE');
+    expect((await registration()).validate).toBeDefined();
+
+    expect((await remove()).notices).toEqual(['podless: uninstalled from lab']);
+    expect(await registration()).toEqual({});
   });
 });

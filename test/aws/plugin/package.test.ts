@@ -31,6 +31,12 @@ async function packaged(directory, env = {}) {
   return { folder, output, Resources, all };
 }
 
+const matches = (text) => (pattern) => new RegExp(`^${pattern.split('*').map(RegExp.escape).join('.*')}$`).test(text);
+const allows = ({ Statement }, action, resource) =>
+  Statement.some(
+    ({ Action, Resource }) => Action.some(matches(action)) && Resource.some(matches(`arn:aws:${resource}`)),
+  );
+
 const fleet = {
   name: 'shop',
   deploy: { tokenGeneration: 4, alarms: { emails: ['oncall@example.com'] } },
@@ -59,6 +65,7 @@ describe('a fleet', () => {
       ...serviceFile((service) => {
         service.provider.vpc = { securityGroupIds: ['sg-0123456789abcdef0'], subnetIds: ['subnet-0123456789abcdef0'] };
         service.provider.iam = { role: { permissionsBoundary: 'arn:aws:iam::123456789012:policy/boundary' } };
+        service.provider.region = 'us-east-1';
         service.functions.status.timeout = 300;
         service.functions.mutate.provisionedConcurrency = 1;
         service.functions.page.vpc = false;
@@ -93,6 +100,67 @@ describe('a fleet', () => {
       ['ecr:DescribeImages', arn('ecr:*:${AWS::AccountId}:repository/${!aws:username}')],
     ]);
     expect(JSON.stringify(statementsOf('Mutate'))).not.toContain('ecr:');
+  });
+
+  it('lets only reconcile read the status of the stack', () => {
+    const stackId = { Ref: 'AWS::StackId' };
+    expect(statementsOf('Reconcile')).toContainEqual({
+      Effect: 'Allow',
+      Action: ['cloudformation:DescribeStacks'],
+      Resource: [stackId],
+    });
+    expect(result.Resources.ReconcileLambdaFunction.Properties.Environment.Variables.PODLESS_STACK_ID).toEqual(stackId);
+  });
+
+  it("prints a deployer's policy that covers each resource of the template, and fits a managed policy", async () => {
+    const { stdout } = await serverless(directory, ['deployer-policy'], aws.env);
+    const policy = JSON.parse(stdout);
+    const functionArn = (name) => `lambda:us-east-1:123456789012:function:${name}`;
+    const needs = {
+      'AWS::S3::Bucket': () => ['s3:CreateBucket', 's3:::shop-dev-serverlessdeploymentbucket-a1'],
+      'AWS::S3::BucketPolicy': () => ['s3:PutBucketPolicy', 's3:::shop-dev-serverlessdeploymentbucket-a1'],
+      'AWS::IAM::Role': (id) => ['iam:PutRolePolicy', `iam::123456789012:role/shop-dev-${id}-a1`],
+      'AWS::Logs::LogGroup': (_id, { LogGroupName }) => [
+        'logs:CreateLogGroup',
+        `logs:us-east-1:123456789012:log-group:${LogGroupName}`,
+      ],
+      'AWS::Lambda::Function': (_id, { FunctionName }) => ['lambda:CreateFunction', functionArn(FunctionName)],
+      'AWS::Lambda::Version': () => ['lambda:PublishVersion', functionArn('shop-dev-mutate')],
+      'AWS::Lambda::Alias': () => [
+        'lambda:PutProvisionedConcurrencyConfig',
+        functionArn('shop-dev-mutate:provisioned'),
+      ],
+      'AWS::Lambda::Permission': () => ['lambda:AddPermission', functionArn('shop-dev-page')],
+      'AWS::Lambda::EventInvokeConfig': () => [
+        'lambda:PutFunctionEventInvokeConfig',
+        functionArn('shop-dev-status:$LATEST'),
+      ],
+      'AWS::Events::Rule': (id) => ['events:PutTargets', `events:us-east-1:123456789012:rule/shop-dev-${id}-a1`],
+      'AWS::SecretsManager::Secret': (id) => [
+        'secretsmanager:GetSecretValue',
+        `secretsmanager:us-east-1:123456789012:secret:${id}-a1`,
+      ],
+      'AWS::EKS::AccessEntry': (_id, { ClusterName }) => [
+        'eks:CreateAccessEntry',
+        `eks:us-east-1:123456789012:cluster/${ClusterName}`,
+      ],
+      'AWS::SNS::Topic': (id) => ['sns:CreateTopic', `sns:us-east-1:123456789012:shop-dev-${id}-a1`],
+      'AWS::SNS::Subscription': () => ['sns:Subscribe', 'sns:us-east-1:123456789012:shop-dev-PodlessAlarmTopic-a1'],
+      'AWS::CloudWatch::Alarm': (id) => [
+        'cloudwatch:PutMetricAlarm',
+        `cloudwatch:us-east-1:123456789012:alarm:shop-dev-${id}-a1`,
+      ],
+    };
+    for (const [id, { Type, Properties }] of Object.entries(result.Resources)) {
+      const need = Type.includes('ApiGatewayV2')
+        ? ['apigateway:POST', 'apigateway:us-east-1::/apis/a1/routes']
+        : needs[Type]?.(id, Properties);
+      expect(need && allows(policy, ...need), `${Type} ${id}`).toBe(true);
+    }
+    expect(allows(policy, 'lambda:UpdateFunctionCode', functionArn('billing-prod-pay'))).toBe(false);
+    expect(allows(policy, 'iam:PutRolePolicy', 'iam::123456789012:role/Admin')).toBe(false);
+    expect(JSON.stringify(policy).length).toBeLessThan(6144);
+    expect(aws.calls).toEqual([]);
   });
 
   it('lets a function write to the log group that it is given', () => {
@@ -225,6 +293,22 @@ it('packages a new project, and warns that it serves no cluster yet', async () =
   cpSync(join(root, 'template'), directory, { recursive: true });
   const { output } = await packaged(writeFiles(directory, serviceFile()));
   expect(output).toContain('no cluster for the stage "dev"');
+});
+
+it('refuses to guess the region of a cluster that is not in us-east-1', async () => {
+  const clusters = { prod: { eks: { name: 'prod', region: 'eu-west-1' } } };
+  const directory = writeProject({ 'podless.yaml': { name: 'shop', clusters }, ...serviceFile() });
+  const bare = await serverless(directory, ['package'], aws.env);
+  expect([bare.code, bare.output]).toEqual([
+    1,
+    expect.stringContaining('no region was given: pass --region eu-west-1'),
+  ]);
+  expect((await serverless(directory, ['deployer-policy', '--region', 'us-east-1'], aws.env)).code).toBe(0);
+});
+
+it('refuses a rollback, which would make none of the checks of a deploy', async () => {
+  const { code, output } = await serverless(writeProject(serviceFile()), ['rollback', '--timestamp', '1'], aws.env);
+  expect([code, output, aws.calls]).toEqual([1, expect.stringContaining('deploy the older commit'), []]);
 });
 
 it('every template above passes cfn-lint', { timeout: 600_000 }, async () => {
