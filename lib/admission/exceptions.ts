@@ -5,7 +5,7 @@ import { type AdmissionInfo, isNamespaceRequest, subresourceOf } from '../hooks/
 import { sendsOtherKind } from '../hooks/subresources.ts';
 import { groupKind, type ObjectMeta } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
-import { namespaceOf, requestObject } from './matching.ts';
+import { namespaceOf } from './matching.ts';
 import { parentOf } from './parent.ts';
 
 export type Exception = Settings['admission']['exceptions'][number];
@@ -32,7 +32,8 @@ function cronJobOf(job: string): string | undefined {
 /** The workloads that an object belongs to. Its own metadata tells, so that a review needs no read. */
 function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
-  if (!owner) return [];
+  // A controller names its objects after itself, cut short if need be. Unlike a reference, a name cannot be edited.
+  if (!owner || !(metadata.name || metadata.generateName)?.startsWith(owner.name.slice(0, 50))) return [];
   switch (groupKind(owner)) {
     case 'ReplicaSet.apps':
       return [owner.name, deploymentOf(owner.name, metadata)];
@@ -49,16 +50,22 @@ function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
   }
 }
 
+/** The metadata of the object that is acted on: after the request and, for an update, before it. */
+function metadataOf(request: AdmissionRequest): ObjectMeta[] {
+  // An Eviction or a Binding has whatever labels its sender gave it, and the options of an exec have no metadata.
+  if (sendsOtherKind(subresourceOf(request))) {
+    return [parentOf(request)?.metadata ?? { name: request.name || (request.object?.metadata?.name ?? '') }];
+  }
+  return [request.object, request.oldObject].flatMap((object) => object?.metadata ?? []);
+}
+
 function covers({ namespace, name, labels }: Exception, request: AdmissionRequest): boolean {
-  // The labels and owners of an Eviction or a Binding are whatever the client wrote, and an exec has none.
-  const subject = sendsOtherKind(subresourceOf(request)) ? parentOf(request) : requestObject(request);
-  const metadata = subject?.metadata ?? { name: request.name || (request.object?.metadata?.name ?? '') };
   const isClusterScoped = !request.namespace || isNamespaceRequest(request);
-  return (
-    (namespace ? namespace === namespaceOf(request) : isClusterScoped) &&
-    (!name || name === metadata.name || workloadsOf(metadata).includes(name)) &&
-    (!labels || labelMatcher(toSelector(labels))(metadata.labels))
-  );
+  if (namespace ? namespace !== namespaceOf(request) : !isClusterScoped) return false;
+  const [now = { name: '' }, before = now] = metadataOf(request);
+  // An update must not earn an exception by adding an owner reference.
+  const isNamed = name === now.name || [now, before].every((metadata) => workloadsOf(metadata).includes(name));
+  return (!name || isNamed) && (!labels || labelMatcher(toSelector(labels))(now.labels));
 }
 
 export const exceptionFor = (

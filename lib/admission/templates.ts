@@ -1,6 +1,6 @@
 /** Predicts the Pod that a workload's controller would create, so that Pod validators can check a template. */
 import { cloneJson, jsonEqual } from '../core/json.ts';
-import type { AdmissionRequest } from '../hooks/admission.ts';
+import type { AdmissionRequest, UserInfo } from '../hooks/admission.ts';
 import { completePod } from '../kube/built-in-defaults.ts';
 import type { AnyObject } from '../kube/objects.ts';
 
@@ -16,14 +16,19 @@ export const podCreation: AdmissionRequest = {
   userInfo: {},
 };
 
-/** The fields that a Pod may get from its controller or the API server, where its template has none or another value. */
+/**
+ * The fields that a Pod may get from its controller or the API server, where its template has none or another value.
+ * `podRequestOf` predicts them all, but for a DaemonSet's node affinity and the service account's token volume.
+ */
 export const podOnlyFields = [
   ...['name', 'generateName', 'namespace', 'labels', 'ownerReferences'].map((field) => `metadata.${field}`),
   ...['serviceAccountName', 'serviceAccount', 'priority', 'preemptionPolicy', 'tolerations'].map(
     (field) => `spec.${field}`,
   ),
-  ...['enableServiceLinks', 'hostname', 'subdomain', 'volumes'].map((field) => `spec.${field}`),
-  ...['containers', 'initContainers'].flatMap((list) => [`spec.${list}.resources`, `spec.${list}.ports.hostPort`]),
+  ...['enableServiceLinks', 'hostname', 'subdomain', 'volumes', 'affinity'].map((field) => `spec.${field}`),
+  ...['containers', 'initContainers'].flatMap((list) =>
+    ['resources', 'ports.hostPort', 'volumeMounts'].map((field) => `spec.${list}.${field}`),
+  ),
 ];
 
 /** Stands for a hash, uid or suffix that only the controller knows. */
@@ -92,12 +97,25 @@ function addControllerFields(pod: AnyObject, workload: AnyObject): void {
   else if (kind === 'CronJob') addJobFields(pod, `${name}-${generated}`);
 }
 
+const controllerNames: Record<string, string> = {
+  Deployment: 'replicaset',
+  ReplicationController: 'replication',
+  DaemonSet: 'daemon-set',
+  CronJob: 'job',
+};
+
+/** The user who creates the Pods of a kind of workload. */
+const controllerOf = (kind: string): UserInfo => ({
+  username: `system:serviceaccount:kube-system:${controllerNames[kind] ?? kind.toLowerCase()}-controller`,
+  groups: ['system:serviceaccounts', 'system:serviceaccounts:kube-system', 'system:authenticated'],
+});
+
 /**
  * The request that would create a Pod of a workload. Undefined if its template has not changed. The Pod has the
  * workload's name, as its own cannot be known.
  */
 export function podRequestOf(request: AdmissionRequest, limitRanges?: AnyObject[]): AdmissionRequest | undefined {
-  const { uid, namespace, userInfo, object: workload } = request;
+  const { uid, namespace, object: workload } = request;
   const template = templateOf(workload);
   if (!workload || !template || jsonEqual(template, templateOf(request.oldObject))) return undefined;
   const { metadata, spec = {} } = cloneJson(template);
@@ -105,6 +123,7 @@ export function podRequestOf(request: AdmissionRequest, limitRanges?: AnyObject[
   const object = { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name, namespace }, spec };
   addControllerFields(object, workload);
   completePod(object, limitRanges);
+  const userInfo = controllerOf(workload.kind);
   // No Pod is being created, so it is a dry run, in which hooks must have no side effects.
   return { ...podCreation, uid, name, namespace, userInfo, object, oldObject: null, dryRun: true };
 }

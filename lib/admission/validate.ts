@@ -48,8 +48,16 @@ async function validateTemplate(
   const { object } = await mutateRequest(await matchingPod(pod, mutators, true), { ...review, request: pod });
   // A mutator may have added a container, which gets its defaults too.
   completePod(object, review.limitRanges);
-  const request = { ...pod, object };
-  const findings = await runValidators(await matchingPod(request, validators, false), { ...review, request });
+  // A hook that may deny the workload decides on its author. The others predict what its controller will be told.
+  const byUser = Map.groupBy(
+    validators,
+    ({ options }) => (options.templates === 'deny' ? review.request : pod).userInfo,
+  );
+  const found = [...byUser].map(async ([userInfo, hooks]) => {
+    const request = { ...pod, object, userInfo };
+    return runValidators(await matchingPod(request, hooks, false), { ...review, request });
+  });
+  const findings = (await Promise.all(found)).flat();
   const pods = `the Pods of this ${review.request.kind.kind}`;
   return findings.map((finding) => {
     const denies = finding.verdict === 'deny';

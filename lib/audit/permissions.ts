@@ -25,10 +25,14 @@ export function whyNotAudited(hook: AdmissionInfo, settings: Settings): string |
 
 /** The RBAC rules that the audit function needs, besides its state and the `reads` of the hooks that it runs. */
 export function auditPermissions(hooks: HookInfo[], settings: Settings): RuleAccess[] {
-  const lists = hooksOfType(hooks, 'validate')
+  const audited = hooksOfType(hooks, 'validate')
     .filter((hook) => !whyNotAudited(hook, settings))
-    .flatMap(auditedRules)
-    .map(({ rule: { apiGroups, resources } }) => ({ apiGroups, resources, verbs: ['list'] }));
-  const selectsNamespaces = hooksOfType(hooks, 'validate', 'mutate').some(({ options }) => options.namespaceSelector);
-  return selectsNamespaces ? [...lists, { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] }] : lists;
+    .flatMap(auditedRules);
+  const rules = audited.map(({ rule: { apiGroups, resources } }) => ({ apiGroups, resources, verbs: ['list'] }));
+  if (audited.some(({ via }) => via === 'template'))
+    rules.push({ apiGroups: [''], resources: ['limitranges'], verbs: ['list'] });
+  if (hooksOfType(hooks, 'validate', 'mutate').some(({ options }) => options.namespaceSelector)) {
+    rules.push({ apiGroups: [''], resources: ['namespaces'], verbs: ['get'] });
+  }
+  return rules;
 }

@@ -8,6 +8,7 @@ import { hasCode } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { simulatedEnvironment } from '../simulator/environment.ts';
+import { liveNamespace } from '../simulator/namespaces.ts';
 import { reviewOf, simulateValidation } from '../simulator/review.ts';
 import { whyNotAudited } from './permissions.ts';
 import { readCache } from './read-cache.ts';
@@ -51,11 +52,13 @@ function auditorOf(run: Run, { hooks, showsErrors }: Scan, target: Target, resou
   const readerFor = readCache(run.client);
   const mutators = hooks.filter(({ type }) => type === 'mutate');
   return async (object) => {
-    const environment = simulatedEnvironment({ ...run, showsErrors }, () => readerFor(object));
-    const review = reviewOf({ object, operation: 'CREATE', userInfo: auditUser, dryRun: true }, resource, environment);
+    const { namespace, name } = object.metadata;
+    const reader = readerFor(object);
+    const environment = simulatedEnvironment({ ...run, showsErrors }, () => reader);
+    const surroundings = { environment, namespace: liveNamespace(reader, namespace) };
+    const review = reviewOf({ object, operation: 'CREATE', userInfo: auditUser, dryRun: true }, resource, surroundings);
     const findings = await simulateValidation(validatorsFor(review.request, target), mutators, review);
     const { apiVersion, kind } = object;
-    const { namespace, name } = object.metadata;
     return findings.map((finding) => ({ apiVersion, kind, namespace, name, ...finding }));
   };
 }

@@ -22,6 +22,8 @@ const tallySchema = z.object({
   hook: z.string(),
   denials: z.number(),
   warnings: z.number(),
+  /** Those of the warnings that an exception approves. Absent if there are none. */
+  excepted: z.optional(z.number()),
   /** Objects on which it threw or ran out of time. */
   failures: z.number(),
   examples: z.array(findingSchema),
@@ -67,10 +69,11 @@ export function tallyOf({ hooks }: Summary, hook: string): Summary['hooks'][numb
   return tally;
 }
 
-export function count(summary: Summary, { failed, softened: _softened, ...finding }: AuditFinding): void {
+export function count(summary: Summary, { failed, softened, ...finding }: AuditFinding): void {
   const tally = tallyOf(summary, finding.hook);
   if (failed) tally.failures++;
   else tally[finding.verdict === 'deny' ? 'denials' : 'warnings']++;
+  if (!failed && softened === 'exception') tally.excepted = (tally.excepted ?? 0) + 1;
   if (tally.examples.length < maxExamplesPerHook) {
     tally.examples.push({ ...finding, message: finding.message.slice(0, maxMessageLength) });
   }

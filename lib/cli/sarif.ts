@@ -11,11 +11,12 @@ const messageOf = (text: string): { text: string } => ({
 function resultsOf(object: CheckedObject): object[] {
   const { file, line, kind, findings } = object;
   const artifactLocation = { uri: file.split(sep).map(encodeURIComponent).join('/') };
-  return findings.map(({ hook, verdict, message }) => ({
+  return findings.map(({ hook, verdict, message, softened }) => ({
     ruleId: hook,
     level: verdict === 'deny' ? 'error' : 'warning',
     message: messageOf(`${describeObject({ kind, metadata: object })}: ${message}`),
     locations: [{ physicalLocation: { artifactLocation, region: { startLine: line } } }],
+    suppressions: softened === 'exception' ? [{ kind: 'external', status: 'accepted' }] : undefined,
   }));
 }
 

@@ -8,23 +8,29 @@ import { sortedUnique } from '../core/text.ts';
 import { isWebhookRule } from '../hooks/admission.ts';
 import { type Hook, hooksOfType } from '../hooks/index.ts';
 import { refuseRecursion } from '../hooks/load/recursion.ts';
-import { type AdmissionInfo, conditionsOf, exemptNamespaces } from '../hooks/match-rules.ts';
+import { type AdmissionInfo, conditionsOf, exemptNamespaces, parentKindsOf } from '../hooks/match-rules.ts';
 import { refuseSharedFinalizers } from '../hooks/schemas/events.ts';
+import { sendsOtherKind } from '../hooks/subresources.ts';
 import type { SourcedCrd } from '../kube/crd-files.ts';
 import { groupKind } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 
-/** An exception of the wrong scope could never apply. A raw rule, or a kind that only the cluster knows, may have either. */
-function scopeFault({ hook, namespace }: Exception, hooks: AdmissionInfo[]): string | undefined {
-  const kinds = hooks
-    .filter(({ name }) => name === hook)
-    .flatMap(({ targets }) => targets.map((target) => (isWebhookRule(target) ? undefined : target)));
-  if (!namespace && kinds.every((kind) => kind?.namespaced))
-    return `is required, as ${hook} sees only namespaced objects`;
-  if (namespace && kinds.every((kind) => kind?.namespaced === false && groupKind(kind) !== 'Namespace')) {
-    return `leave it out, and give a name or labels, as ${hook} sees only cluster-scoped objects`;
+/** Why an exception could never apply. A raw rule, or a kind that only the cluster knows, may have either scope. */
+function neverApplies({ hook, namespace, labels }: Exception, all: AdmissionInfo[]): string | undefined {
+  const hooks = all.filter(({ name }) => name === hook);
+  const kinds = hooks.flatMap(({ targets }) => targets.map((target) => (isWebhookRule(target) ? undefined : target)));
+  if (!namespace && kinds.every((kind) => kind?.namespaced)) {
+    return `namespace: is required, as ${hook} sees only namespaced objects`;
   }
-  return undefined;
+  if (namespace && kinds.every((kind) => kind?.namespaced === false && groupKind(kind) !== 'Namespace')) {
+    return `namespace: leave it out, and give a name or labels, as ${hook} sees only cluster-scoped objects`;
+  }
+  const seesNoLabels = (each: AdmissionInfo): boolean =>
+    parentKindsOf(each).length === 0 &&
+    Boolean(each.options.subresources?.every((name) => name !== '*' && sendsOtherKind(name)));
+  return labels && hooks.every(seesNoLabels)
+    ? `labels: ${hook} never sees the labels of its subresource's parent; narrow the hook by its own labels option`
+    : undefined;
 }
 
 function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[]): string[] {
@@ -37,8 +43,8 @@ function checkAdmissionSettings({ admission }: Settings, hooks: AdmissionInfo[])
     throw new InputError(`${settingsFileName}: admission.${key}: ${fault}`);
   }
   for (const [index, exception] of admission.exceptions.entries()) {
-    const fault = scopeFault(exception, hooks);
-    if (fault) throw new InputError(`${settingsFileName}: admission.exceptions.${index}.namespace: ${fault}`);
+    const fault = neverApplies(exception, hooks);
+    if (fault) throw new InputError(`${settingsFileName}: admission.exceptions.${index}.${fault}`);
   }
   return admission.exceptions
     .filter(hasEnded)

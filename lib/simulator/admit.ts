@@ -1,72 +1,25 @@
-/** The API server's admission chain: which webhooks it calls, in what order, and at which version. */
+/** The API server's admission chain, with no cluster. */
 import { failureOf, type HookFinding } from '../admission/findings.ts';
-import { isExempt, matchedVia, passesFilters } from '../admission/matching.ts';
-import type { Review } from '../admission/run-hooks.ts';
-import { jsonEqual, parseJson, printJson } from '../core/json.ts';
-import { type AdmissionHook, isWebhookRule } from '../hooks/admission.ts';
-import type { HookEnvironment } from '../hooks/context.ts';
+import { isExempt } from '../admission/matching.ts';
+import { jsonEqual } from '../core/json.ts';
+import { silentLog } from '../core/log.ts';
+import type { AdmissionHook } from '../hooks/admission.ts';
 import { hooksOfType } from '../hooks/index.ts';
-import { type AnyObject, groupKind } from '../kube/objects.ts';
-import { applyDefaults, asCreated } from './defaults.ts';
+import type { AnyObject } from '../kube/objects.ts';
+import { asCreated } from './defaults.ts';
 import type { Write } from './environment.ts';
+import { afterPlugins, callMutatingWebhooks, findNonIdempotent } from './mutation.ts';
+import { selectorKeyOf, storedNamespace } from './namespaces.ts';
 import type { OfflineCluster } from './offline-cluster.ts';
-import { reviewOf, type SimulatedRequest, simulateMutation, simulateValidation } from './review.ts';
+import { type Admission, reviewAt, reviewFor, versionsFor } from './request.ts';
+import { isDenial, type SimulatedRequest, simulateValidation } from './review.ts';
 
 export interface AdmissionResult {
   allowed: boolean;
   findings: HookFinding[];
-  /** The object after the mutators. */
+  /** The object before the mutators, and after them. */
+  received: AnyObject;
   object: AnyObject;
-}
-
-interface Admission extends SimulatedRequest {
-  cluster: OfflineCluster;
-  environment: HookEnvironment;
-}
-
-const isDenial = ({ verdict }: HookFinding): boolean => verdict === 'deny';
-
-const reviewFor = (admission: Admission): Review =>
-  reviewOf(admission, admission.cluster.mapper.resource(admission.object), admission.environment);
-
-/** The versions at which a hook receives the object. The API server converts it to each one that the hook names. */
-function versionsFor(hook: AdmissionHook, admission: Admission, { request, environment }: Review): string[] {
-  const { object } = admission;
-  const versions = matchedVia(hook, request) ? [object.apiVersion] : [];
-  for (const target of hook.targets) {
-    if (isWebhookRule(target) || target.kind !== object.kind || target.apiVersion === object.apiVersion) continue;
-    if (groupKind(target) !== groupKind(object) || !passesFilters(hook, request, environment.settings)) continue;
-    const { apiVersion } = target;
-    if (matchedVia(hook, reviewFor({ ...admission, object: { ...object, apiVersion } }).request))
-      versions.push(apiVersion);
-  }
-  return versions;
-}
-
-async function reviewAt(apiVersion: string, admission: Admission): Promise<Review> {
-  const { cluster } = admission;
-  const object = await cluster.atVersion(admission.object, apiVersion);
-  const oldObject = admission.oldObject && (await cluster.atVersion(admission.oldObject, apiVersion));
-  return reviewFor({ ...admission, object, oldObject });
-}
-
-/** Updates `admission.object`. A failed conversion fails the request, whatever the hooks' modes or failure policies. */
-async function callMutatingWebhook(hooks: AdmissionHook[], admission: Admission): Promise<HookFinding[]> {
-  const { cluster } = admission;
-  const original = reviewFor(admission);
-  const [apiVersion] = hooks.flatMap((hook) => versionsFor(hook, admission, original));
-  if (!apiVersion) return [];
-  try {
-    const review = await reviewAt(apiVersion, admission);
-    const { object, findings } = await simulateMutation(hooks, review);
-    if (review.request.object && !jsonEqual(object, review.request.object)) {
-      const defaulted = applyDefaults(parseJson(printJson(object)), cluster.mapper);
-      admission.object = await cluster.atVersion(defaulted, admission.object.apiVersion);
-    }
-    return findings;
-  } catch (error) {
-    return hooks.map((hook) => failureOf(hook, error));
-  }
 }
 
 async function callValidatingWebhooks(admission: Admission): Promise<HookFinding[]> {
@@ -88,25 +41,58 @@ async function callValidatingWebhooks(admission: Admission): Promise<HookFinding
   return findings;
 }
 
-/** Runs the mutators, then the validators, as a cluster would. The request's objects come from `cluster.receive`. */
+const createsObject = ({ operation, subresource }: SimulatedRequest): boolean => operation === 'CREATE' && !subresource;
+
+async function runChain(admission: Admission): Promise<AdmissionResult> {
+  const received = await afterPlugins(admission);
+  const { object, findings } = await callMutatingWebhooks({ ...admission, object: received });
+  if (!findings.some(isDenial)) {
+    const validated = createsObject(admission) ? asCreated(object, admission.cluster.mapper) : object;
+    findings.push(...(await callValidatingWebhooks({ ...admission, object: validated })));
+  }
+  return { allowed: !findings.some(isDenial), findings, received, object };
+}
+
+/**
+ * Runs the mutators, then the validators, as a cluster would. The request's objects come from `cluster.receive`.
+ * If the cluster lacks the object's Namespace, a guess about its labels must not be what lets the object in.
+ */
 export async function simulateAdmission(
   cluster: OfflineCluster,
   request: SimulatedRequest,
   onWrite?: (write: Write) => void,
 ): Promise<AdmissionResult> {
-  const creates = request.operation === 'CREATE';
-  const environment = cluster.environment(creates ? request.object : undefined, onWrite);
-  const admission = { ...request, cluster, environment };
-  const findings: HookFinding[] = [];
-  if (isExempt(reviewFor(admission).request, environment.settings))
-    return { allowed: true, findings, object: request.object };
-
-  for (const hooks of cluster.mutatingWebhooks) {
-    findings.push(...(await callMutatingWebhook(hooks, admission)));
-    if (findings.some(isDenial)) break;
+  const { object, parent = object } = request;
+  const { store } = cluster;
+  const { namespace: name = '' } = parent.metadata;
+  const creating = createsObject(request) ? object : undefined;
+  const guessed = new Set<AdmissionHook>();
+  const namespace = storedNamespace(store, name, (hook) => Boolean(guessed.add(hook)));
+  const admission = { ...request, cluster, namespace, environment: cluster.environment(creating, onWrite) };
+  if (isExempt(reviewFor(admission).request, admission.environment.settings)) {
+    return { allowed: true, findings: [], received: object, object };
   }
-  const { object } = admission;
-  if (creates) admission.object = asCreated(object, cluster.mapper);
-  if (!findings.some(isDenial)) findings.push(...(await callValidatingWebhooks(admission)));
-  return { allowed: !findings.some(isDenial), findings, object };
+  let result = await runChain(admission);
+  const assume = (what: string): unknown => store.assumptions.add(`Namespace ${name} was not given, so ${what}`);
+  for (const hook of guessed) assume(`it was assumed to match the namespaceSelector of ${hook.name}`);
+
+  // The further runs are only trials, so their logs and writes are dropped.
+  const trial = (selects: (hook: AdmissionHook) => boolean): Admission => ({
+    ...admission,
+    namespace: storedNamespace(store, name, selects),
+    environment: { ...cluster.environment(creating), log: silentLog },
+  });
+  const repeated = await findNonIdempotent(
+    { ...trial(() => true), object: result.received, dryRun: true },
+    !jsonEqual(result.received, result.object),
+  );
+  // A mutator that was only assumed to run may have repaired what a validator would deny.
+  for (const mutator of [...guessed].filter(({ type }) => type === 'mutate')) {
+    if (!result.allowed) break;
+    const without = await runChain(trial((hook) => selectorKeyOf(hook) !== selectorKeyOf(mutator)));
+    if (without.allowed) continue;
+    assume(`${mutator.name} may not run there, and an object that passes only with it was denied`);
+    result = without;
+  }
+  return { ...result, findings: [...result.findings, ...repeated] };
 }

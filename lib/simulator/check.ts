@@ -19,7 +19,11 @@ export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds'> {
   userInfo: UserInfo;
 }
 
-export interface CheckedObject extends Omit<Sourced, 'object'>, AnyKind, ObjectName, Omit<AdmissionResult, 'object'> {
+export interface CheckedObject
+  extends Omit<Sourced, 'object'>,
+    AnyKind,
+    ObjectName,
+    Pick<AdmissionResult, 'allowed' | 'findings'> {
   /** What the mutators changed, as JSON pointers. Values are left out, as they may be a Secret's. */
   changed: string[];
 }
@@ -27,7 +31,7 @@ export interface CheckedObject extends Omit<Sourced, 'object'>, AnyKind, ObjectN
 export interface CheckReport {
   allowed: boolean;
   objects: CheckedObject[];
-  /** Warnings that come from no hook: kinds that look misspelt, and reads that found nothing in the files. */
+  /** Warnings that come from no hook: kinds that look misspelt, and what was assumed of objects that are not in the files. */
   doubts: string[];
 }
 
@@ -85,7 +89,7 @@ export async function checkObjects(
     const result = await simulateAdmission(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
     if (groupKind(object) === 'Namespace') cluster.store.put(result.object);
     const { apiVersion, kind, metadata } = object;
-    const changed = patchBetween(object, result.object).map(({ path }) => path);
+    const changed = patchBetween(result.received, result.object).map(({ path }) => path);
     const name = metadata.name ?? metadata.generateName;
     const { allowed, findings } = result;
     return { file, line, apiVersion, kind, namespace: metadata.namespace, name, allowed, findings, changed };

@@ -26,7 +26,7 @@ export function matcherOf({ namespace, labels = {}, fields = [] }: ListFilter): 
 
 /** Objects in memory, which answer reads in place of a cluster. */
 export class ObjectStore {
-  /** A message for each read that found nothing, saying what was assumed instead. */
+  /** A message for each object that was needed and absent, saying what was assumed instead. */
   readonly assumptions = new Set<string>();
   readonly #index = new Map<string, Map<string, AnyObject>>();
   readonly #mapper: RestMapper;
@@ -50,9 +50,18 @@ export class ObjectStore {
     else for (const name of indexKeysOf(object)) this.#index.get(name)?.delete(keyOf(object.metadata));
   }
 
+  /** The stored object itself, for the API server's own use. Its absence is no assumption of a hook's. */
+  peek(kind: AnyKind, name: ObjectName): AnyObject | undefined {
+    return this.#index.get(indexKey(kind))?.get(keyOf(name));
+  }
+
+  peekAll(kind: AnyKind, namespace: string): AnyObject[] {
+    return [...(this.#index.get(indexKey(kind, namespace))?.values() ?? [])];
+  }
+
   /** Reads leave out `creating`, because an object under admission does not exist yet. */
   reader(creating?: AnyObject): Reader {
-    const hidden = creating && this.#index.get(indexKey(creating))?.get(keyOf(creating.metadata));
+    const hidden = creating && this.peek(creating, creating.metadata);
     const copyOf = (object: AnyObject, { apiVersion }: AnyKind): AnyObject | Promise<AnyObject> =>
       object.apiVersion === apiVersion ? cloneJson(object) : this.#atVersion(object, apiVersion);
     return {
@@ -71,7 +80,7 @@ export class ObjectStore {
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
     const { namespaced } = this.#mapper.resource(kind);
     const metadata = namespaced ? { name, namespace } : { name };
-    const found = this.#index.get(indexKey(kind))?.get(keyOf(metadata));
+    const found = this.peek(kind, metadata);
     if (found) return found;
     if (namespaced && !namespace) throw new Error(`${kind.kind} ${name} needs a namespace`);
     const what = describeObject({ kind: kind.kind, metadata });

@@ -1,76 +1,82 @@
 /** One simulated webhook call: it applies the API server's filters, and then runs the functions' own code. */
 import { applyEnforcement, failureOf, type HookFinding } from '../admission/findings.ts';
-import {
-  isExempt,
-  matchedVia,
-  namespaceOf,
-  passesFilters,
-  requestObject,
-  serverWouldCall,
-} from '../admission/matching.ts';
+import { isExempt, matchedVia, passesFilters, requestObject, serverWouldCall } from '../admission/matching.ts';
 import { type Mutation, mutateRequest } from '../admission/mutate.ts';
 import type { Review } from '../admission/run-hooks.ts';
 import { podCreation } from '../admission/templates.ts';
 import { validateRequest } from '../admission/validate.ts';
 import { Deadline } from '../core/deadline.ts';
-import type { AdmissionHook, AdmissionRequest, UserInfo } from '../hooks/admission.ts';
+import type { AdmissionHook, AdmissionRequest, Operation, UserInfo } from '../hooks/admission.ts';
 import type { HookEnvironment } from '../hooks/context.ts';
 import { isNamespaceRequest } from '../hooks/match-rules.ts';
 import type { Resource } from '../kube/discovery.ts';
-import { Namespace } from '../kube/kinds.ts';
-import { type AnyObject, groupOf, versionOf } from '../kube/objects.ts';
+import { type AnyKind, type AnyObject, groupKind, groupOf, versionOf } from '../kube/objects.ts';
+import { labelMatcher, toSelector } from '../kube/selectors.ts';
+import type { NamespaceView } from './namespaces.ts';
 
 export interface SimulatedRequest {
   /** On DELETE, the object being deleted. */
   object: AnyObject;
   oldObject?: AnyObject;
-  operation: 'CREATE' | 'UPDATE' | 'DELETE';
+  operation: Operation;
+  subresource?: string;
+  /** The object whose subresource it is, where `object` is of another kind, such as a Scale. */
+  parent?: AnyObject;
   userInfo: UserInfo;
   /** True in `check` and `audit`, which store nothing, so that hooks have no side effects. */
   dryRun: boolean;
 }
 
+export interface Surroundings {
+  environment: HookEnvironment;
+  namespace: NamespaceView;
+}
+
+export type SimulatedReview = Review & Surroundings;
+
+export const isDenial = ({ verdict }: HookFinding): boolean => verdict === 'deny';
+
+const groupVersionOf = ({ apiVersion }: AnyKind): { group: string; version: string } => ({
+  group: groupOf(apiVersion),
+  version: versionOf(apiVersion),
+});
+
 /** Each hook has only its own time limit. Under an audit's deadline, a run that ends would count as the hook's failure. */
 export function reviewOf(
-  { object, oldObject, operation, userInfo, dryRun }: SimulatedRequest,
-  { apiVersion, kind, plural }: Resource,
-  environment: HookEnvironment,
-): Review {
-  const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
-  const { name, namespace } = object.metadata;
+  { object, oldObject, operation, subresource, parent = object, userInfo, dryRun }: SimulatedRequest,
+  resource: Resource,
+  { environment, namespace }: Surroundings,
+): SimulatedReview {
+  const { metadata } = parent;
   const request: AdmissionRequest = {
     uid: '',
-    kind: { group, version, kind },
-    resource: { group, version, resource: plural },
-    name,
-    namespace: namespace ?? (plural === 'namespaces' && !group ? name : undefined),
+    kind: { ...groupVersionOf(object), kind: object.kind },
+    resource: { ...groupVersionOf(resource), resource: resource.plural },
+    ...(subresource && { subResource: subresource }),
+    name: metadata.name,
+    namespace: groupKind(resource) === 'Namespace' ? metadata.name : metadata.namespace,
     operation,
     userInfo,
     object: operation === 'DELETE' ? null : object,
     oldObject: operation === 'DELETE' ? object : (oldObject ?? null),
     dryRun,
   };
-  return { request, environment, deadline: new Deadline() };
+  return { request, environment, namespace, deadline: new Deadline() };
 }
 
-async function namespaceLabels({ request, environment }: Review): Promise<Record<string, string> | undefined> {
-  if (isNamespaceRequest(request)) return requestObject(request).metadata.labels ?? {};
-  const name = namespaceOf(request);
-  if (!name) return undefined;
-  const backend = await environment.backend({});
-  return (await backend.get(Namespace, { name }))?.metadata.labels ?? {};
-}
-
-async function selectsNamespace(hook: AdmissionHook, review: Review): Promise<boolean> {
+/** As in the API server, a Namespace is matched by its own labels, and any other cluster-scoped object always matches. */
+async function selectsNamespace(hook: AdmissionHook, { request, namespace }: SimulatedReview): Promise<boolean> {
   const { namespaceSelector } = hook.options;
   if (!namespaceSelector) return true;
-  return serverWouldCall({ ...hook, options: { namespaceSelector } }, review.request, await namespaceLabels(review));
+  const selector = toSelector(namespaceSelector);
+  if (isNamespaceRequest(request)) return labelMatcher(selector)(requestObject(request).metadata.labels);
+  return !request.namespace || namespace.matches(selector, hook);
 }
 
 /** The hooks that the API server would call, and a failure for each hook whose filters cannot be evaluated. */
 async function selectHooks(
   hooks: AdmissionHook[],
-  review: Review,
+  review: SimulatedReview,
 ): Promise<{ called: AdmissionHook[]; failures: HookFinding[] }> {
   const { request } = review;
   const { settings } = review.environment;
@@ -90,9 +96,13 @@ async function selectHooks(
   return { called, failures };
 }
 
-/** `hooks` share one webhook, so the API server's filters apply once, before any of them has edited the object. */
-export async function simulateMutation(hooks: AdmissionHook[], review: Review): Promise<Mutation> {
+/**
+ * `hooks` share one webhook, so the API server's filters apply once, before any of them has edited the object.
+ * Undefined if they leave the webhook out.
+ */
+export async function simulateMutation(hooks: AdmissionHook[], review: SimulatedReview): Promise<Mutation | undefined> {
   const { called, failures } = await selectHooks(hooks, review);
+  if (called.length + failures.length === 0) return undefined;
   const { object, findings } = await mutateRequest(called.length > 0 ? hooks : [], review);
   return { object, findings: [...failures, ...findings] };
 }
@@ -105,13 +115,16 @@ const withPodsDenied = (finding: HookFinding): HookFinding =>
 export async function simulateValidation(
   validators: AdmissionHook[],
   mutators: AdmissionHook[],
-  review: Review,
+  review: SimulatedReview,
 ): Promise<HookFinding[]> {
   const { called, failures } = await selectHooks(validators, review);
   if (called.length === 0) return failures;
+  const hasTemplate = called.some((hook) => matchedVia(hook, review.request) === 'template');
+  const limitRanges = hasTemplate ? await review.namespace.limitRanges() : [];
   const podMutators: AdmissionHook[] = [];
-  for (const hook of called.some((each) => matchedVia(each, review.request) === 'template') ? mutators : []) {
+  for (const hook of hasTemplate ? mutators : []) {
     if (matchedVia(hook, podCreation) && (await selectsNamespace(hook, review))) podMutators.push(hook);
   }
-  return [...failures, ...(await validateRequest(called, { ...review, podMutators })).map(withPodsDenied)];
+  const findings = await validateRequest(called, { ...review, podMutators, limitRanges });
+  return [...failures, ...findings.map(withPodsDenied)];
 }

@@ -151,7 +151,9 @@ test('the function may list only what it audits', () => {
 });
 
 describe('a project', () => {
+  const exceptions = [{ hook: 'noRoot', namespace: 'agents', name: 'agent', reason: 'agreed', until: '2999-01-01' }];
   const project = writeProject({
+    'podless.yaml': { name: 'test', admission: { exceptions } },
     'hooks/all.ts': `import { deny, mutate, validate } from 'podless'; import { Namespace, Pod } from 'podless/kinds';
       export const team = mutate(Pod, { reads: [Namespace] }, async ({ object, namespace, kube }) => {
         object.metadata.labels = { ...(await kube.get(Namespace, { name: namespace })).metadata.labels };
@@ -199,6 +201,14 @@ Pod shop/bare: warning: hasTeam: no team
   ])('audit %s exits with %i', async (args, code, text) => {
     const result = await command(...args.split(' '));
     expect([result.code, result.stdout + result.stderr]).toEqual([code, expect.stringContaining(text)]);
+  });
+
+  test('--strict passes what an exception approves', async () => {
+    await createNamespace(api.client, 'agents');
+    const agent = await api.client.create(deployment('agent', 'agents', root));
+    const result = await command('-n', 'agents', '--strict');
+    await api.client.delete(agent, agent.metadata);
+    expect([result.code, result.stdout]).toEqual([0, expect.stringContaining('(excepted until 2999-01-01: agreed)')]);
   });
 
   test('is audited alike by the packaged function, with only its own permissions', async () => {

@@ -110,6 +110,21 @@ describe('reads', () => {
   });
 });
 
+test('--strict passes what an exception approves, and nothing else', async () => {
+  const exceptions = [{ hook: 'rule', namespace: 'shop', name: 'web', reason: 'agreed', until: '2999-01-01' }];
+  const project = writeProject({
+    'podless.yaml': { name: 'test', admission: { exceptions } },
+    'hooks/rule.ts': `import { deny, validate, warn } from 'podless'; import { Pod } from 'podless/kinds';
+      export const rule = validate(Pod, ({ object }) => [warn('odd'), object.metadata.name === 'web' && deny('no')]);`,
+  });
+  const run = (name) => check({ 'a.yaml': deployment(name, 'shop') }, ['a.yaml', '--strict', '--sarif'], { project });
+  const [approved, other] = await Promise.all([run('web'), run('web-2')]);
+  expect([approved.code, other.code]).toEqual([0, 1]);
+  expect(JSON.parse(approved.stdout).runs[0].results[1].suppressions).toEqual([
+    { kind: 'external', status: 'accepted' },
+  ]);
+});
+
 test("hooks get the user and the cluster's values, and their message stays one line with no Secret in it", async () => {
   const project = writeProject({
     'podless.yaml': { name: 'test', values: { word: 'base' }, clusters: { prod: { values: { word: 'prod' } } } },

@@ -11,6 +11,7 @@ import { loadProject } from '../../lib/project/load.ts';
 import { checkObjects } from '../../lib/simulator/check.ts';
 import { asReceived } from '../../lib/simulator/defaults.ts';
 import { useCluster } from '../support/cluster.ts';
+import { errorReference } from '../support/errors.ts';
 import { configMap, deployment, pod } from '../support/objects.ts';
 import { dataFolder, writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
@@ -25,13 +26,19 @@ const namespaces = [['pay', { team: 'pay' }], ['plain'], ['cni', { team: 'net' }
 }));
 let stack;
 
+// A webhook only refers to its log, where `check` shows the cause. Every hook here that throws says the same.
+const withCause = (text) => text.replace(errorReference, 'oops');
+
 async function dryRun(object) {
   // A set, as the client tries again after a hook's failure.
   const warnings = new Set();
-  const client = api.client.with({ dryRun: true, onWarning: (text) => warnings.add(text) });
+  const client = api.client.with({ dryRun: true, onWarning: (text) => warnings.add(withCause(text)) });
   return client.create(object).then(
     (stored) => ({ stored, warnings }),
-    ({ message }) => ({ denial: /denied the request: (.*)/s.exec(message)?.[1] ?? `refused: ${message}`, warnings }),
+    ({ message }) => ({
+      denial: /denied the request: (.*)/s.exec(withCause(message))?.[1] ?? `refused: ${message}`,
+      warnings,
+    }),
   );
 }
 
@@ -103,13 +110,14 @@ test('check gives the verdict, the denials and the warnings of the real webhooks
     expect(allowed, about).toBe(!real.denial);
     // Of several webhooks that deny, the API server reports one.
     if (real.denial) expect(said('deny'), about).toEqual(expect.arrayContaining(real.denial.split('; ')));
-    expect(said('warn').sort(), about).toEqual(
+    const warnings = said('warn').filter((text) => !text.includes('is not idempotent'));
+    expect(warnings.sort(), about).toEqual(
       [...real.warnings].filter((text) => !text.startsWith('unknown field')).sort(),
     );
     for (const { hook } of findings) heard.add(hook);
   }
   expect([...heard].sort().join(' ')).toBe(
-    'broken lenient limited marks opaque privileged pulled small stop trial web',
+    'broken double lenient limited marks opaque privileged pulled sidecar small stop trial web',
   );
 });
 
@@ -119,6 +127,8 @@ test('mutators leave the same object as on a cluster', async () => {
   const objects = [...namespaces, crds[0].object];
   for (const object of [
     gadget('v1', 'plain', { size: 2 }, { tier: 'web' }),
+    // Reinvocation shows in the order of the steps.
+    configMap('x', 'plain', { steps: '' }, { labels: { tier: 'steps' } }),
     pod('x', 'pay', { resources: { limits: { cpu: 1 } } }),
   ]) {
     const [{ stored }, offline] = [await dryRun(object), await admit(hooks, object, { objects })];

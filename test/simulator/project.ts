@@ -19,6 +19,10 @@ const unmarked = { matchConditions: ['!has(object.metadata.labels) || !("marked"
 export const mark = mutate(ConfigMap, unmarked, ({ object }) => label(object, { marked: 'yes' }));
 export const markAgain = mutate(ConfigMap, unmarked, ({ object }) => label(object, { again: 'yes' }));
 export const trial = mutate(ConfigMap, { mode: 'warn' }, ({ object }) => label(object, { trial: 'yes' }));
+const step = (letter, more) => mutate(ConfigMap, { labels: { tier: 'steps' }, matchConditions: [letter + ' != ""'], ...more }, ({ object }) => {
+  object.data.steps += letter[1];
+});
+export const [stepA, stepB, stepC] = [step('"a"'), step('"b"', { reinvocationPolicy: 'Never' }), step('"c"')];
 export const stop = mutate(Secret, { labels: { tier: 'db' } }, () => deny('no database Secrets'));
 
 export const privileged = validate(Pod, { templates: 'deny' }, ({ object }) =>

@@ -1,5 +1,5 @@
 import { deny, mutate, validate } from 'podless';
-import { ConfigMap, Pod, Secret } from 'podless/kinds';
+import { ConfigMap, Deployment, Pod, Secret } from 'podless/kinds';
 import { admit } from 'podless/testing';
 import { describe, expect, test } from 'vitest';
 import { noPrivileged } from '../../examples/platform/hooks/no-privileged.ts';
@@ -30,6 +30,16 @@ describe('admit', () => {
       allowed: true,
       warnings: [expect.any(String)],
     });
+  });
+
+  test('shows a template with its author only to a hook that may deny the workload', async () => {
+    const who = ({ userInfo }) => deny(userInfo.username);
+    const hooks = [validate(Pod, who), validate(Pod, { templates: 'deny' }, who)];
+    const { denials } = await admit(hooks, deployment('web'), { userInfo: { username: 'ci' } });
+    expect(denials.map((text) => text.split(' ').at(-1))).toEqual([
+      'system:serviceaccount:kube-system:replicaset-controller',
+      'ci',
+    ]);
   });
 
   test('gives updates and deletions their objects and user', async () => {
@@ -87,5 +97,105 @@ describe('admit never allows by accident', () => {
 
   test('an UPDATE without its old object is an error', async () => {
     await expect(admit(noPrivileged, pod('web'), { operation: 'UPDATE' })).rejects.toThrow('takes oldObject');
+  });
+});
+
+describe('a namespaceSelector', () => {
+  const inProd = { namespaceSelector: { env: 'prod' } };
+  const guard = validate(Pod, inProd, () => deny('no'));
+  const namespace = (labels) => ({ ...shop, metadata: { name: 'shop', labels } });
+  const label = ({ object }) => void Object.assign(object.metadata, { labels: { safe: 'yes' } });
+  const needsLabel = ({ object }) => [!object.metadata.labels?.safe && deny('unsafe')];
+
+  test.each([pod, deployment])(
+    'is assumed to match if the Namespace is not given, and the result says so',
+    async (make) => {
+      expect(await admit({ guard }, make('web', 'shop'))).toMatchObject({
+        allowed: false,
+        assumptions: ['Namespace shop was not given, so it was assumed to match the namespaceSelector of guard'],
+      });
+      const given = await admit({ guard }, make('web', 'shop'), { objects: [namespace({ env: 'dev' })] });
+      expect(given).toMatchObject({ allowed: true, assumptions: [] });
+    },
+  );
+
+  test('needs no assumption where the name decides', async () => {
+    const byName = validate(Pod, { namespaceSelector: { 'kubernetes.io/metadata.name': 'shop' } }, () => deny('no'));
+    expect(await admit(byName, pod('web', 'shop'))).toMatchObject({ allowed: false, assumptions: [] });
+    expect(await admit(byName, pod('web', 'other'))).toMatchObject({ allowed: true, assumptions: [] });
+  });
+
+  test.each([pod, deployment])('of a mutator lets nothing pass that fails without it', async (make) => {
+    const repair = mutate(Pod, inProd, label);
+    const everywhere = await admit({ repair, check: validate(Pod, needsLabel) }, make('web', 'shop'));
+    expect(everywhere.allowed).toBe(false);
+    expect(everywhere.assumptions).toContainEqual(expect.stringContaining('repair may not run there'));
+    expect((await admit({ repair, check: validate(Pod, inProd, needsLabel) }, make('web', 'shop'))).allowed).toBe(true);
+  });
+});
+
+describe('a mutator', () => {
+  const inject = ({ object, log }) => {
+    log.info('ran');
+    object.spec.containers.push({ name: 'proxy', image: 'proxy:1' });
+  };
+
+  test.each([pod, deployment])('that changes its own result is reported', async (make) => {
+    const { warnings } = await admit(mutate(Pod, inject), make('web'));
+    expect(warnings).toEqual(['is not idempotent: run again on its own result, it changes /spec/containers/2']);
+  });
+
+  test('leaves no trace of the extra runs, and is not reported if it is never reinvoked', async () => {
+    const { object, logs } = await admit(mutate(Pod, inject), pod('web'));
+    expect([object.spec.containers.length, logs.length]).toEqual([2, 1]);
+    expect((await admit(mutate(Pod, { reinvocationPolicy: 'Never' }, inject), pod('web'))).warnings).toEqual([]);
+  });
+
+  test("is not blamed for the API server's defaults, or for a later mutator's container", async () => {
+    const pin = mutate(Pod, ({ object }) => {
+      for (const container of object.spec.containers) container.imagePullPolicy = 'Never';
+    });
+    const proxy = mutate(Pod, { matchConditions: ['true'] }, ({ object: { spec } }) => {
+      if (spec.containers.length === 1) spec.containers.push({ name: 'proxy', image: 'proxy:1' });
+      spec.volumes = [];
+    });
+    const { object, warnings } = await admit({ pin, proxy }, pod('web'));
+    expect([warnings, object.spec.containers.map((each) => each.imagePullPolicy)]).toEqual([[], ['Never', 'Never']]);
+  });
+});
+
+describe('a subresource', () => {
+  const guarded = { labels: { tier: 'db' } };
+
+  test("is sent its own kind, and selected by its parent's labels", async () => {
+    const exec = validate(Pod, { subresources: ['exec'], ...guarded }, ({ object, operation, request }) =>
+      deny(`${operation} ${object.kind} ${request.name} ${object.command}`),
+    );
+    const options = { subresource: 'exec', body: { command: ['sh'] } };
+    expect((await admit(exec, pod('db', 'shop', {}, guarded), options)).denials).toEqual([
+      'CONNECT PodExecOptions db sh',
+    ]);
+    expect((await admit(exec, pod('web', 'shop'), options)).allowed).toBe(true);
+  });
+
+  test('scale has the old number of replicas', async () => {
+    const scale = validate(Deployment, { subresources: ['scale'] }, ({ object, oldObject }) =>
+      deny(`${oldObject.spec.replicas} to ${object.spec.replicas}`),
+    );
+    const { denials } = await admit(scale, deployment('web'), {
+      subresource: 'scale',
+      body: { spec: { replicas: 50 } },
+    });
+    expect(denials).toEqual(['1 to 50']);
+  });
+
+  test.each([
+    [{ subresource: 'exce' }, 'Pod has no subresource "exce"'],
+    [{ subresource: 'scale' }, 'Pod has no subresource "scale"'],
+    [{ subresource: 'exec', operation: 'CREATE' }, 'the operation of exec is CONNECT'],
+    [{ subresource: 'status' }, 'takes oldObject'],
+    [{ body: {} }, 'body is for a subresource'],
+  ])('%j is an error', async (options, message) => {
+    await expect(admit(noPrivileged, pod('web'), options)).rejects.toThrow(message);
   });
 });

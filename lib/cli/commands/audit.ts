@@ -73,9 +73,11 @@ async function auditCluster(flags: Flags): Promise<void> {
   const hooks = hooksOfType(project.hooks, 'validate', 'mutate');
   const summary = await (flags.last ? lastAudit(run, report) : auditNow(run, hooks, flags, report));
 
-  const total = (figure: 'denials' | 'warnings'): number => summary.hooks.reduce((sum, each) => sum + each[figure], 0);
+  const total = (figure: 'denials' | 'warnings' | 'excepted'): number =>
+    summary.hooks.reduce((sum, each) => sum + (each[figure] ?? 0), 0);
   const failures = failuresOf(summary);
-  if (failures.length > 0 || total('denials') > 0 || (flags.strict && total('warnings') > 0)) process.exitCode = 1;
+  if (failures.length > 0 || total('denials') > 0 || (flags.strict && total('warnings') > total('excepted')))
+    process.exitCode = 1;
   for (const failure of failures) printProblem('error', failure);
   if (flags.json)
     return printValue({ ...summary, hooks: summary.hooks.map(({ examples: _, ...rest }) => rest), findings });
@@ -95,7 +97,7 @@ export function define(command: Command): void {
   )
     .option('-n, --namespace <name>', 'only the objects in this namespace')
     .option('--hook <name>', 'only this validator')
-    .option('--strict', 'exit with 1 on warnings too')
+    .option('--strict', 'exit with 1 on warnings too, unless an exception approves them')
     .addOption(last.conflicts(['namespace', 'hook']))
     .action(auditCluster);
 }

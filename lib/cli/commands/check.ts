@@ -73,7 +73,8 @@ async function check(paths: string[], flags: Flags): Promise<void> {
     userInfo: { username: flags.as, groups: [...(flags.asGroup ?? []), 'system:authenticated'] },
     log: terminalLog,
   });
-  const doubtful = report.doubts.length > 0 || report.objects.some(({ findings }) => findings.length > 0);
+  const findings = report.objects.flatMap((object) => object.findings);
+  const doubtful = report.doubts.length > 0 || findings.some(({ softened }) => softened !== 'exception');
   if (!report.allowed || (flags.strict && doubtful)) process.exitCode = 1;
   if (flags.sarif) printValue(sarifOf(report, ownPackage().version));
   else if (flags.json) printValue(report);
@@ -92,7 +93,7 @@ export function define(command: Command): void {
     .option('--with <path>', 'objects that answer reads and are not checked; may be repeated', repeated)
     .option('--as <user>', 'who is asking', 'podless:check')
     .option('--as-group <group>', 'a group of that user; may be repeated', repeated)
-    .option('--strict', 'exit with 1 on warnings too, such as of reads that the files cannot answer')
+    .option('--strict', 'exit with 1 on warnings too, unless an exception approves them')
     .addOption(new Option('--sarif', 'print SARIF 2.1.0').conflicts('json'))
     .action(check);
 }

@@ -1,0 +1,44 @@
+/** What the API server knows about a request's namespace, and how the simulator does without it. */
+import { canonicalJson } from '../core/json.ts';
+import type { AdmissionHook } from '../hooks/admission.ts';
+import type { Awaitable } from '../hooks/definition.ts';
+import { LimitRange, Namespace } from '../kube/kinds.ts';
+import type { AnyObject } from '../kube/objects.ts';
+import { type LabelSelector, labelMatcher, requirementsOf, toSelector } from '../kube/selectors.ts';
+import type { Reader } from './environment.ts';
+import type { ObjectStore } from './object-store.ts';
+
+export interface NamespaceView {
+  matches(selector: LabelSelector, hook: AdmissionHook): Awaitable<boolean>;
+  limitRanges(): Awaitable<AnyObject[]>;
+}
+
+export const liveNamespace = (reader: Reader, name = ''): NamespaceView => ({
+  matches: async (selector) => labelMatcher(selector)((await reader.get(Namespace, { name }))?.metadata.labels),
+  limitRanges: () => reader.list(LimitRange, { namespace: name }),
+});
+
+const nameLabel = 'kubernetes.io/metadata.name';
+
+/** Hooks with equal selectors are selected together, whatever the namespace's labels are. */
+export const selectorKeyOf = ({ options }: AdmissionHook): string =>
+  canonicalJson(requirementsOf(toSelector(options.namespaceSelector ?? {})));
+
+/** If the store lacks the Namespace, `guess` decides each selector that its name alone cannot. */
+export function storedNamespace(
+  store: ObjectStore,
+  name: string,
+  guess: (hook: AdmissionHook) => boolean,
+): NamespaceView {
+  return {
+    matches(selector, hook) {
+      const stored = store.peek(Namespace, { name });
+      if (stored) return labelMatcher(selector)(stored.metadata.labels);
+      const requirements = requirementsOf(selector);
+      const onName = requirements.filter(({ key }) => key === nameLabel);
+      if (!labelMatcher({ matchExpressions: onName })({ [nameLabel]: name })) return false;
+      return onName.length === requirements.length || guess(hook);
+    },
+    limitRanges: () => store.peekAll(LimitRange, name),
+  };
+}
