@@ -31,6 +31,12 @@ export function unobserved({ metadata }: AnyObject, observed: unknown): Health |
 
 export const unreported = (): Health => result('Pending', 'its controller has not reported on it yet');
 
+export const syncedOnly = 'Synced is True, but nothing says that it is ready';
+
+/** A kind that runs to completion, going by its name. For these, to be running is to be In Progress. */
+export const runsOnce = ({ kind }: { kind: string }): boolean =>
+  /(Job|Run|Workflow|Task|Build|Backup|Restore|Migration|Experiment|Test|Request)$/.test(kind);
+
 const maxReasonLength = 300;
 
 /** Cuts a message to one line and masks tokens, since controllers quote stack traces and webhook URLs. */

@@ -4,7 +4,7 @@ import { cloneJson } from '../core/json.ts';
 import { memoize } from '../core/memoize.ts';
 import { TimeoutError, timeLimited } from '../core/time-limit.ts';
 import { isBuiltIn } from '../health/built-in/index.ts';
-import { oneLine } from '../health/conditions.ts';
+import { oneLine, syncedOnly } from '../health/conditions.ts';
 import { annotatedHealth, healthOf } from '../health/index.ts';
 import { type Health, result } from '../health/status.ts';
 import type { ServedResource } from '../kube/discovery.ts';
@@ -17,14 +17,20 @@ import type { HealthHook } from './health.ts';
 import type { Backend } from './kube.ts';
 import { noteSecretsReadBy, withoutSecretsReadBy } from './secrets.ts';
 
-async function hasNoStatus(backend: Backend, apiVersion: string, kind: string): Promise<boolean> {
+/** What a custom kind can report, going by discovery and by its CRD. */
+async function reportingOf(backend: Backend, apiVersion: string, kind: string): Promise<'nothing' | 'Synced' | 'more'> {
   const { plural, subresources } = (await backend.resource({ apiVersion, kind })) as Partial<ServedResource>;
-  if (subresources?.includes('status') !== false) return false;
-  // Some kinds have a status but no subresource for it. A caller that may not read CRDs relies on discovery alone.
+  // A caller that may not read CRDs relies on discovery alone.
   const name = `${plural}.${groupOf(apiVersion)}`;
   const crd = await backend.get(CustomResourceDefinition, { name }).catch(ignoring(403));
   const version = crd?.spec.versions.find((candidate) => candidate.name === versionOf(apiVersion));
-  return !version?.schema?.openAPIV3Schema?.properties?.status;
+  // Some kinds have a status but no subresource for it.
+  if (subresources?.includes('status') === false && !version?.schema?.openAPIV3Schema?.properties?.status)
+    return 'nothing';
+  const columns = (version?.additionalPrinterColumns ?? []).map((column) => column.name.toLowerCase());
+  return columns.includes('synced') && !columns.some((column) => /ready|available|health/.test(column))
+    ? 'Synced'
+    : 'more';
 }
 
 const isUnusedClaim = (object: AnyObject): boolean =>
@@ -35,21 +41,24 @@ const isUnusedClaim = (object: AnyObject): boolean =>
 
 /** Some objects look Pending but are healthy, which only their CRD or StorageClass shows. Each of those is read once. */
 function pendingResolver(open: () => Promise<Backend>): (object: AnyObject, pending: Health) => Promise<Health> {
-  const isStatusless = memoize(async (apiVersion: string, kind: string) => hasNoStatus(await open(), apiVersion, kind));
+  const reporting = memoize(async (apiVersion: string, kind: string) => reportingOf(await open(), apiVersion, kind));
   const storageClass = memoize(async (name: string) => (await open()).get(StorageClass, { name }));
 
-  return async (object, pending) => {
-    try {
-      if (isUnusedClaim(object)) {
-        const waits = (await storageClass(object.spec.storageClassName))?.volumeBindingMode === 'WaitForFirstConsumer';
-        return waits ? result('Normal', 'idle: it binds when a Pod first uses it') : pending;
-      }
-      const onlyExists = !isBuiltIn(object) && !object.status && (await isStatusless(object.apiVersion, object.kind));
-      return onlyExists ? result('Normal', 'exists') : pending;
-    } catch (error) {
-      return { ...pending, reason: oneLine(`${pending.reason} (${messageOf(error)})`) };
+  async function healthyReason(object: AnyObject, pending: Health): Promise<string | false> {
+    if (isUnusedClaim(object)) {
+      const waits = (await storageClass(object.spec.storageClassName))?.volumeBindingMode === 'WaitForFirstConsumer';
+      return waits && 'idle: it binds when a Pod first uses it';
     }
-  };
+    if (isBuiltIn(object) || (object.status && pending.reason !== syncedOnly)) return false;
+    const reports = await reporting(object.apiVersion, object.kind);
+    return object.status ? reports === 'Synced' && 'Synced is True' : reports === 'nothing' && 'exists';
+  }
+
+  return (object, pending) =>
+    healthyReason(object, pending).then(
+      (reason) => (reason ? result('Normal', reason) : pending),
+      (error) => ({ ...pending, reason: oneLine(`${pending.reason} (${messageOf(error)})`) }),
+    );
 }
 
 export type HealthChecker = (object: KubeObject) => Promise<Health>;

@@ -11,6 +11,7 @@ import type { Run } from '../kube/run.ts';
 import { eventually, removeIdentities } from '../rbac/install.ts';
 import { isAllowed } from '../rbac/live.ts';
 import { clusterAnnotation } from '../rbac/objects.ts';
+import { withdrawAll } from '../status/index.ts';
 
 export async function refuseWhileConverting(run: Run): Promise<void> {
   const blockers = await conversionBlockers(run);
@@ -66,6 +67,7 @@ export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
   await unregisterConversion(run);
   const others = await removeIdentities(run.client, run.settings.name);
   await releaseNamespace(run);
+  await withdrawAll(run);
   return [
     ...registered.map((configuration) => `deleted ${describeObject(configuration)}`),
     ...(finalizers > 0 ? [`removed finalizers: ${finalizers}`] : []),

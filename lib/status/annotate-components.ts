@@ -6,8 +6,9 @@ import { ignoring } from '../kube/errors.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
+import { flyoverAnnotation, translationAnnotation, valueAnnotation } from './application.ts';
 import type { Component } from './roll-up.ts';
-import { flyoverAnnotation, healthAnnotations, translationAnnotation, valueAnnotation, writeEach } from './store.ts';
+import { healthAnnotations, writeEach } from './store.ts';
 
 /** Annotating a Deployment raises its generation. This records a generation that only our annotations caused. */
 const generationAnnotation = 'podless.dev/annotated-generation';

@@ -2,7 +2,16 @@ import { namespacePattern } from '../core/names.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Resource } from '../kube/discovery.ts';
 import { hasCode, UnknownKindError } from '../kube/errors.ts';
-import { type AnyKind, type Condition, groupOf, type Kind, type KubeObject, type ObjectName } from '../kube/objects.ts';
+import {
+  type AnyKind,
+  type AnyObject,
+  type Condition,
+  groupOf,
+  type Kind,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type ObjectName,
+} from '../kube/objects.ts';
 import type { LabelSelector } from '../kube/selectors.ts';
 
 export interface ComponentKind {
@@ -23,6 +32,12 @@ export interface Application extends KubeObject {
 }
 
 export const applicationGroup = 'app.k8s.io';
+
+export const valueAnnotation = 'kappnav.status.value';
+export const flyoverAnnotation = 'kappnav.status.flyover';
+export const translationAnnotation = 'kappnav.status.flyover.nls';
+/** Holds what the page needs and the Application's schema has no field for. */
+export const detailsAnnotation = 'podless.dev/status-details';
 
 export const Application: Kind<Application> & Resource = {
   apiVersion: `${applicationGroup}/v1beta1`,
@@ -45,11 +60,21 @@ export const otherNamespacesOf = ({ metadata }: Application): string[] =>
 
 export const isNamespaceName = (text: string): boolean => namespacePattern.test(text);
 
+const ownsFlyover = ({ fieldsV1 }: ManagedFieldsEntry): boolean =>
+  Boolean((fieldsV1 as AnyObject | undefined)?.['f:metadata']?.['f:annotations']?.[`f:${flyoverAnnotation}`]);
+
+/** Whether that field manager stored the status of an Application from `listApplications`. */
+export const wasStoredBy = ({ metadata }: Application, manager: string | undefined): boolean =>
+  Boolean(metadata.managedFields?.some((entry) => entry.manager === manager));
+
+/** Of `managedFields`, it keeps only what `wasStoredBy` needs. */
 export async function listApplications(client: KubeClient, namespace?: string): Promise<Application[]> {
   try {
     const applications = await client.list(Application, { namespace });
     // Applications stay in memory for the whole run, and managedFields is half of their size.
-    for (const { metadata } of applications) metadata.managedFields = undefined;
+    for (const { metadata } of applications) {
+      metadata.managedFields = metadata.managedFields?.filter(ownsFlyover).map(({ manager }) => ({ manager }));
+    }
     return applications;
   } catch (error) {
     if (!hasCode(error, 404)) throw error;

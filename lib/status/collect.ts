@@ -12,14 +12,20 @@ import { hasCode, UnknownKindError } from '../kube/errors.ts';
 import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
 import { type AnnotationTarget, annotationTargetOf, withoutOwnGeneration } from './annotate-components.ts';
-import { Application } from './application.ts';
-import type { StatusConfig } from './config.ts';
+import {
+  Application,
+  detailsAnnotation,
+  flyoverAnnotation,
+  translationAnnotation,
+  valueAnnotation,
+} from './application.ts';
+import { inScope, outOfScope, type StatusConfig } from './config.ts';
+import { readConsent } from './consent.ts';
 import { kindResolver, type Membership, membershipOf } from './membership.ts';
 import { permissionHint } from './permissions.ts';
 import { addPodFailures, asUnreadyWorkload, type UnreadyWorkload } from './pod-failures.ts';
 import type { ApplicationNode, Component } from './roll-up.ts';
 import { concurrency, listMatching, selectionIndex } from './select.ts';
-import { detailsAnnotation, flyoverAnnotation, translationAnnotation, valueAnnotation } from './store.ts';
 
 interface CollectOptions {
   config: StatusConfig;
@@ -57,7 +63,7 @@ export async function collectComponents(
   const checkHealth = healthChecker(hooks, environmentOf(run), run.client.api.deadline);
 
   const queries = applications.flatMap((application) => addNode(application) ?? []);
-  const byKind = await groupByKind(queries);
+  const [byKind] = await Promise.all([groupByKind(queries), dropClosedNamespaces(queries)]);
   linkNested(applications, [...(byKind.get(Application) ?? [])]);
   byKind.delete(Application);
   await pMap(byKind, ([resource, ofKind]) => listKind(resource, [...ofKind]), { concurrency });
@@ -72,10 +78,24 @@ export async function collectComponents(
     const node: ApplicationNode = { name, namespace, leaves: [], children: [], errors: [], notes: [], override };
     result.nodes.push(node);
     try {
-      return { ...membershipOf(application, config), node };
+      return { ...membershipOf(application), node };
     } catch (error) {
       node.errors.push(messageOf(error));
       return undefined;
+    }
+  }
+
+  /** Leaving a namespace out could hide a failure in it, so each one that is dropped is an error. */
+  async function dropClosedNamespaces(queries: Query[]): Promise<void> {
+    const requestsOf = ({ node, namespaces }: Query) => namespaces.map((owner) => ({ reader: node.namespace, owner }));
+    const refusalOf = await readConsent(run, queries.flatMap(requestsOf), (failure) => result.failures.add(failure));
+    for (const query of queries) {
+      query.namespaces = requestsOf(query).flatMap((request) => {
+        const { owner } = request;
+        const error = inScope(config, owner) ? refusalOf(request) : outOfScope(`the namespace ${owner}`);
+        if (error) query.node.errors.push(error);
+        return error ? [] : owner;
+      });
     }
   }
 

@@ -16,6 +16,9 @@ export interface StatusConfig {
   warnings: string[];
 }
 
+export const outOfScope = (subject: string): string =>
+  `${subject} is not among status.namespaces in podless.yaml, or app-namespaces in ${configName}`;
+
 export const inScope = ({ namespaces }: Pick<StatusConfig, 'namespaces'>, namespace = ''): boolean =>
   namespaces.length === 0 || namespaces.includes(namespace);
 
@@ -28,7 +31,10 @@ function parsedList(text: string | undefined): unknown {
 }
 
 /** Merges podless.yaml's settings over kAppNav's ConfigMap. Only a read-only run goes on if the ConfigMap is forbidden. */
-export async function readConfig({ client, settings }: Run, readOnly: boolean): Promise<StatusConfig> {
+export async function readConfig(
+  { client, settings }: Pick<Run, 'client' | 'settings'>,
+  readOnly: boolean,
+): Promise<StatusConfig> {
   const { precedence, unknown, namespaces, configNamespace } = settings.status;
   const where = `the ConfigMap ${configNamespace}/${configName}`;
   const warnings: string[] = [];

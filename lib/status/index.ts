@@ -1,13 +1,15 @@
 import { messageOf } from '../core/errors.ts';
+import { isHealthy, Precedence } from '../health/status.ts';
 import type { HealthHook } from '../hooks/health.ts';
+import { UnknownKindError } from '../kube/errors.ts';
 import type { Outcome, Run } from '../kube/run.ts';
 import { annotateComponents } from './annotate-components.ts';
 import { type Application, idOf, listApplications, listApplicationsFrom } from './application.ts';
 import { autoCreate, listLabelledWorkloads } from './auto-create.ts';
 import { type Collect, collectComponents, collectWithPrefetch } from './collect.ts';
-import { inScope, readConfig, type StatusConfig } from './config.ts';
+import { inScope, outOfScope, readConfig, type StatusConfig } from './config.ts';
 import { type ApplicationHealth, rollUp } from './roll-up.ts';
-import { storeStatuses } from './store.ts';
+import { storeStatuses, withdrawStatuses } from './store.ts';
 
 interface StatusOptions {
   hooks: HealthHook[];
@@ -36,7 +38,7 @@ async function loadApplications(
   run: Run,
   { mode, namespace }: StatusOptions,
   loadingConfig: Promise<StatusConfig>,
-): Promise<{ live: Map<string, Application>; failures: string[] }> {
+): Promise<{ live: Map<string, Application>; others: Application[]; failures: string[] }> {
   const failures: string[] = [];
   const noteFailure = (error: unknown): undefined =>
     void failures.push(`could not list the workloads for auto-create: ${messageOf(error)}`);
@@ -48,7 +50,7 @@ async function loadApplications(
   const isInScope = ({ metadata }: Pick<Application, 'metadata'>): boolean => inScope(config, metadata.namespace);
   const live = new Map(applications.filter(isInScope).map((application) => [idOf(application.metadata), application]));
   if (workloads) failures.push(...(await autoCreate(run, workloads.filter(isInScope), live)));
-  return { live, failures };
+  return { live, others: applications.filter((application) => !isInScope(application)), failures };
 }
 
 /** One status run: list the Applications, collect their components, roll health up, and store what changed. */
@@ -62,21 +64,42 @@ export async function runStatus(run: Run, options: StatusOptions): Promise<Statu
   const collect: Collect = async (reader, applications) =>
     collectComponents(forReading(reader), applications, { config: await loadingConfig, hooks, deployed });
   const collected = await (deployed ? collectWithPrefetch(run, current, collect) : collect(run, await current));
-  const [config, { live, failures }] = await Promise.all([loadingConfig, loading]);
+  const [config, { live, others, failures }] = await Promise.all([loadingConfig, loading]);
 
   const applications = rollUp(collected.nodes, config.precedence);
 
-  const stored = mode === 'read' ? [] : await storeStatuses(run, live, applications, config.precedence.unknown);
+  const warnings = config.warnings;
+  const readFailures = [...config.failures, ...failures, ...collected.failures];
+  if (mode === 'read') return { applications, warnings, failures: readFailures };
+
+  run.log.metrics(
+    { name: 'Applications', value: applications.length },
+    { name: 'UnhealthyApplications', value: applications.filter(({ status }) => !isHealthy(status)).length },
+  );
+  const stored = await storeStatuses(run, [...live.values()], applications, config.precedence.unknown);
+  const withdrawn = await withdrawStatuses(run, others, outOfScope('its namespace'), config.precedence);
   // With the setting off the function has no permission to patch components, so only the CLI can remove annotations.
-  const annotates = mode === 'write' || (deployed && run.settings.status.annotateComponents);
+  const annotates = !deployed || run.settings.status.annotateComponents;
   const annotated = annotates
     ? await annotateComponents(run, collected.annotationTargets, collected.failures.size === 0).catch((error) => [
         `could not annotate components: ${messageOf(error)}`,
       ])
     : [];
-  return {
+  return { applications, warnings, failures: [...readFailures, ...stored, ...withdrawn, ...annotated] };
+}
+
+/** For an uninstall: sets every status that the project stored to unknown. Throws if one cannot be written. */
+export async function withdrawAll(run: Run): Promise<void> {
+  const applications = await listApplications(run.client).catch((error) => {
+    if (error instanceof UnknownKindError) return [];
+    throw error;
+  });
+  const { precedence, unknown } = run.settings.status;
+  const [failure] = await withdrawStatuses(
+    run,
     applications,
-    warnings: config.warnings,
-    failures: [config.failures, failures, [...collected.failures], stored, annotated].flat(),
-  };
+    'podless was uninstalled',
+    new Precedence(precedence, unknown),
+  );
+  if (failure) throw new Error(failure);
 }

@@ -12,7 +12,6 @@ import { apiVersionOf, groupKind, groupOf } from '../kube/objects.ts';
 import { builtInKindNamed } from '../kube/rest-mapper.ts';
 import { type LabelRequirement, printSelector, requirementsOf } from '../kube/selectors.ts';
 import { Application, type ComponentKind, isApplication, isNamespaceName, otherNamespacesOf } from './application.ts';
-import { inScope, type StatusConfig } from './config.ts';
 
 /** The kinds, namespaces and labels of an Application's components. */
 export interface Membership {
@@ -41,7 +40,7 @@ function checkedRequirements({ spec }: Application): LabelRequirement[] {
 }
 
 /** Throws if the spec is invalid or cannot match anything. */
-export function membershipOf(application: Application, config: StatusConfig): Membership {
+export function membershipOf(application: Application): Membership {
   const { metadata, spec } = application;
   const requirements = checkedRequirements(application);
   if (requirements.length === 0) throw new Error('spec.selector is absent or empty, and so matches nothing');
@@ -53,7 +52,7 @@ export function membershipOf(application: Application, config: StatusConfig): Me
   const others = otherNamespacesOf(application);
   const invalid = others.find((name) => !isNamespaceName(name));
   if (invalid) throw new Error(`kappnav.component.namespaces: "${invalid}" is not the name of a namespace`);
-  const namespaces = [...new Set([metadata.namespace as string, ...others])].filter((name) => inScope(config, name));
+  const namespaces = [...new Set([metadata.namespace as string, ...others])];
   return { kinds, namespaces, requirements };
 }
 

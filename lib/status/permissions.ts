@@ -34,6 +34,8 @@ const rule = (apiGroups: string[], resources: string[], ...verbs: string[]): Rul
   verbs,
 });
 
+const readsConfig: RuleAccess = { ...rule([''], ['configmaps'], 'get'), resourceNames: [configName] };
+
 function secretPermissions({ status }: Settings): RuleAccess[] {
   const secrets = rule([''], ['secrets'], 'list');
   if (!status.secrets) return [];
@@ -69,16 +71,17 @@ export function statusPermissions(settings: Settings, knownGroups: string[] = []
     rule(groups, ['*'], 'list'),
     rule(['apiextensions.k8s.io'], ['customresourcedefinitions'], 'get'),
     rule(['storage.k8s.io'], ['storageclasses'], 'get'),
-    { ...rule([''], ['configmaps'], 'get'), resourceNames: [configName] },
+    readsConfig,
     rule([''], ['events'], 'get', 'create', 'patch'),
     ...secretPermissions(settings),
     ...annotationPermissions(settings, groups),
   ];
 }
 
-/** The page reads the stored statuses, and the time of the last run from the Lease of `status`. */
+/** The page reads the stored statuses, the namespaces in scope, and the time of the last run from the Lease of `status`. */
 export const pagePermissions = ({ name }: Settings): RuleAccess[] => [
   rule([applicationGroup], ['applications'], 'list'),
+  readsConfig,
   { ...rule(['coordination.k8s.io'], ['leases'], 'get'), resourceNames: ['status'], namespace: stateNamespace(name) },
 ];
 

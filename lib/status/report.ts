@@ -27,3 +27,9 @@ export interface ClusterReport {
   /** Why the last run failed, if it did. */
   failure?: string;
 }
+
+/** An Application stores the reasons of this many components, the worst ones. */
+export const maxStoredReasons = 30;
+
+export const invalidLink =
+  'This link is incomplete, or has been replaced. Get a new one with "npx serverless page-url", or from "podless dev".';

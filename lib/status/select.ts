@@ -58,7 +58,7 @@ interface SelectOptions<T> {
 export const concurrency = 8;
 /** Beyond this, one list of the whole cluster is quicker than one for each namespace. */
 const maxNamespaceLists = 8;
-const maxQueryValues = 100;
+export const maxQueryValues = 100;
 
 /** The narrowest selector that every one of the selections implies. */
 function commonSelector(selections: Selection[]): LabelSelector {

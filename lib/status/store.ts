@@ -1,21 +1,26 @@
 import pMap from 'p-map';
 import { messageOf } from '../core/errors.ts';
 import { jsonEqual } from '../core/json.ts';
-import { type Health, isBroken, isHealthy } from '../health/status.ts';
+import { type Health, isBroken, isHealthy, type Precedence } from '../health/status.ts';
 import { objectPath } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import { groupOf } from '../kube/objects.ts';
 import { recordEvent } from '../kube/record-event.ts';
 import type { Run } from '../kube/run.ts';
-import { Application, type ComponentStatus, idOf, isApplication } from './application.ts';
+import {
+  Application,
+  type ComponentStatus,
+  detailsAnnotation,
+  flyoverAnnotation,
+  idOf,
+  isApplication,
+  translationAnnotation,
+  valueAnnotation,
+  wasStoredBy,
+} from './application.ts';
+import { maxStoredReasons } from './report.ts';
 import type { ApplicationHealth } from './roll-up.ts';
 import { concurrency } from './select.ts';
-
-export const valueAnnotation = 'kappnav.status.value';
-export const flyoverAnnotation = 'kappnav.status.flyover';
-export const translationAnnotation = 'kappnav.status.flyover.nls';
-/** Holds `Details`, which the page needs and the Application's schema has no field for. */
-export const detailsAnnotation = 'podless.dev/status-details';
 
 interface Details {
   format: 1;
@@ -24,9 +29,8 @@ interface Details {
   reasons: Record<string, string>;
 }
 
-// With the longest names and reasons, these keep the status under 500 KiB and the annotations under 128 KiB.
+// With the longest names and reasons, this and `maxStoredReasons` keep the status and the annotations within their limits.
 const maxStoredComponents = 500;
-const maxStoredReasons = 30;
 
 /** kAppNav's console takes the first item of the translation as a message key, and falls back on the flyover. */
 export const healthAnnotations = ({ status, reason }: Health): Record<string, string> => ({
@@ -61,7 +65,7 @@ export const storedComponents = ({ components }: ApplicationHealth): ComponentSt
  * checkpoint is needed, since the next run finds the same differences.
  */
 export async function writeEach<T>(
-  { deadline, log }: Run,
+  { deadline }: Run,
   items: T[],
   describe: (item: T) => string,
   write: (item: T) => Promise<unknown>,
@@ -73,7 +77,8 @@ export async function writeEach<T>(
     else await write(item).catch((error) => failures.push(`${describe(item)}: ${messageOf(error)}`));
   }
   await pMap(items, attempt, { concurrency });
-  if (left > 0) log.warn(`out of time; ${left} writes are left for the next run`);
+  // A run that leaves old statuses in place must not count as a successful one.
+  if (left > 0) failures.push(`out of time; ${left} writes are left for the next run`);
   return failures.sort();
 }
 
@@ -171,18 +176,32 @@ async function writeChange(run: Run, change: Change): Promise<void> {
   }
 }
 
-/** Writes the annotations and status of each Application on which they differ, and returns the failures. */
+/** Writes the annotations and status of each Application on which they differ, in order. Returns the failures. */
 export function storeStatuses(
   run: Run,
-  live: Map<string, Application>,
+  live: Application[],
   results: ApplicationHealth[],
   unknown: string,
 ): Promise<string[]> {
-  const changes = results.flatMap((health) => changeFor(live.get(idOf(health)) as Application, health, unknown) ?? []);
-  run.log.metrics(
-    { name: 'Applications', value: results.length },
-    { name: 'UnhealthyApplications', value: results.filter(({ status }) => !isHealthy(status)).length },
-  );
+  const byId = new Map(live.map((application) => [idOf(application.metadata), application]));
+  const changes = results.flatMap((health) => changeFor(byId.get(idOf(health)) as Application, health, unknown) ?? []);
   const describe = ({ health }: Change): string => `could not store the status of ${idOf(health)}`;
   return writeEach(run, changes, describe, (change) => writeChange(run, change));
+}
+
+/**
+ * Sets the status to unknown on Applications that this project no longer checks, or they would keep their last one for
+ * ever. A status that another project or controller stored is left alone. Returns the failures.
+ */
+export function withdrawStatuses(
+  run: Run,
+  unchecked: Application[],
+  why: string,
+  precedence: Precedence,
+): Promise<string[]> {
+  const { unknown: status } = precedence;
+  const health = { status, reason: `not checked: ${why}`, rank: precedence.rank(status), ready: 0, components: [] };
+  const ours = unchecked.filter((application) => wasStoredBy(application, run.client.api.scope.fieldManager));
+  const results = ours.map(({ metadata: { name, namespace = '' } }) => ({ name, namespace, ...health }));
+  return storeStatuses(run, ours, results, status);
 }

@@ -231,6 +231,22 @@ test.each([
   expect(healthOf(object)).toEqual({ status, reason: expect.stringContaining(reason) });
 });
 
+test.each([
+  ['PostgresCluster', 'Normal', 'Problem'],
+  ['Job', 'In Progress', 'In Progress'],
+  ['TaskRun', 'In Progress', 'In Progress'],
+  [undefined, 'In Progress', 'In Progress'],
+])(
+  'a Pod that is never restarted, and whose controller is a %s, is %s when Ready and %s when it crashes',
+  (kind, ...expected) => {
+    const crashing = crashingPod('p', 'n', { ownerReferences: [{ kind: kind ?? 'Other', controller: Boolean(kind) }] });
+    const healthWith = (status) => healthOf({ ...crashing, spec: { restartPolicy: 'Never' }, status }).status;
+    expect([{ phase: 'Running', conditions: [condition('Ready', 'True')] }, crashing.status].map(healthWith)).toEqual(
+      expected,
+    );
+  },
+);
+
 test('a reason is one short line, without the token of a webhook', () => {
   const message = `failed calling webhook:\n\tPost "https://a.example/validate/prod/pdl_${'k'.repeat(32)}" ${'trace '.repeat(9999)}`;
   const { reason } = healthOf(deployment(having(condition('ReplicaFailure', 'True', 'FailedCreate', { message }))));

@@ -74,6 +74,93 @@ test.each([
     thing(having(ready), { annotations: { 'example.com/paused': 'false' } }),
     'Normal',
   ],
+  ['a failed member', thing({ ...having(ready), members: [{ phase: 'Running' }, { phase: 'Failed' }] }), 'Warning'],
+  ['a pending part', thing({ phase: 'Running', storage: { phase: 'Pending' } }), 'In Progress'],
+  ['a pending aspect', thing({ ...having(ready), backupState: 'Pending' }), 'In Progress'],
+  ['an unhealthy member', thing({ phase: 'Running', nodes: [{ healthy: true }, { healthy: false }] }), 'In Progress'],
+  ['a part that is not Ready', thing({ ...having(ready), db: having(condition('Ready', 'False')) }), 'In Progress'],
+  ['an error in a part', thing({ ...having(ready), targets: [{ error: 'no route to host' }] }), 'Warning'],
+  ['a false StorageReady', thing(having(ready, condition('StorageReady', 'False'))), 'In Progress'],
+  ['an optional part that is off', thing(having(ready, condition('TLSReady', 'False', 'NotRequired'))), 'Normal'],
+  ['a disabled part', thing({ ...having(ready), metrics: { state: 'Disabled' } }), 'Normal'],
+  ['a replica at work', thing({ ...having(ready), members: [{ state: 'Replicating' }] }), 'Normal'],
+  ['no update available', thing(having(ready, condition('UpdateAvailable', 'False'))), 'Normal'],
+  ['a failed run in its history', thing({ ...having(ready), recentRuns: [{ phase: 'Failed' }] }), 'Normal'],
+  ['a count of failures', thing({ ...having(ready), summary: { passed: 9, failed: 1 } }), 'Warning'],
+  ['a list of failures', thing({ phase: 'Active', failedTargets: ['a'] }), 'Problem'],
+  ['no failures, and a limit on them', thing({ phase: 'Active', failed: 0, maxFailed: 3, failedNodes: [] }), 'Normal'],
+  ['unavailable replicas', thing({ ...having(ready), unavailableReplicas: 1 }), 'In Progress'],
+  [
+    'a retry that succeeded',
+    thing({ phase: 'Succeeded', failed: 2, steps: [{ phase: 'Failed' }] }, { kind: 'Workflow' }),
+    'Normal',
+  ],
+  ['an end with failures', thing({ phase: 'Completed', errors: 2 }, { kind: 'Restore' }), 'Problem'],
+  ['Synced alone', thing(having(condition('Synced', 'True', 'ReconcileSuccess'))), 'Pending'],
+  ['Synced beside a good phase', thing({ phase: 'Active', ...having(condition('Synced', 'True')) }), 'Normal'],
+  ['Running alone', thing(having(condition('Running', 'True', 'Running'))), 'In Progress'],
+  ['Running, and done', thing(having(condition('Running', 'True', 'Successful'))), 'Normal'],
+  [
+    'an earlier success, and a Running that means reconciling',
+    thing(
+      having(
+        condition('Successful', 'True'),
+        condition('Running', 'True', 'Running', { message: 'Running reconciliation' }),
+      ),
+    ),
+    'In Progress',
+  ],
+  ['one absent trouble', thing(having(condition('CatalogSourcesUnhealthy', 'False', 'AllHealthy'))), 'Pending'],
+  [
+    'one absent trouble, and a healthy dependency',
+    thing({ ...having(condition('SourcesUnhealthy', 'False')), sources: [{ healthy: true }] }),
+    'Pending',
+  ],
+  [
+    'neither work nor errors',
+    thing(having(condition('Degraded', 'False'), condition('Progressing', 'False'))),
+    'Normal',
+  ],
+  ...[
+    ['Cluster in healthy state', 'Normal'],
+    ['Provisioning has completed successfully', 'Normal'],
+    ['3 of 3 members are running', 'Normal'],
+    ['2 of 3 members are running', 'In Progress'],
+    ['Promoting a replica that is ready', 'In Progress'],
+    ['The active instance is being restarted', 'In Progress'],
+    ['Running, but a restart is required', 'In Progress'],
+    ['The primary is up and running, and its replica in the second zone has failed to start', 'Problem'],
+  ].map(([phase, status]) => [`the state "${phase}"`, thing({ phase }), status]),
+  [
+    'a failure of an older generation',
+    thing(having({ ...ready, observedGeneration: 2 }, condition('Degraded', 'True', 'Bad', { observedGeneration: 1 }))),
+    'Normal',
+  ],
+  [
+    'a parent that refused an older generation',
+    thing({
+      parents: [
+        having(condition('Accepted', 'True', 'Accepted', { observedGeneration: 2 })),
+        having(condition('Accepted', 'False', 'NotAllowed', { observedGeneration: 1 })),
+      ],
+    }),
+    'Normal',
+  ],
+  [
+    'a part of an older generation',
+    thing({ ...having(ready), rollout: { phase: 'Failed', observedGeneration: 1 } }),
+    'Normal',
+  ],
+  [
+    'only parents of an older generation',
+    thing({ parents: [having(condition('Accepted', 'True', 'Accepted', { observedGeneration: 1 }))] }),
+    'In Progress',
+  ],
+  [
+    'an old Ready beside a current Synced',
+    thing(having({ ...ready, observedGeneration: 1 }, condition('Synced', 'True', 'Ok', { observedGeneration: 2 }))),
+    'In Progress',
+  ],
 ])('a custom object with %s', (_title, object, status) => {
   expect(healthOf(object).status).toBe(status);
 });
@@ -81,6 +168,14 @@ test.each([
 test("the reason is in the controller's words", () => {
   const failing = condition('Ready', 'False', 'IssuerNotFound', { message: 'no Issuer "acme"' });
   expect(healthOf(thing(having(failing))).reason).toBe('Ready is False: IssuerNotFound: no Issuer "acme"');
+});
+
+test('the reason names the part that is in trouble', () => {
+  const status = {
+    ...having(ready),
+    listeners: [{ name: 'https', ...having(condition('Ready', 'False', 'Invalid')) }],
+  };
+  expect(healthOf(thing(status)).reason).toBe('listeners[https]: Ready is False: Invalid');
 });
 
 const word = fc.constantFrom(
@@ -104,6 +199,27 @@ describe('for any conditions', () => {
         expect(healthOf(thing(having(...list.toReversed()))).status).toBe(healthOf(thing(having(...list))).status);
       }),
       { numRuns: 5000 },
+    );
+  });
+
+  test('a failed or unready part keeps an object from being healthy, at any depth', async () => {
+    const troubles = fc.constantFrom(
+      { phase: 'Failed' },
+      { state: 'Pending' },
+      { ready: false },
+      { failed: 1 },
+      having(condition('Ready', 'False')),
+    );
+    await fc.assert(
+      fc.property(
+        conditions,
+        troubles,
+        fc.array(fc.boolean(), { minLength: 1, maxLength: 3 }),
+        (list, trouble, steps) => {
+          const nested = steps.reduce((part, inList) => ({ part: inList ? [{ ready: true }, part] : part }), trouble);
+          expect(isHealthy(healthOf(thing({ ...having(...list), ...nested })).status)).toBe(false);
+        },
+      ),
     );
   });
 
@@ -145,14 +261,14 @@ test('a status of any shape gets an answer, and is left as it was', async () => 
 
 describe.skipIf(!dataFolder)("Argo CD's labelled objects", () => {
   test.each([
-    ['the groups that the rule was tuned to', false],
-    ['the groups that were held out', true],
-  ])('%s meet the targets', (_title, heldOut) => {
+    ['the groups that the rule was tuned to', false, [76, 2, 24]],
+    ['the groups that were held out', true, [82, 6, 17]],
+  ])('%s meet their bounds', (_title, heldOut, [leastAgreement, mostFalseHealthy, mostMissed]) => {
     const { agreement, falseHealthy, missed } = score(
       labelledCases('custom').filter((labelled) => (partOf(labelled) === heldOutPart) === heldOut),
     );
-    expect(agreement).toBeGreaterThanOrEqual(75);
-    expect(falseHealthy).toBeLessThanOrEqual(7);
-    expect(missed).toBeLessThanOrEqual(28);
+    expect(agreement).toBeGreaterThanOrEqual(leastAgreement);
+    expect(falseHealthy).toBeLessThanOrEqual(mostFalseHealthy);
+    expect(missed).toBeLessThanOrEqual(mostMissed);
   });
 });

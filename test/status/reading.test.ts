@@ -1,13 +1,22 @@
 import { describe, expect, test, vi } from 'vitest';
-import { ConfigMap, Secret } from '../../lib/kube/kinds.ts';
+import { ConfigMap, Namespace, Secret } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { configMap, crd, createNamespace, deployment } from '../support/objects.ts';
-import { application, crashingPod, nested, of, rolledOut, runningPod, service, web } from './objects.ts';
+import { application, condition, crashingPod, nested, of, rolledOut, runningPod, service, web } from './objects.ts';
 import { cluster, create, edit, get, members, ns, proxy, runOnce, saying, useStatusRuns } from './runs.ts';
 
 const statusless = crd('Policy', { plural: 'policies' });
 statusless.spec.versions[0].subresources = undefined;
-useStatusRuns([statusless, crd('Database', { versions: ['v1', 'v2'] }), crd('Application', { group: 'argoproj.io' })]);
+const sealed = crd('Sealed');
+sealed.spec.versions[0].additionalPrinterColumns = [
+  { name: 'Synced', type: 'string', jsonPath: '.status.conditions[0].status' },
+];
+useStatusRuns([
+  statusless,
+  sealed,
+  crd('Database', { versions: ['v1', 'v2'] }),
+  crd('Application', { group: 'argoproj.io' }),
+]);
 
 describe('membership', () => {
   test("follows Kubernetes' selectors, but an empty one matches nothing", async () => {
@@ -110,11 +119,49 @@ describe('membership', () => {
       ),
       { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'role', ...of(ns) } },
     );
-    expect(members((await runOnce({ namespaces: [ns, named, unnamed] }))[ns])).toEqual([
-      'ClusterRole role',
-      'Service named',
-      'Service own',
-    ]);
+    const found = await runOnce({ namespaces: [ns, named, unnamed], share: { [named]: [ns], [barred]: ['*'] } });
+    expect(members(found[ns])).toEqual(['ClusterRole role', 'Service named', 'Service own']);
+    expect(found[ns]).toMatchObject(saying('Unknown', `the namespace ${barred} is not among status.namespaces`));
+  });
+
+  test('learns nothing of a namespace that does not share its status, not even whether it exists', async () => {
+    const other = await createNamespace(cluster.client);
+    const naming = (name) => ({ annotations: { 'kappnav.component.namespaces': name } });
+    await create(
+      application('a', ns, ['Pod', nested], naming(other)),
+      application('guess', ns, ['Pod'], naming('absent')),
+      runningPod('own', ns, of('a')),
+      crashingPod('payroll', other, of('a')),
+      application('payroll', other, ['Pod'], of('a')),
+    );
+    const run = (more = {}) => runOnce({ namespaces: [ns, other, 'absent'], ...more });
+    const shareWith = (readers) =>
+      cluster.client.patch(
+        Namespace,
+        { name: other },
+        { metadata: { annotations: { 'podless.dev/share-status-with': readers } } },
+      );
+    const refused = saying('Unknown', `add ${ns} to that namespace's annotation podless.dev/share-status-with`);
+    const all = ['Application payroll', 'Pod own', 'Pod payroll'];
+
+    const first = await run();
+    expect(first).toMatchObject({ a: refused, failures: [] });
+    expect(first.guess.reason).toBe(first.a.reason.replaceAll(other, 'absent'));
+    expect(members((await run({ share: { [other]: [ns] } })).a)).toEqual(all);
+    for (const readers of [`someone, ${ns}`, '*']) {
+      await shareWith(readers);
+      expect(members((await run()).a)).toEqual(all);
+    }
+
+    proxy.inject(({ url }) => url.startsWith('/api/v1/namespaces?'), { code: 400 });
+    expect(await run()).toMatchObject({
+      a: { ...saying('Unknown', 'injected 400'), components: [{ name: 'own' }] },
+      failures: [expect.stringContaining('share their status')],
+    });
+
+    await shareWith(`${ns}-2`);
+    expect((await run()).a).toMatchObject(refused);
+    expect(JSON.stringify(await get(Application, 'a'))).not.toContain('payroll');
   });
 
   test("an Application holds its namesake elsewhere and Argo CD's, but not itself nor one that opts out", async () => {
@@ -136,7 +183,7 @@ describe('membership', () => {
         status: { health: { status: 'Healthy' } },
       },
     );
-    const { applications } = await runOnce({ namespaces: [ns, other] });
+    const { applications } = await runOnce({ namespaces: [ns, other], share: { [other]: [ns] } });
     expect(applications.find(({ name, namespace }) => name === 'a' && namespace === ns)).toMatchObject({
       status: 'Normal',
       components: [{ name: 'a', namespace: other }, { name: 'argo' }],
@@ -203,6 +250,20 @@ describe('health', () => {
       application('b', ns, ['Database.example.com']),
     );
     expect(await runOnce()).toMatchObject({ a: { status: 'Normal' }, b: saying('Pending', 'has not reported') });
+  });
+
+  test('Synced alone is healthy only for a kind whose CRD shows it in place of Ready', async () => {
+    const status = { conditions: [condition('Synced', 'True')] };
+    await create(
+      { ...custom('Sealed', 'a'), status },
+      { ...custom('Database', 'b'), status },
+      application('a', ns, ['Sealed.example.com']),
+      application('b', ns, ['Database.example.com']),
+    );
+    expect(await runOnce()).toMatchObject({
+      a: { status: 'Normal' },
+      b: saying('Pending', 'nothing says that it is ready'),
+    });
   });
 
   test('a StatefulSet is a Problem when its Pod crash-loops', async () => {

@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { Deadline } from '../../lib/core/deadline.ts';
 import { Deployment, Event, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
+import { runStatus, withdrawAll } from '../../lib/status/index.ts';
 import { writeEach } from '../../lib/status/store.ts';
 import { configMap, crd, createNamespace } from '../support/objects.ts';
 import { testRun } from '../support/run.ts';
@@ -110,13 +111,49 @@ describe('output', () => {
     expect(proxy.writes().map(({ url }) => url)).toEqual([expect.stringContaining('/refused/status')]);
   });
 
-  test('what the deadline leaves unwritten is no failure', async () => {
+  test('what the deadline leaves unwritten fails the run, so that old statuses do not pass for checked', async () => {
     const write = vi.fn(async () => {});
-    expect(await writeEach({ ...testRun(cluster.client), deadline: new Deadline(0) }, [1, 2], String, write)).toEqual(
-      [],
-    );
+    expect(await writeEach({ ...testRun(cluster.client), deadline: new Deadline(0) }, [1, 2], String, write)).toEqual([
+      'out of time; 2 writes are left for the next run',
+    ]);
     expect(write).not.toHaveBeenCalled();
   });
+
+  test.each([
+    [
+      'kappnav-config',
+      () =>
+        cluster.client
+          .apply(configMap('kappnav-config', ns, { 'app-namespaces': 'elsewhere' }))
+          .then(() => runOnce({ namespaces: undefined })),
+    ],
+    ['the settings', () => runOnce({ namespaces: ['elsewhere'] })],
+    ['an uninstall', () => withdrawAll(testRun(proxy.client, { name: ns }))],
+  ])(
+    'an Application that is left out by %s turns Unknown, unless another project checks it',
+    async (_title, leaveOut) => {
+      await create(application('theirs', ns, ['Service']), service('t', ns, of('theirs')));
+      await runStatus(testRun(cluster.client, { name: 'other', status: { namespaces: [ns] } }), {
+        hooks: [],
+        mode: 'write',
+      });
+      await create(application('ours', ns, ['Service']), service('o', ns, of('ours')));
+      await runOnce();
+      await leaveOut();
+      expect(await get(Application, 'ours')).toMatchObject({
+        metadata: { annotations: { 'kappnav.status.value': 'Unknown' } },
+        status: {
+          components: [],
+          conditions: [{ type: 'Ready', status: 'Unknown', message: expect.stringMatching(/^not checked: /) }],
+        },
+      });
+      expect((await get(Application, 'theirs')).status.conditions).toMatchObject([{ status: 'True' }]);
+      proxy.requests = [];
+      await leaveOut();
+      expect(proxy.writes()).toEqual([]);
+      expect((await runOnce()).ours.status).toBe('Normal');
+    },
+  );
 
   test('a component that cannot be cleared is reported, and cleared by the next run', async () => {
     await create(application('a', ns, ['Service']), service('s', ns, of('a')));

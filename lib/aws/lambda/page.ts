@@ -9,7 +9,7 @@ import { messageOf } from '../../core/errors.ts';
 import { withoutTokens } from '../../core/redact.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { beforeDeadline } from '../../core/time-limit.ts';
-import { contentSecurityPolicy, pageDocument, scriptFile } from '../../status/page/document.ts';
+import { contentSecurityPolicy, invalidLinkDocument, pageDocument, scriptFile } from '../../status/page/document.ts';
 import { readReport } from '../../status/page/read.ts';
 import { type Bundle, clientFor } from './bundle.ts';
 import {
@@ -41,6 +41,22 @@ function keepPrivate(script: string): MiddlewareObj<HttpEvent, HttpResult> {
   return { after: addHeaders, onError: addHeaders };
 }
 
+const html = (body: string, statusCode = 200): HttpResult => ({
+  statusCode,
+  headers: { 'content-type': 'text/html; charset=utf-8' },
+  body,
+});
+
+/** A person who opens a bad link gets a sentence. The page's own requests for data still get JSON. */
+const explainBadLink: MiddlewareObj<HttpEvent, HttpResult> = {
+  onError(request) {
+    const { statusCode = 0 } = request.response ?? {};
+    if ([403, 404].includes(statusCode) && request.event.headers?.accept?.includes('text/html')) {
+      request.response = html(invalidLinkDocument(), statusCode);
+    }
+  },
+};
+
 async function reportOn(settings: Settings, context: Context): Promise<HttpResult> {
   const deadline = new Deadline(Math.min(clusterTimeoutMs, context.getRemainingTimeInMillis() * 0.8));
   try {
@@ -59,17 +75,14 @@ export function page({ clusters, directory }: Bundle): HttpHandler {
   async function answer({ route, requestContext }: RoutedEvent, context: Context): Promise<HttpResult> {
     if (!/^(GET|HEAD)$/.test(requestContext.http.method)) throw new HttpError(405, 'the status page is read-only');
     const path = route.segments.join('/');
-    if (path === '') {
-      const body = pageDocument(route.settings.name, clusters, script);
-      return { statusCode: 200, headers: { 'content-type': 'text/html; charset=utf-8' }, body };
-    }
+    if (path === '') return html(pageDocument(route.settings.name, clusters, script));
     const asked = clusters.find(({ cluster }) => path === `clusters/${cluster.name}`);
     if (!asked) throw new HttpError(404, 'there is no such page');
     return reportOn(asked, context);
   }
 
   // Responses are compressed here, because API Gateway compresses nothing and Lambda returns at most 6 MiB.
-  return httpFunction('page', clusters, [keepPrivate(script)])
+  return httpFunction('page', clusters, [keepPrivate(script), explainBadLink])
     .use(httpContentNegotiation({ availableEncodings: ['gzip'], failOnMismatch: false }))
     .use(httpContentEncoding())
     .handler(answer);

@@ -1,6 +1,6 @@
 import type { Pod } from '../../kube/kinds.ts';
 import type { AnyObject } from '../../kube/objects.ts';
-import { conditionIs, explain, listOf } from '../conditions.ts';
+import { conditionIs, explain, listOf, runsOnce } from '../conditions.ts';
 import { type Health, result } from '../status.ts';
 
 type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
@@ -24,20 +24,26 @@ function crashed({ name, ready, state, lastState }: ContainerStatus): string | u
   return explain(`container ${name}`, looping && 'CrashLoopBackOff', how);
 }
 
+/** An operator that replaces its own Pods often sets `restartPolicy: Never` on ones that are meant to keep running. */
+function isBatchPod({ spec, metadata }: AnyObject): boolean {
+  const controller = metadata?.ownerReferences?.find((owner) => owner.controller);
+  return (spec?.restartPolicy ?? 'Always') !== 'Always' && (!controller || runsOnce(controller));
+}
+
 function unfinishedPodHealth(pod: AnyObject): Health {
   const containers = containersOf(pod);
-  const runsOnce = (pod.spec?.restartPolicy ?? 'Always') !== 'Always';
+  const runsToCompletion = isBatchPod(pod);
   const stuck = containers.map(cannotStart).find(Boolean);
   if (stuck) return result('Problem', stuck);
   // A Pod that runs once is expected to retry, and its Job says when it has failed.
   const crash = containers.map(crashed).find(Boolean);
-  if (crash) return result(runsOnce ? 'In Progress' : 'Problem', crash);
+  if (crash) return result(runsToCompletion ? 'In Progress' : 'Problem', crash);
   if (pod.status?.phase !== 'Running') {
     const unscheduled = conditionIs(pod, 'PodScheduled', 'False');
     const waiting = containers.find(({ state }) => state?.waiting?.reason)?.state?.waiting?.reason;
     return result('Pending', explain(unscheduled?.reason ?? waiting ?? 'not started yet', unscheduled?.message));
   }
-  if (runsOnce) return result('In Progress', 'running to completion');
+  if (runsToCompletion) return result('In Progress', 'running to completion');
   if (conditionIs(pod, 'Ready', 'True')) return result('Normal', 'running and ready');
   return result('In Progress', explain('running, but not ready', conditionIs(pod, 'Ready', 'False')?.message));
 }

@@ -9,7 +9,7 @@ const vocabulary = {
     unschedulable insufficient unsuccessful unrecoverable exception bad offline disconnected not_found does_not_exist
     not_allowed not_permitted not_supported not_valid not_accepted cancelled canceled killed dead problem*
     limit_reached violat* non_compliant terminal blocked mismatch* evicted oom`,
-  caution: 'warn* yellow partial* inconclusive fallback impaired unstable',
+  caution: 'warn* yellow partial* fallback impaired unstable',
   pause: 'pause paused suspend suspended hibernated hibernating hibernation stopped halted sleeping on_hold',
   busy: `pending progress* inprogress wait* await* queued new init initial initiali*ing initiali*ation submitted requested
     started startup reconciling creating updating upgrading deleting terminating provisioning deploying installing
@@ -21,7 +21,8 @@ const vocabulary = {
     latest current idle in_service in_use alive reachable compliant released promoted loaded`,
   lacking: `not no non never unready unavailable unsynced unbound unresolved inactive incomplete missing out_of down`,
   // Words that end in -ing but name no activity in progress.
-  noun: 'running serving passing missing working listening streaming binding routing monitoring logging networking mapping',
+  noun: `running serving passing missing working listening streaming binding routing monitoring logging networking mapping
+    replicating watching following leading receiving forwarding accepting enforcing polling`,
 };
 
 type Patterns = Record<keyof typeof vocabulary, RegExp>;
@@ -41,20 +42,45 @@ const wordsOf = (text: string): string =>
     .toLowerCase();
 
 const negatedError =
-  /\b(no|not|non|without|zero|0) (\w+ )?(err|fail|conflict|degrad|warn|paus|suspend|fallback|problem)\w*/g;
+  /\b(no|not|non|without|zero|0) (\w+ )?(err|fail|conflict|degrad|warn|paus|suspend|fallback|problem)\w*|\brecovered from .*/g;
+
+/** An optional feature that is switched off lacks nothing. */
+const unused = /\bnot (required|needed|applicable|enabled|requested|used|in use)\b/g;
+
+/** Such as `2/3 ready` or `2 of 3 members are running`. */
+function fallsShort(text: string): boolean {
+  const [, have, want] = /\b(\d{1,9}) ?(?:\/|of|out of) ?(\d{1,9})\b/.exec(text.slice(0, 300)) ?? [];
+  return Number(have) < Number(want);
+}
+
+/** In a sentence, one good word proves nothing if any other tells of work, a condition or a reservation. */
+function classifySentence(words: string, has: Patterns): Meaning | undefined {
+  if (/\b(but|except|however|only|needs?|requires?|required|must|should)\b/.test(words)) return 'lacking';
+  if (/\b(being|will|until|before|once)\b/.test(words)) return 'busy';
+  const hasEnded = /\b(completed?|succeeded|successful(ly)?|finished|done)$/.test(words);
+  const isWorking = has.busy.test(words) || words.split(' ').some((word) => isActivity(word, has));
+  return isWorking && !hasEnded ? 'busy' : undefined;
+}
+
+const isActivity = (word: string, has: Patterns): boolean => /\w{3}ing$/.test(word) && !has.noun.test(word);
 
 function classify(text: string, has: Patterns): Meaning {
-  const words = wordsOf(text).replace(negatedError, 'ok');
+  const words = wordsOf(text).replace(negatedError, 'ok').replace(unused, 'unused');
   if (has.failure.test(words)) return 'failure';
   if (has.pause.test(words)) return 'pause';
   if (has.caution.test(words)) return 'caution';
   if (has.lacking.test(words)) return has.busy.test(words) ? 'busy' : 'lacking';
+  if (fallsShort(text)) return 'lacking';
+  const ofSentence = /\S \S+ \S/.test(text.slice(0, 300)) && classifySentence(words, has);
+  return ofSentence || classifyName(words, has);
+}
+
+function classifyName(words: string, has: Patterns): Meaning {
   const first = words.split(' ', 1)[0] as string;
   const last = words.slice(words.lastIndexOf(' ') + 1);
-  const isActivity = (word: string): boolean => /\w{3}ing$/.test(word) && !has.noun.test(word);
   // The last word carries the sense, as in `ProvisioningSucceeded`, unless a preposition governs it: `WaitingForReady`.
-  if (has.good.test(last) && !/\b(for|until|to be|awaiting)\b/.test(words)) return 'good';
-  if (has.busy.test(words) || isActivity(first) || isActivity(last)) return 'busy';
+  if (has.good.test(last) && !/\b(for|until|to(?! date)|awaiting)\b/.test(words)) return 'good';
+  if (has.busy.test(words) || isActivity(first, has) || isActivity(last, has)) return 'busy';
   return has.good.test(words) ? 'good' : 'none';
 }
 

@@ -1,24 +1,33 @@
 import * as z from 'zod/mini';
 import { stateNamespace } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
+import { isHealthy } from '../../health/status.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Lease } from '../../kube/kinds.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../../kube/run.ts';
-import { type Application, type ComponentStatus, idOf, listApplications } from '../application.ts';
-import { inScope } from '../config.ts';
+import {
+  type Application,
+  type ComponentStatus,
+  detailsAnnotation,
+  idOf,
+  listApplications,
+  valueAnnotation,
+} from '../application.ts';
+import { inScope, readConfig } from '../config.ts';
 import type { ApplicationView, ClusterReport, ComponentView } from '../report.ts';
 import { byRankAndName } from '../roll-up.ts';
-import { detailsAnnotation, valueAnnotation } from '../store.ts';
 import { rootsOf } from '../view.ts';
 
 // The annotation is untrusted: anyone who can edit an Application can change it.
 const detailsSchema = z.object({ format: z.literal(1), rank: z.number(), reasons: z.record(z.string(), z.string()) });
 
+const lastRank = Number.MAX_SAFE_INTEGER;
+
 function detailsOf({ metadata }: Application): { rank: number; reasons: Record<string, string> } {
   try {
     return detailsSchema.parse(JSON.parse(metadata.annotations?.[detailsAnnotation] ?? ''));
   } catch {
-    return { rank: -1, reasons: {} };
+    return { rank: lastRank, reasons: {} };
   }
 }
 
@@ -34,30 +43,28 @@ export function storedView(application: Application): ApplicationView & { rank: 
   const { rank, reasons } = detailsOf(application);
   const [ready, total] = (status.componentsReady ?? '').split('/').map(Number);
   const condition = status.conditions?.find(({ type }) => type === 'Ready');
+  const { name, namespace = '' } = metadata;
   // An Application that was copied with its annotations has no status of its own yet.
   const value = condition && metadata.annotations?.[valueAnnotation];
-  return {
-    namespace: metadata.namespace as string,
-    name: metadata.name,
-    status: value || 'Unknown',
-    reason: (value && condition.message) || 'the status function has not checked it yet',
-    rank: value ? rank : -1,
-    ready: ready || 0,
-    total: total || 0,
-    components: (status.components ?? []).map((component) => componentView(component, reasons)),
-  };
+  if (!value || Number(status.observedGeneration) < Number(metadata.generation)) {
+    const reason = `the status function has not checked ${value ? 'its latest change' : 'it'} yet`;
+    return { namespace, name, status: 'Unknown', reason, rank: lastRank, ready: 0, total: 0, components: [] };
+  }
+  const components = (status.components ?? []).map((component) => componentView(component, reasons));
+  const reason = condition.message ?? '';
+  return { namespace, name, status: value, reason, rank, ready: ready || 0, total: total || 0, components };
 }
 
 export async function readReport(client: KubeClient, settings: Settings): Promise<ClusterReport> {
-  const [stored, lease] = await Promise.all([
+  const [stored, config, lease] = await Promise.all([
     listApplications(client),
+    readConfig({ client, settings }, true),
     client.get(Lease, { name: 'status', namespace: stateNamespace(settings.name) }),
   ]);
-  const scope = { namespaces: settings.status.namespaces ?? [] };
   const applications = stored
-    .filter(({ metadata }) => inScope(scope, metadata.namespace))
+    .filter(({ metadata }) => inScope(config, metadata.namespace))
     .map(storedView)
-    .sort(byRankAndName);
+    .sort((a, b) => Number(isHealthy(a.status)) - Number(isHealthy(b.status)) || byRankAndName(a, b));
   const { [lastSuccessAnnotation]: succeeded, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
   const ageSeconds = succeeded ? Math.max(0, Math.round((Date.now() - Date.parse(succeeded)) / 1000)) : undefined;
   return { applications, roots: rootsOf(applications).map(idOf), ageSeconds, failure };
