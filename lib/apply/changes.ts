@@ -5,7 +5,16 @@ import { compareText } from '../core/text.ts';
 import { type AnyObject, describeObject, type KubeObject, lastAppliedAnnotation } from '../kube/objects.ts';
 import { tierOf } from './order.ts';
 
-export const actions = ['created', 'configured', 'unchanged', 'deleted', 'skipped', 'waiting', 'failed'] as const;
+export const actions = [
+  'created',
+  'configured',
+  'unchanged',
+  'deleted',
+  'skipped',
+  'waiting',
+  'conflict',
+  'failed',
+] as const;
 
 export type Action = (typeof actions)[number];
 
@@ -30,10 +39,18 @@ export interface Change extends Result {
 
 export const failure = (error: unknown): Result => ({ action: 'failed', message: messageOf(error) });
 
-export const isUnfinished = ({ action }: Result): boolean => action === 'failed' || action === 'waiting';
+export const isFailure = ({ action }: Result): boolean => action === 'failed' || action === 'conflict';
+
+export const isUnfinished = (result: Result): boolean => isFailure(result) || result.action === 'waiting';
 
 export const isWrite = ({ action }: Result): boolean =>
   action === 'created' || action === 'configured' || action === 'deleted';
+
+export const objectOf = ({ apiVersion, kind, name, namespace }: Change): KubeObject => ({
+  apiVersion,
+  kind,
+  metadata: { name, namespace },
+});
 
 /** Such as `Deployment shop/web`. */
 export const qualifiedName = (change: Change): string => describeObject({ kind: change.kind, metadata: change });

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { type AnyObject, describeObject } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
-import { type ChangeSet, failure, isUnfinished, type Result } from './changes.ts';
+import { type ChangeSet, failure, isFailure, isUnfinished, type Result } from './changes.ts';
 import { deleteAndWait, deleteLive, mayDelete } from './delete.ts';
 import type { HookRun, Inventory, Rollout } from './inventory.ts';
 import { offLimits } from './metadata.ts';
@@ -63,7 +63,7 @@ export async function hookRunner(
     }
     // Nothing is deleted while a hook is running, as it may need the ones before it.
     if (last?.action === 'waiting') return false;
-    let succeeded = last?.action !== 'failed';
+    let succeeded = !(last && isFailure(last));
     for (const hook of due(phase).reverse()) {
       await followDeletePolicy(hook, rollout.hooks[hookKey(phase, hook)]).catch((error) => {
         succeeded = false;
@@ -100,7 +100,8 @@ export async function hookRunner(
     const live = await read(hook);
     if (!isRetry && live?.metadata.annotations?.[runAnnotation] === runId) return { action: 'unchanged' };
     const deletes = live && (isRetry ? mayDelete(hook, settings) : hasPolicy(hook, 'before-hook-creation'));
-    const blocked = offLimits(live, settings.name) ?? (deletes && (await deleteAndWait(run, live)));
+    const blocked =
+      offLimits(live, settings.name, hook.manifest.object) ?? (deletes && (await deleteAndWait(run, live)));
     if (blocked) return blocked;
     if (deletes) changes.add(hook, { action: 'deleted', message: 'the hook of an earlier rollout' });
     return writeObject(run, inventory, { ...hook, live: deletes ? undefined : live }, { [runAnnotation]: runId });

@@ -1,15 +1,25 @@
 import * as z from 'zod/mini';
 import { cloneJson, jsonEqual } from '../core/json.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { KeyDigest } from '../kube/digest-key.ts';
+import { type KeyDigest, keyedWith, loadDigestKey } from '../kube/digest-key.ts';
+import { hasCode } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
 import { idOf } from './plan.ts';
 
 const text = z.optional(z.string());
 
 /** A field that was left to another manager, by its keys in `managedFields`. */
-const yieldedSchema = z.object({ keys: z.array(z.string()), warning: text });
+const yieldedSchema = z.object({
+  keys: z.array(z.string()),
+  /** Set when no rule asked for that. */
+  conflict: z.optional(z.object({ field: z.string(), manager: z.string() })),
+  /** Only in format 1, which did not tell a conflict from an autoscaler's field. Such an object is applied again. */
+  warning: text,
+});
+
+const sourceSchema = z.object({ item: z.string(), file: z.string() });
 
 const entrySchema = z.object({
   apiVersion: z.string(),
@@ -20,6 +30,8 @@ const entrySchema = z.object({
   applied: text,
   live: text,
   yielded: z.optional(z.array(yieldedSchema)),
+  /** Where its manifest last stood. */
+  source: z.optional(sourceSchema),
 });
 
 const hookRunSchema = z.object({
@@ -42,16 +54,25 @@ const rolloutSchema = z.object({
 /** `of` is a digest of the content that was awaited. */
 const waitSchema = z.object({ of: z.string(), since: z.number(), ready: z.boolean() });
 
+const lastRunSchema = z.object({
+  revision: z.string(),
+  incomplete: text,
+  /** The ids of the entries that need not exist: hooks, and objects that left the manifests. */
+  transient: z.array(z.string()),
+});
+
 const inventorySchema = z.object({
   /** Absent in format 1, whose digests are plain. */
   keyed: z.optional(z.literal(true)),
   objects: z.array(entrySchema),
   rollouts: z.record(z.string(), rolloutSchema),
   waits: z.record(z.string(), waitSchema),
+  lastRun: z.optional(lastRunSchema),
 });
 
 export type Yielded = z.infer<typeof yieldedSchema>;
 export type Entry = z.infer<typeof entrySchema>;
+export type Source = z.infer<typeof sourceSchema>;
 export type HookRun = z.infer<typeof hookRunSchema>;
 export type Rollout = z.infer<typeof rolloutSchema>;
 type Stored = z.infer<typeof inventorySchema>;
@@ -59,9 +80,18 @@ type Stored = z.infer<typeof inventorySchema>;
 const storeOf = (client: KubeClient, project: string): StateStore<Stored> =>
   new StateStore(client, project, 'inventory', { version: 2, schema: inventorySchema });
 
-/** The objects that were applied, for a caller that compares no digests and so needs no key. */
-export const appliedObjects = async (client: KubeClient, project: string): Promise<KubeObject[]> =>
-  (await storeOf(client, project).load())?.objects ?? [];
+/** For a caller that compares no digests, and so needs no key. */
+export const readInventory = (client: KubeClient, project: string): Promise<Stored | undefined> =>
+  storeOf(client, project).load();
+
+/** A diff can do without the key. No digest then matches, so it asks the API server about every object. */
+function digestKeyFor({ client, settings, log }: Run): Promise<KeyDigest> {
+  return loadDigestKey(client, settings.name).catch((error) => {
+    if (!client.api.scope.dryRun || !hasCode(error, 403)) throw error;
+    log.warn('you may not read the Secret digest-key, so deploy hooks that have already run are shown as due');
+    return keyedWith();
+  });
+}
 
 /** What a project has applied to a cluster, and the progress of its hooks and waits. */
 export class Inventory {
@@ -69,6 +99,8 @@ export class Inventory {
   readonly waits: Map<string, z.infer<typeof waitSchema>>;
   /** Every digest goes through this before it is stored, or compared with a stored one. */
   readonly keyed: KeyDigest;
+  lastRun: Stored['lastRun'];
+  #sources: ReadonlyMap<string, Source> = new Map();
   readonly #entries: Map<string, Entry>;
   readonly #store: StateStore<Stored> | undefined;
   #entriesChanged = false;
@@ -79,6 +111,7 @@ export class Inventory {
     this.#entries = new Map(stored?.objects.map((entry) => [idOf(entry), entry]));
     this.rollouts = new Map(Object.entries(stored?.rollouts ?? {}));
     this.waits = new Map(Object.entries(stored?.waits ?? {}));
+    this.lastRun = stored?.lastRun;
     this.#savedProgress = this.#progress();
     this.#store = store;
     this.keyed = keyed;
@@ -86,9 +119,10 @@ export class Inventory {
   }
 
   /** With a dry-run client it is never saved. */
-  static async load(client: KubeClient, project: string, key: Promise<KeyDigest>): Promise<Inventory> {
-    const store = storeOf(client, project);
-    const [stored, keyed] = await Promise.all([store.load(), key]);
+  static async load(run: Run): Promise<Inventory> {
+    const { client, settings } = run;
+    const store = storeOf(client, settings.name);
+    const [stored, keyed] = await Promise.all([store.load(), digestKeyFor(run)]);
     return new Inventory(stored, client.api.scope.dryRun ? undefined : store, keyed);
   }
 
@@ -99,6 +133,16 @@ export class Inventory {
   record({ apiVersion, kind, metadata }: KubeObject, details?: Pick<Entry, 'applied' | 'live' | 'yielded'>): void {
     const { name, namespace, uid } = metadata;
     const entry = { apiVersion, kind, metadata: { name, namespace, uid }, ...details };
+    this.#set({ ...entry, source: this.#sources.get(idOf(entry)) });
+  }
+
+  /** Notes where the manifest of each entry stands now, by id. An entry that left the manifests keeps its last source. */
+  setSources(sources: ReadonlyMap<string, Source>): void {
+    this.#sources = sources;
+    for (const [id, entry] of this.#entries) this.#set({ ...entry, source: sources.get(id) ?? entry.source });
+  }
+
+  #set(entry: Entry): void {
     if (jsonEqual(this.#entries.get(idOf(entry)), entry)) return;
     this.#entries.set(idOf(entry), entry);
     this.#entriesChanged = true;
@@ -131,6 +175,10 @@ export class Inventory {
   }
 
   #progress(): Omit<Stored, 'objects'> {
-    return cloneJson({ rollouts: Object.fromEntries(this.rollouts), waits: Object.fromEntries(this.waits) });
+    return cloneJson({
+      rollouts: Object.fromEntries(this.rollouts),
+      waits: Object.fromEntries(this.waits),
+      lastRun: this.lastRun,
+    });
   }
 }

@@ -34,7 +34,7 @@ function indexByKey(list: unknown[], key: JsonRecord): number {
 }
 
 /** The property or index that a key names in `value`, if it is there. */
-function placeIn(value: unknown, key: string): string | number | undefined {
+export function placeIn(value: unknown, key: string): string | number | undefined {
   const rest = key.slice(2);
   if (key[0] === 'f') return isRecord(value) && Object.hasOwn(value, rest) ? rest : undefined;
   if (!Array.isArray(value)) return undefined;
@@ -82,6 +82,23 @@ export const subsetAt = (fields: FieldSet, keys: string[]): FieldSet | undefined
 const managersOf = ({ metadata }: KubeObject, keys: string[]): string[] =>
   (metadata.managedFields ?? []).filter((entry) => subsetAt(fieldsOf(entry), keys)).map(({ manager = '' }) => manager);
 
+/** Splits a set into the fields that `value` has and the rest. A list item goes whole, with the server's defaults. */
+export function splitFields(fields: FieldSet, value: unknown): { inside: FieldSet; outside?: FieldSet } {
+  const [inside, outside]: [FieldSet, FieldSet] = [{}, {}];
+  for (const [key, below] of Object.entries(fields)) {
+    const place = key === '.' ? key : placeIn(value, key);
+    const isWhole = key[0] !== 'f' || childKeys(below).length === 0;
+    if (place === undefined || isWhole) {
+      (place === undefined ? outside : inside)[key] = below;
+      continue;
+    }
+    const parts = splitFields(below, valueAt(value, place));
+    if (Object.keys(parts.inside).length > 0) inside[key] = parts.inside;
+    if (parts.outside) outside[key] = parts.outside;
+  }
+  return { inside, outside: Object.keys(outside).length > 0 ? outside : undefined };
+}
+
 export function union(a: FieldSet, b: FieldSet): FieldSet {
   const merged = { ...a };
   for (const [key, below] of Object.entries(b)) {
@@ -119,11 +136,19 @@ function owned(value: unknown, fields: FieldSet): unknown {
  * A digest of the fields that a project owns in a live object, and of who manages those that it yielded. It changes
  * with drift, and not with status or with what others add.
  */
-export function fingerprint(live: AnyObject, project: string, yielded: { keys: string[] }[] = []): string {
+export function fingerprint(
+  live: AnyObject,
+  project: string,
+  yielded: { keys: string[]; conflict?: unknown }[] = [],
+): string {
   const own = ownEntry(live, project);
   // Some aggregated APIs keep no managedFields.
   if (!own) return digestJson({ ...live, metadata: [live.metadata.labels, live.metadata.annotations], status: null });
-  return digestJson([owned(live, fieldsOf(own)), yielded.map(({ keys }) => managersOf(live, keys))]);
+  // A conflict ends when its field gets the manifest's value, so there the value counts too.
+  const holders = yielded.map(({ keys, conflict }) =>
+    conflict ? [managersOf(live, keys), locate(live, keys)?.reduce(valueAt, live)] : managersOf(live, keys),
+  );
+  return digestJson([owned(live, fieldsOf(own)), holders]);
 }
 
 /**

@@ -6,6 +6,7 @@ import { type Result, serverFields } from './changes.ts';
 export const appliedByLabel = 'podless.dev/applied-by';
 export const revisionAnnotation = 'podless.dev/revision';
 export const digestAnnotation = 'podless.dev/digest';
+const adoptAnnotation = 'podless.dev/adopt-from';
 const suspendAnnotation = 'podless.dev/suspend';
 
 /** Accepts what Go's `strconv.ParseBool` does, since kluctl reads its annotations with it. */
@@ -28,9 +29,27 @@ export function labelled<T extends KubeObject>(object: T, project: string, annot
 export const suspension = (object: KubeObject | undefined): Result | undefined =>
   hasFlag(object, suspendAnnotation) ? { action: 'skipped', message: 'it is suspended' } : undefined;
 
-/** The result to report instead of writing or deleting a live object that is suspended, or is another project's. */
-export function offLimits(live: KubeObject | undefined, project: string): Result | undefined {
+/** The project from which a manifest takes its object over. */
+export const adoptedFrom = (object: KubeObject | undefined): string | undefined =>
+  object?.metadata.annotations?.[adoptAnnotation];
+
+/** Why a project may not write an object that has another project's label, unless `desired` adopts it from that one. */
+export function otherProjects(live: KubeObject | undefined, project: string, desired?: KubeObject): Result | undefined {
   const owner = appliedBy(live);
-  if (owner && owner !== project) return { action: 'failed', message: `it belongs to the project "${owner}"` };
-  return suspension(live);
+  if (!owner || owner === project) return undefined;
+  if (adoptedFrom(live) === project) {
+    return {
+      action: 'skipped',
+      message: `it was handed over to the project "${owner}"; remove it from these manifests`,
+    };
+  }
+  if (adoptedFrom(desired) === owner) return undefined;
+  const handover =
+    `; to move it here without deleting it, annotate this manifest with ${adoptAnnotation}: ${owner}, ` +
+    `and deploy this project before you remove it from "${owner}"`;
+  return { action: 'failed', message: `it belongs to the project "${owner}"${desired ? handover : ''}` };
 }
+
+/** The result to report instead of writing or deleting a live object that is suspended, or is another project's. */
+export const offLimits = (live: KubeObject | undefined, project: string, desired?: KubeObject): Result | undefined =>
+  otherProjects(live, project, desired) ?? suspension(live);

@@ -3,8 +3,10 @@ import { messageOf } from '../core/errors.ts';
 import { collectionPath, objectPath } from '../kube/discovery.ts';
 import { hasCode, type KubeError } from '../kube/errors.ts';
 import { type AnyObject, groupKind } from '../kube/objects.ts';
+import { builtInKinds } from '../kube/rest-mapper.ts';
 import type { Run } from '../kube/run.ts';
 import { holdsData, protectionOf } from './delete.ts';
+import { fieldsOf, ownEntry, subsetAt } from './managed-fields.ts';
 import { replaceManager } from './takeover.ts';
 
 const immutable =
@@ -34,9 +36,32 @@ const hasNewClusterIp = (desired: AnyObject, live: AnyObject): boolean =>
     (address) => address && address !== 'None' && !live.spec?.clusterIPs?.includes(address),
   );
 
+/** A custom resource may own volume claims or Secrets, and nothing says which, so its dependents are orphaned. */
+export const propagationFor = (live: AnyObject): 'Background' | 'Orphan' =>
+  builtInKinds.some((kind) => groupKind(kind) === groupKind(live)) ? 'Background' : 'Orphan';
+
+/** The data that would be deleted along with an object, if any would. */
+function dataAtRisk(desired: AnyObject, live: AnyObject, project: string): string | undefined {
+  if (holdsData(live)) return `a ${live.kind} holds data`;
+  if (live.spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete') {
+    return 'its volume claims would be deleted with it; first apply whenDeleted: Retain on its own';
+  }
+  const [finalizer] = live.metadata.finalizers ?? [];
+  if (finalizer && propagationFor(live) === 'Orphan') return `its finalizer ${finalizer} may delete data`;
+  if (!['Secret', 'ConfigMap'].includes(groupKind(live))) return undefined;
+  const own = fieldsOf(ownEntry(live, project));
+  const foreign = ['data', 'binaryData'].flatMap((field) =>
+    Object.keys(live[field] ?? {}).filter(
+      (key) => desired[field]?.[key] === undefined && !subsetAt(own, [`f:${field}`, `f:${key}`]),
+    ),
+  );
+  return foreign.length > 0 ? `it holds keys that the manifest does not set: ${foreign.join(', ')}` : undefined;
+}
+
 /** Why an object must not be deleted and created again, if it must not. */
 export async function reasonNotToRecreate(run: Run, desired: AnyObject, live: AnyObject): Promise<string | undefined> {
-  if (holdsData(live)) return `a ${live.kind} holds data`;
+  const risk = dataAtRisk(desired, live, run.settings.name);
+  if (risk) return risk;
   const protection = protectionOf(live) ?? protectionOf(desired);
   if (protection) return `${protection} protects it`;
   if (hasNewClusterIp(desired, live)) return 'its new clusterIP may be taken';

@@ -1,12 +1,15 @@
-/** The RBAC rules that `reconcile` needs for the CRDs and manifests. Every verb but `list` is granted by name. */
+/** The RBAC rules that `reconcile` needs for the CRDs and manifests. Nearly all are granted by name. */
+import pMap from 'p-map';
 import { isSecret } from '../core/redact.ts';
 import type { Settings } from '../core/settings/index.ts';
+import { sortedUnique } from '../core/text.ts';
 import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { Namespace } from '../kube/kinds.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, pluralOf } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 import { holdsData, mayDelete } from './delete.ts';
-import { appliedObjects } from './inventory.ts';
+import { readInventory } from './inventory.ts';
 import { crdManifests, loadManifests, type ManifestSource } from './load/load.ts';
 import { isCrd, isNamespace, type Manifest, objectsOf, type Reference } from './plan.ts';
 
@@ -106,7 +109,8 @@ export async function applyPermissions(
   const { items } = (await loadManifests(project, settings)).plan;
   const manifests = [...crdManifests(project), ...objectsOf(items)];
   const objects = manifests.map(({ object }) => object);
-  const inventoried = client && settings.apply.prune ? await appliedObjects(client, settings.name) : [];
+  const inventoried =
+    client && settings.apply.prune ? ((await readInventory(client, settings.name))?.objects ?? []) : [];
   const references = items.flatMap(({ deletions, awaited }) => [...deletions, ...awaited]).map(wildcardObject);
   const policies = objects.filter(
     ({ apiVersion, kind }) => groupOf(apiVersion) === admission && kind.endsWith('Policy'),
@@ -114,16 +118,51 @@ export async function applyPermissions(
   const parameters = policies.flatMap(({ spec }) => spec?.paramKind ?? []);
   const named = [builtInCrd, ...objects, ...inventoried, ...references, ...parameters];
   const rules = await rulesFor(named, RestMapper.of(manifests), client);
-  // In a Namespace that the manifests create, no Role can exist beforehand, so the rules are cluster-wide.
-  const ownNamespaces = new Set([...objects, ...inventoried].filter(isNamespace).map(({ metadata }) => metadata.name));
-  return [
+  const needed = [
     rules.forObject(builtInCrd, ['get', 'create', 'patch']),
     ...manifests.flatMap((each) => writeRules(rules, each, settings)),
     ...listRules(rules, manifests),
     ...objects.flatMap((object) => escalationRules(rules, object, policies)),
     ...objects.filter(isCrd).flatMap((crd) => migrationRules(rules, crd)),
+    ...items.flatMap(({ awaited }) => awaited.map((each) => referenceRule(rules, each, ['get']))),
+  ];
+  const deleting = [
     ...inventoried.map((entry) => rules.forObject(entry, mayDelete(entry, settings) ? ['get', 'delete'] : ['get'])),
     ...items.flatMap(({ deletions }) => deletions.map((each) => referenceRule(rules, each, ['get', 'delete']))),
-    ...items.flatMap(({ awaited }) => awaited.map((each) => referenceRule(rules, each, ['get']))),
-  ].map((rule) => (ownNamespaces.has(rule.namespace ?? '') ? { ...rule, namespace: undefined } : rule));
+  ];
+  // A Role needs its namespace, and one that is gone must not be created again just to delete something in it.
+  const namespaces = sortedUnique([...needed, ...deleting].flatMap(({ namespace }) => namespace ?? []));
+  const gone = await deletedNamespaces(namespaces, client);
+  // In a Namespace that the manifests create, no Role can exist beforehand, so the rules are cluster-wide.
+  const ownNamespaces = new Set([...objects, ...inventoried].filter(isNamespace).map(({ metadata }) => metadata.name));
+  const scoped = (rule: RuleAccess): RuleAccess => {
+    if (rule.namespace && isForGenerated(rule)) return { ...rule, resourceNames: undefined };
+    return ownNamespaces.has(rule.namespace ?? '') ? { ...rule, namespace: undefined } : rule;
+  };
+  return [
+    ...needed.map(scoped),
+    ...deleting.map(scoped).filter(({ namespace }) => !gone.has(namespace ?? '')),
+    // This tells a namespace that took its Role along from a missing permission.
+    ...namespaces.map((name) => ({
+      apiGroups: [''],
+      resources: ['namespaces'],
+      verbs: ['get'],
+      resourceNames: [name],
+    })),
+  ];
+}
+
+/**
+ * kustomize's generators end a name with a hash of the content, so each edit gives a new name. RBAC has no prefixes, so
+ * such a rule covers the kind, and is never wider than its namespace.
+ */
+const isForGenerated = ({ apiGroups, resources, resourceNames }: RuleAccess): boolean =>
+  apiGroups[0] === '' &&
+  ['configmaps', 'secrets'].includes(resources[0] ?? '') &&
+  /-[2456789bcdfghkmt]{10}$/.test(resourceNames?.[0] ?? '');
+
+async function deletedNamespaces(names: string[], client: KubeClient | undefined): Promise<Set<string>> {
+  if (!client) return new Set();
+  const found = await pMap(names, (name) => client.get(Namespace, { name }), { concurrency: 16 });
+  return new Set(names.filter((_, index) => !found[index] || found[index].metadata.deletionTimestamp));
 }

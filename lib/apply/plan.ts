@@ -67,6 +67,8 @@ export interface Plan {
   items: Item[];
   /** Objects that a filter or an annotation excludes. They are neither applied nor pruned. */
   excluded: KubeObject[];
+  /** The manifest files that hold no object. */
+  emptyFiles?: string[];
 }
 
 export const objectsOf = (items: Item[]): Manifest[] => items.flatMap(({ objects }) => objects);
@@ -82,6 +84,10 @@ export const contentDigest = ({ objects }: Item): string =>
 /** Names an object whatever its version. A cluster-scoped one must come without a namespace. */
 export const idOf = (object: KubeObject): string =>
   `${groupKind(object)}/${object.metadata.namespace ?? ''}/${object.metadata.name}`;
+
+/** An object's id if its kind is namespaced, and its id if the kind is cluster-scoped. */
+export const possibleIds = ({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): string[] =>
+  [namespace || 'default', undefined].map((each) => idOf({ apiVersion, kind, metadata: { name, namespace: each } }));
 
 export const isCrd = (object: KubeObject): boolean =>
   groupKind(object) === 'CustomResourceDefinition.apiextensions.k8s.io';

@@ -4,35 +4,118 @@ import type { Resource } from '../kube/discovery.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
-import { type ChangeSet, failure, type Result } from './changes.ts';
-import { deleteLive, mayDelete, protectionOf } from './delete.ts';
+import { type ChangeSet, failure, isUnfinished, type Result } from './changes.ts';
+import { deleteLive, mayDelete, protectionOf, unlessNamespaceIsDeleted } from './delete.ts';
 import { filterInputOf, hasTagFilter, passesFilters, skipDeleteIfTagsAnnotation } from './filters.ts';
 import type { Entry, Inventory } from './inventory.ts';
 import { fieldsOf, ownEntry, subsetAt } from './managed-fields.ts';
-import { appliedBy, hasFlag, offLimits } from './metadata.ts';
+import { appliedBy, hasFlag, suspension } from './metadata.ts';
 import { inTiers } from './order.ts';
-import { definedKind, idOf, isCrd, isNamespace } from './plan.ts';
+import { definedKind, idOf, isCrd, isNamespace, type Plan } from './plan.ts';
+import { confirmationOf, emptiedFile, heldByUnfinished, isMassPrune, sourcesOf } from './prune-holds.ts';
 import { servedKinds } from './references.ts';
 import { type ApplyRun, converterOutage } from './run.ts';
 
 export const staleEntries = ({ desiredIds }: ApplyRun, { entries }: Inventory): Entry[] =>
   [...entries].flatMap(([id, entry]) => (desiredIds.has(id) ? [] : entry));
 
+/** The result of a stale entry that stays for now, or else the live object to delete. Undefined when it is gone. */
+type Verdict = { result: Result; isOurs: boolean } | { live: AnyObject } | undefined;
+
+/**
+ * Prunes the stale entries that nothing holds back. It throws, and deletes nothing, if they are most of the inventory
+ * and nobody has confirmed that.
+ */
+export async function prune(run: ApplyRun, inventory: Inventory, changes: ChangeSet, plan: Plan): Promise<void> {
+  const stale = staleEntries(run, inventory);
+  if (stale.length === 0) return;
+  const heldBack = heldByUnfinished(changes.sorted().filter(isUnfinished), inventory, sourcesOf(plan));
+  const inspect = inspector(run, inventory);
+  /** Those of the entries that would be deleted, or that cannot be read. */
+  const deletable = async (entries: Entry[]): Promise<Entry[]> => {
+    const stays = (entry: Entry) =>
+      inspect(entry).then(
+        (verdict) => !verdict || 'result' in verdict,
+        () => false,
+      );
+    const staying = await Promise.all(entries.map((entry) => run.limit(() => stays(entry))));
+    return entries.filter((_, index) => !staying[index]);
+  };
+
+  const emptied = new Set(await deletable(stale.filter((entry) => emptiedFile(entry, plan))));
+  const due = stale.filter((entry) => {
+    const message = `not pruned, as ${emptiedFile(entry, plan)} is empty; restore that file, or delete it if its objects are to go`;
+    const held = emptied.has(entry) ? { action: 'failed' as const, message } : heldBack(entry);
+    if (held) changes.add(entry, held);
+    return !held;
+  });
+
+  // The objects that are held back count too, or a failure would let most of them go unconfirmed in two steps.
+  const doomed = !run.confirmsPrune && isMassPrune(stale.length, inventory, plan) ? await deletable(stale) : [];
+  const confirmation = confirmationOf(doomed);
+  if (
+    due.length > 0 &&
+    isMassPrune(doomed.length, inventory, plan) &&
+    run.settings.apply.confirmPrune !== confirmation
+  ) {
+    const dueIds = new Set(due.map(idOf));
+    for (const entry of doomed) {
+      if (dueIds.has(idOf(entry)))
+        changes.add(entry, { action: 'waiting', message: 'not pruned until that is confirmed' });
+    }
+    throw new Error(
+      `${doomed.length} of the ${inventory.entries.size} applied objects left the manifests, so none was pruned; if that is meant, ` +
+        `run "podless apply --confirm-prune", or deploy with apply.confirmPrune: ${confirmation}`,
+    );
+  }
+  await pruneEntries(run, inventory, changes, due);
+}
+
 /** Goes through the tiers in reverse. An object that cannot be deleted stays in the inventory, for the next run. */
-export async function prune(run: ApplyRun, inventory: Inventory, changes: ChangeSet): Promise<void> {
-  const resources = new Map<string, Promise<Resource | undefined>>();
+export async function pruneEntries(
+  run: ApplyRun,
+  inventory: Inventory,
+  changes: ChangeSet,
+  entries: Entry[],
+): Promise<void> {
+  const inspect = inspector(run, inventory);
+  async function pruneEntry(entry: Entry): Promise<Result | undefined> {
+    const verdict = await inspect(entry);
+    if (verdict && 'live' in verdict) await deleteLive(run, verdict.live);
+    if (!verdict || 'live' in verdict || !verdict.isOurs) inventory.forget(idOf(entry));
+    return verdict && ('live' in verdict ? { action: 'deleted', before: verdict.live } : verdict.result);
+  }
   async function pruneAndReport(entry: Entry): Promise<void> {
-    const key = `${entry.apiVersion} ${entry.kind}`;
-    const attempt = async (): Promise<Result | undefined> => {
-      if (!resources.has(key)) resources.set(key, currentResource(run, entry));
-      return pruneObject(run, inventory, entry, await resources.get(key));
-    };
-    const result = run.stopped() ?? (await retryOnConflict(run.deadline, attempt).catch(failure));
+    const result = run.stopped() ?? (await retryOnConflict(run.deadline, () => pruneEntry(entry)).catch(failure));
     if (result) changes.add(entry, result);
   }
-  for (const tier of inTiers(staleEntries(run, inventory)).reverse()) {
+  for (const tier of inTiers(entries).reverse()) {
     await Promise.all(tier.map((entry) => run.limit(() => pruneAndReport(entry))));
   }
+}
+
+/** Gives a function that reads an entry's object and decides on it. It looks each kind up once. */
+function inspector(run: ApplyRun, inventory: Inventory): (entry: Entry) => Promise<Verdict> {
+  const resources = new Map<string, Promise<Resource | undefined>>();
+  return async (entry) => {
+    const key = `${entry.apiVersion} ${entry.kind}`;
+    if (!resources.has(key)) resources.set(key, currentResource(run, entry));
+    const resource = await resources.get(key);
+    const outage = resource && converterOutage(run, `${resource.plural}.${groupOf(entry.apiVersion)}`);
+    if (outage) return { result: outage, isOurs: true };
+    const live =
+      resource &&
+      (await run.client
+        .get(resource, entry.metadata)
+        .catch((error) => unlessNamespaceIsDeleted(run, entry.metadata.namespace, error)));
+    if (!live || live.metadata.deletionTimestamp) return undefined;
+    const notOurs = reasonNotOurs(entry, live, run.settings.name);
+    const reason = notOurs ?? reasonToKeep(run, inventory, live);
+    const result: Result | undefined = reason
+      ? { action: 'skipped', message: `not pruned, as ${reason}` }
+      : suspension(live);
+    return result ? { result, isOurs: !notOurs } : { live };
+  };
 }
 
 /** Bypasses discovery's cache, since the version that we applied may be gone while another still serves the object. */
@@ -40,30 +123,6 @@ async function currentResource(run: ApplyRun, { apiVersion, kind }: Entry): Prom
   const { discovery, api } = run.client;
   const same = (await discovery.resourcesOf(api, apiVersion)).find((resource) => resource.kind === kind);
   return same ?? (await servedKinds(run, { group: groupOf(apiVersion), kind }))[0];
-}
-
-/** Undefined when the object is already gone or terminating. */
-async function pruneObject(
-  run: ApplyRun,
-  inventory: Inventory,
-  entry: Entry,
-  resource: Resource | undefined,
-): Promise<Result | undefined> {
-  const outage = resource && converterOutage(run, `${resource.plural}.${groupOf(entry.apiVersion)}`);
-  if (outage) return outage;
-  const live = resource && (await run.client.get(resource, entry.metadata));
-  if (!live || live.metadata.deletionTimestamp) return void inventory.forget(idOf(entry));
-
-  const notOurs = reasonNotOurs(entry, live, run.settings.name);
-  if (notOurs) inventory.forget(idOf(entry));
-  const reason = notOurs ?? reasonToKeep(run, inventory, live);
-  if (reason) return { action: 'skipped', message: `not pruned, as ${reason}` };
-  const blocked = offLimits(live, run.settings.name);
-  if (blocked) return blocked;
-
-  await deleteLive(run, live);
-  inventory.forget(idOf(entry));
-  return { action: 'deleted', before: live };
 }
 
 function reasonNotOurs({ metadata }: Entry, live: AnyObject, project: string): string | undefined {
@@ -80,6 +139,8 @@ function reasonNotOurs({ metadata }: Entry, live: AnyObject, project: string): s
 function reasonToKeep({ settings }: ApplyRun, inventory: Inventory, live: AnyObject): string | undefined {
   const protection = protectionOf(live);
   if (protection) return `${protection} protects it`;
+  // A manifest of a Node only adds to what its kubelet made, and deleting the Node would evict its Pods.
+  if (groupKind(live) === 'Node') return 'a Node belongs to its kubelet';
   if (!mayDelete(live, settings)) return `a ${live.kind} holds data: delete it yourself, or set apply.pruneAlso`;
   if (!passesFilters(filterInputOf(live), settings.apply)) return 'the filters leave it out';
   if (hasTagFilter(settings.apply) && hasFlag(live, skipDeleteIfTagsAnnotation)) return 'tags are filtered';

@@ -5,7 +5,7 @@ import { type AnyObject, groupKind, type KubeObject } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import type { Run } from '../kube/run.ts';
 import { type ChangeSet, failure } from './changes.ts';
-import { deleteAndWait } from './delete.ts';
+import { deleteAndWait, unlessNamespaceIsDeleted } from './delete.ts';
 import { appliedBy, offLimits } from './metadata.ts';
 import { idOf, type Reference } from './plan.ts';
 import type { ApplyRun } from './run.ts';
@@ -45,7 +45,10 @@ export const placeholderFor = ({ group, kind = '*', name, namespace }: Reference
 export async function deleteReferenced(run: ApplyRun, reference: Reference, changes: ChangeSet): Promise<boolean> {
   let isGone = true;
   await retryOnConflict(run.deadline, async () => {
-    for (const live of await liveObjects(run, reference)) {
+    const found = await liveObjects(run, reference).catch((error) =>
+      unlessNamespaceIsDeleted(run, reference.namespace, error),
+    );
+    for (const live of found ?? []) {
       // If a manifest has replaced the object, deleting it would repeat on every run.
       if (run.desiredIds.has(idOf(live)) && appliedBy(live) === run.settings.name) continue;
       const blocked = run.stopped() ?? offLimits(live, run.settings.name) ?? (await deleteAndWait(run, live));

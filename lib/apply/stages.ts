@@ -122,7 +122,7 @@ export class StageApplier {
       const manifest = manifests[index];
       this.#crds.set(definedKind(crd), { crd, action, after });
       if (manifest && after && appliedBy(after) === this.#run.settings.name) this.#inventory.record(after);
-      if (!manifest && action === 'skipped') continue;
+      if (!manifest && (action === 'skipped' || action === 'conflict')) continue;
       this.#changes.add({ ...crd, metadata: { name: crd.metadata.name } }, result, manifest?.place);
     }
   }

@@ -5,13 +5,14 @@ import type { Resource } from '../kube/discovery.ts';
 import { ignoring, UnknownKindError } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, groupKind, groupOf, type KubeObject, versionOf } from '../kube/objects.ts';
 import { failure, isWrite, type Result } from './changes.ts';
+import { withConflicts } from './conflicts.ts';
 import type { CrdResult } from './crds/install.ts';
 import type { Inventory } from './inventory.ts';
 import { fingerprint } from './managed-fields.ts';
-import { appliedByLabel, labelled, offLimits } from './metadata.ts';
+import { appliedBy, appliedByLabel, labelled, suspension } from './metadata.ts';
 import { idOf, type Manifest } from './plan.ts';
 import { type ApplyRun, converterOutage } from './run.ts';
-import { inheritedEntries } from './takeover.ts';
+import { inheritances } from './takeover.ts';
 
 /** One manifest in one cluster. Its namespace is defaulted or dropped, to fit the scope of its kind. */
 export interface Target extends KubeObject {
@@ -103,7 +104,8 @@ async function discover(run: ApplyRun, kind: AnyKind, definition?: CrdResult): P
   const timeout = run.deadline.within(isNew && !run.dryRun ? discoveryLagMs : 0);
   const resource = await poll(timeout, () => run.client.served(kind));
   if (resource || (isNew && run.dryRun)) return resource;
-  const why = action === 'failed' || action === 'skipped' ? ', and its CRD was not applied' : '';
+  const why =
+    action === 'failed' || action === 'skipped' || action === 'conflict' ? ', and its CRD was not applied' : '';
   throw new UnknownKindError(`the cluster does not serve ${kind.kind} in ${kind.apiVersion}${why}`);
 }
 
@@ -150,10 +152,12 @@ function compare(run: ApplyRun, target: Target, live: AnyObject, { entries, keye
     entry?.applied === keyed(appliedDigest(run, target)) &&
     entry.metadata.uid === live.metadata.uid &&
     !live.metadata.deletionTimestamp &&
-    !offLimits(live, project) &&
-    inheritedEntries(live, project, target.manifest.rules).length === 0 &&
+    appliedBy(live) === project &&
+    !suspension(live) &&
+    !entry.yielded?.some(({ warning }) => warning) &&
+    inheritances(live, project, target.manifest).length === 0 &&
     entry.live === keyed(fingerprint(live, project, entry.yielded));
   target.exists = true;
   if (!isUpToDate) target.live = live;
-  else target.result = { action: 'unchanged', warnings: entry.yielded?.flatMap(({ warning }) => warning ?? []) };
+  else target.result = withConflicts({ action: 'unchanged' }, entry.yielded);
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { poll } from '../core/poll.ts';
 import { type Health, isHealthy } from '../health/index.ts';
 import { type AnyObject, describeObject, groupKind, type KubeObject } from '../kube/objects.ts';
-import { isUnfinished, type Result } from './changes.ts';
+import { type Change, type ChangeSet, isUnfinished, objectOf, type Result } from './changes.ts';
 import type { Inventory } from './inventory.ts';
 import { hasFlag, isTrue } from './metadata.ts';
 import { contentDigest, type Item, idOf, type Reference } from './plan.ts';
@@ -82,6 +82,21 @@ export async function waitOnce(
   const readiness = await waitUntilReady(run, { name: describeObject(object), read, since: state.since });
   state.ready = readiness.state === 'ready';
   return state.ready ? undefined : unreadyResult(readiness);
+}
+
+/** For `podless apply --wait`: waits for every object that is in place, and reports those that do not become ready. */
+export async function waitForAll(run: ApplyRun, changes: ChangeSet, hookIds: Set<string>): Promise<void> {
+  const since = Date.now();
+  const byId = Map.groupBy(changes.sorted(), (change) => idOf(objectOf(change)));
+  const waits = [...byId].map(async ([id, own]) => {
+    const last = own.at(-1) as Change;
+    if (hookIds.has(id) || own.some(isUnfinished) || last.action === 'deleted' || last.action === 'skipped') return;
+    const object = objectOf(last);
+    const read = () => run.client.get(object, object.metadata);
+    const readiness = await waitUntilReady(run, { name: describeObject(object), read, since });
+    if (readiness.state !== 'ready') changes.add(object, unreadyResult(readiness), last.place);
+  });
+  await Promise.all(waits);
 }
 
 /** Never rejects: a read that fails does not end the wait. */

@@ -1,17 +1,25 @@
 /** Writes one object, and records it in the inventory. */
 import { messageOf } from '../core/errors.ts';
-import { isRecord, jsonEqual } from '../core/json.ts';
+import { jsonEqual } from '../core/json.ts';
 import { poll } from '../core/poll.ts';
 import { hasCode } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import { failure, type Result, resultOfWrite } from './changes.ts';
-import type { Resolution } from './conflicts.ts';
+import { type Resolution, withConflicts } from './conflicts.ts';
 import { deleteAndWait, terminating } from './delete.ts';
+import { withoutRefusedNulls } from './invalid.ts';
 import type { Inventory } from './inventory.ts';
 import { fingerprint } from './managed-fields.ts';
 import { offLimits, suspension } from './metadata.ts';
-import { changesImmutableField, dryRunCreate, isInvalid, reasonNotToRecreate, replace } from './on-error.ts';
+import {
+  changesImmutableField,
+  dryRunCreate,
+  isInvalid,
+  propagationFor,
+  reasonNotToRecreate,
+  replace,
+} from './on-error.ts';
 import type { ApplyRun } from './run.ts';
 import { serverSideApply } from './server-side-apply.ts';
 import { appliedDigest, desiredObject, type Target } from './targets.ts';
@@ -79,27 +87,16 @@ export async function previewCreate(run: ApplyRun, { lacksNamespace }: Target, d
 
 async function applyOnce(write: Write, live: AnyObject | undefined): Promise<Result> {
   const { run, target, desired } = write;
-  const blocked = offLimits(live, run.settings.name) ?? (live?.metadata.deletionTimestamp && terminating(run, live));
+  const blocked =
+    offLimits(live, run.settings.name, desired) ?? (live?.metadata.deletionTimestamp && terminating(run, live));
   if (blocked) return blocked;
   try {
     return record(write, live, await serverSideApply(run, desired, live, target.manifest.rules));
   } catch (error) {
-    const cleaned = refusesNull(error) ? withoutNulls(desired) : desired;
+    const cleaned = withoutRefusedNulls(desired, error);
     if (jsonEqual(cleaned, desired)) return replaceOrRecreate(write, live, error);
     return applyOnce({ ...write, desired: cleaned }, live);
   }
-}
-
-/** Templates often leave a key with no value. A create drops that null from a custom resource; an apply is refused. */
-const refusesNull = (error: unknown): boolean =>
-  hasCode(error, 422) &&
-  Boolean(error.details.causes?.some(({ message }) => /must be of type .*"null"/.test(message ?? '')));
-
-function withoutNulls<T>(value: T): T {
-  if (Array.isArray(value)) return value.map(withoutNulls) as T;
-  if (!isRecord(value)) return value;
-  const fields = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(fields.map(([key, field]) => [key, withoutNulls(field)])) as T;
 }
 
 /** Follows `apply.onError` after a refused apply. Throws `error` where the setting allows nothing more. */
@@ -110,7 +107,7 @@ async function replaceOrRecreate(write: Write, stale: AnyObject | undefined, err
   // Taking over managedFields may have changed the resourceVersion.
   const live = await run.client.get(target, target.metadata);
   if (!live || live.metadata.uid !== stale.metadata.uid) throw error;
-  const blocked = offLimits(live, run.settings.name);
+  const blocked = offLimits(live, run.settings.name, desired);
   if (blocked) return blocked;
   if (changesImmutableField(error)) {
     if (onError === 'recreate') return recreate(write, live, error);
@@ -120,7 +117,7 @@ async function replaceOrRecreate(write: Write, stale: AnyObject | undefined, err
   const applied = run.dryRun
     ? { object, yielded: [] }
     : await serverSideApply(run, desired, object, target.manifest.rules);
-  return { ...record(write, live, applied), message: 'replaced, as it could not be applied' };
+  return { message: 'replaced, as it could not be applied', ...record(write, live, applied) };
 }
 
 async function recreate(write: Write, live: AnyObject, refusal: Error): Promise<Result> {
@@ -132,7 +129,7 @@ async function recreate(write: Write, live: AnyObject, refusal: Error): Promise<
   // The entry loses its UID first, so that the new object is still ours if this run is killed.
   inventory.record(target);
   await inventory.save();
-  const undeleted = await deleteAndWait(run, live);
+  const undeleted = await deleteAndWait(run, live, propagationFor(live));
   if (undeleted) return undeleted;
   return { ...record(write, live, await serverSideApply(run, desired, undefined)), action: 'configured', message };
 }
@@ -146,5 +143,5 @@ function record(write: Write, before: AnyObject | undefined, { object, yielded }
       yielded: yielded.length > 0 ? yielded : undefined,
     });
   }
-  return { ...resultOfWrite(before, object), warnings: yielded.flatMap(({ warning }) => warning ?? []) };
+  return withConflicts(resultOfWrite(before, object), yielded);
 }

@@ -1,6 +1,8 @@
+import { readConflicts } from '../apply/applied.ts';
 import { messageOf } from '../core/errors.ts';
 import { stackAnnotation, stateNamespace } from '../core/names.ts';
 import { readStateNamespace } from '../kube/claim.ts';
+import { describeObject } from '../kube/objects.ts';
 import { readPause } from '../kube/pause.ts';
 import type { Run } from '../kube/run.ts';
 import { isIdle } from '../project/function-hooks.ts';
@@ -68,12 +70,20 @@ async function checkPermissions({ run, project }: CheckInput): Promise<Finding[]
   ];
 }
 
+async function checkConflicts({ run }: CheckInput): Promise<Finding[]> {
+  const conflicts = await readConflicts(run.client, run.settings.name);
+  return conflicts.map((each) =>
+    problem(`${describeObject(each.object)} differs from its manifest: ${each.problem}`, each.fix),
+  );
+}
+
 const checks = {
   install: checkInstall,
   pause: checkPause,
   rights: checkPermissions,
   webhooks: checkWebhooks,
   conversion: checkConversion,
+  conflicts: checkConflicts,
   runs: checkRuns,
 };
 

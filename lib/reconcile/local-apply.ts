@@ -1,8 +1,10 @@
 /** Applies the CRDs and manifests as `reconcile` does, but from the CLI. */
 import { probe } from '../admission/registration/index.ts';
-import { type ApplyInput, type ApplyResult, applyPlan } from '../apply/apply.ts';
+import { applyPlan } from '../apply/apply.ts';
 import { crdManifests, type ManifestSource } from '../apply/load/load.ts';
 import type { Plan } from '../apply/plan.ts';
+import { afterRepairs } from '../apply/repair.ts';
+import type { ApplyInput, ApplyResult } from '../apply/run.ts';
 import { crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import { stateNamespace } from '../core/names.ts';
@@ -14,7 +16,7 @@ import { readPause } from '../kube/pause.ts';
 import type { Run } from '../kube/run.ts';
 import { builtInCrds, convertedCrds } from './objects.ts';
 
-export interface LocalOptions extends Pick<ApplyInput, 'onChange'> {
+export interface LocalOptions extends Pick<ApplyInput, 'onChange' | 'confirmPrune' | 'wait'> {
   dryRun?: boolean;
   ignorePause?: boolean;
 }
@@ -55,7 +57,7 @@ export async function applyLocally(
   plan: Plan,
   options: LocalOptions,
 ): Promise<ApplyResult> {
-  const { dryRun, ignorePause, onChange } = options;
+  const { dryRun, ignorePause, ...applyOptions } = options;
   const crdNames = convertedCrds(project.hooks);
   const [pause, answers] = await Promise.all([
     readPause(run.client, run.settings.name),
@@ -73,10 +75,10 @@ export async function applyLocally(
     converter: { crdNames, answers },
     healthHooks: hooksOfType(project.hooks, 'health'),
     retry: true,
-    onChange,
+    ...applyOptions,
   };
   if (dryRun) return applyPlan({ ...run, client: run.client.with({ dryRun }) }, input);
-  const lease = await takeLease(run);
+  const lease = await afterRepairs(run, input, () => takeLease(run));
   try {
     const client = run.client.with({ deadline: run.client.api.deadline.until(lease.lost) });
     return await applyPlan({ ...run, client, deadline: run.deadline.until(lease.lost) }, input);

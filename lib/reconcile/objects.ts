@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { applyPlan } from '../apply/apply.ts';
-import { actions, type Change, isWrite, qualifiedName } from '../apply/changes.ts';
+import { actions, type Change, isFailure, isWrite, objectOf, qualifiedName } from '../apply/changes.ts';
 import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
-import type { Converter } from '../apply/run.ts';
+import type { ApplyInput, ApplyResult, Converter } from '../apply/run.ts';
 import { parseJson } from '../core/json.ts';
 import { type FunctionName, stateNamespace } from '../core/names.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
@@ -49,7 +49,7 @@ export function builtInCrds(crds: Manifest[], plan: Plan, hasStatus: boolean): C
 }
 
 function logChanges({ log }: Run, changes: Change[]): void {
-  const notable = changes.filter(({ action }) => action !== 'unchanged' && action !== 'failed');
+  const notable = changes.filter((change) => change.action !== 'unchanged' && !isFailure(change));
   for (const change of notable.slice(0, maxLogLines)) {
     const line = [`${change.action} ${qualifiedName(change)}`, change.message ?? [], change.warnings].flat().join(': ');
     log[change.action === 'skipped' || change.warnings.length > 0 ? 'warn' : 'info'](line);
@@ -60,32 +60,39 @@ function logChanges({ log }: Run, changes: Change[]): void {
 }
 
 /** The Events refer to the project's Namespace, as the object may not exist. A CRD that fails has its own Event. */
-async function recordFailures({ client, log, settings }: Run, changes: Change[]): Promise<void> {
+async function recordFailures({ client, log, settings }: Run, { changes, failures }: ApplyResult): Promise<void> {
   const about = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: stateNamespace(settings.name) } };
-  const failed = changes.filter((change) => change.action === 'failed' && !isCrd({ ...change, metadata: change }));
-  for (const change of failed.slice(0, maxEvents)) {
-    const message = `${qualifiedName(change)}: ${change.message}`;
-    await recordEvent(client, log, { about, type: 'Warning', reason: 'ApplyFailed', message });
-  }
+  const failed = changes.filter(isFailure);
+  const events = [
+    ...failures.slice(failed.length).map((message) => ({ reason: 'ApplyFailed', message })),
+    ...failed
+      .filter((change) => change.action === 'conflict' || !isCrd(objectOf(change)))
+      .map((change) => ({
+        reason: change.action === 'conflict' ? 'ApplyConflict' : 'ApplyFailed',
+        message: `${qualifiedName(change)}: ${change.message}`,
+      })),
+  ];
+  for (const event of events.slice(0, maxEvents)) await recordEvent(client, log, { about, type: 'Warning', ...event });
 }
 
-/** Applies the CRDs and manifests, reports the result in logs, metrics and Events, and gives the failures. */
-export async function reconcileObjects(
-  run: Run,
-  input: FunctionPackage,
-  webhook: Omit<Converter, 'crdNames'>,
-): Promise<string[]> {
+/** What the function's package says to apply to the run's cluster. */
+export function applyInputOf(run: Run, input: FunctionPackage, webhook: Omit<Converter, 'crdNames'>): ApplyInput {
   const { directory, desired, healthHooks } = input;
   const plan = readPlan(directory, run.settings);
   const crds = desired.crds.map((object) => ({ object, place: 'crds/', digest: '' }));
-  const { changes, failures } = await applyPlan(run, {
+  return {
     plan,
     crds,
     builtInCrds: builtInCrds(crds, plan, desired.functions.includes('status')),
     converter: { crdNames: convertedCrds(desired.hooks), ...webhook },
     healthHooks,
-  });
-  logChanges(run, changes);
-  await recordFailures(run, changes);
-  return failures;
+  };
+}
+
+/** Applies the CRDs and manifests, reports the result in logs, metrics and Events, and gives the failures. */
+export async function reconcileObjects(run: Run, input: ApplyInput): Promise<string[]> {
+  const result = await applyPlan(run, input);
+  logChanges(run, result.changes);
+  await recordFailures(run, result);
+  return result.failures;
 }

@@ -1,11 +1,13 @@
 import { readRegistration } from '../admission/registration/index.ts';
+import { afterRepairs } from '../apply/repair.ts';
+import type { ApplyInput } from '../apply/run.ts';
 import { conversionOf } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Endpoint } from '../core/route-token.ts';
 import { ensureStateNamespace, ForeignStackError, readStateNamespace, refuseTakeover } from '../kube/claim.ts';
 import { readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
-import { type FunctionPackage, reconcileObjects } from './objects.ts';
+import { applyInputOf, type FunctionPackage, reconcileObjects } from './objects.ts';
 import { probeRoutes, registerConverters, registerWebhooks } from './registration.ts';
 
 export interface ReconcileInput extends FunctionPackage {
@@ -25,6 +27,11 @@ export async function refuseForeignCluster({ client, settings }: Run, stack: str
   refuseTakeover([namespace, mutate, validate], settings.name, stack);
 }
 
+async function isApplyPaused({ client, settings }: Run): Promise<boolean> {
+  const pause = await readPause(client, settings.name);
+  return Boolean(pause.all || pause.apply);
+}
+
 /** Reconciles one cluster. Undefined when another run holds the Lease. */
 export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcome | undefined> {
   const { stack, endpoint, desired } = input;
@@ -32,16 +39,19 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
   const [probeFailures] = await Promise.all([probeRoutes(run, registration), refuseForeignCluster(run, stack)]);
   let leased = false;
 
+  async function applyInput(current: Run): Promise<ApplyInput> {
+    const conversion = (crdName: string) => conversionOf(endpoint, current.settings, crdName);
+    return applyInputOf(current, input, { conversion, answers: !probeFailures.convert });
+  }
+
   /** Admission webhooks come first and conversion next, since either blocks the later writes while it is down. */
   async function reconcileInOrder(held: Run): Promise<Outcome> {
     leased = true;
     const asFailures = (error: unknown): string[] => [messageOf(error)];
     const webhooks = await registerWebhooks(held, registration, probeFailures);
     const converters = await registerConverters(held, registration, probeFailures).catch(asFailures);
-    const pause = await readPause(held.client, held.settings.name);
-    const conversion = (crdName: string) => conversionOf(endpoint, held.settings, crdName);
-    const converter = { conversion, answers: !probeFailures.convert };
-    const objects = pause.all || pause.apply ? [] : await reconcileObjects(held, input, converter).catch(asFailures);
+    const apply = async (): Promise<string[]> => reconcileObjects(held, await applyInput(held));
+    const objects = (await isApplyPaused(held)) ? [] : await apply().catch(asFailures);
     return { failures: [...webhooks, ...converters, ...objects] };
   }
 
@@ -59,6 +69,8 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
     run.log.warn(`repairing the webhooks without the Lease: ${messageOf(error)}`);
     await registerWebhooks(run, registration, probeFailures);
     await run.deadline.sleep(settleMs);
-    return reconcileUnderLease();
+    // A webhook among the manifests may be the cause too.
+    if (await isApplyPaused(run)) return reconcileUnderLease();
+    return afterRepairs(run, await applyInput(run), reconcileUnderLease);
   }
 }

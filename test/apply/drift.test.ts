@@ -1,8 +1,21 @@
 import { describe, expect, it } from 'vitest';
 import { printYaml } from '../../lib/core/yaml/index.ts';
 import { kubectl } from '../support/cli.ts';
-import { configMap, deployment } from '../support/objects.ts';
-import { manyConfigMaps, newProject, patchAs, read, secret, service, useProxiedCluster, withSpec } from './support.ts';
+import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
+import {
+  annotated,
+  deadWebhook,
+  instance,
+  manyConfigMaps,
+  newProject,
+  patchAs,
+  read,
+  secret,
+  service,
+  useProxiedCluster,
+  withSpec,
+  writtenNames,
+} from './support.ts';
 
 const both = useProxiedCluster();
 const { cluster } = both;
@@ -17,7 +30,7 @@ describe('drift', () => {
       expect(both.proxy.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
       counts.push(both.proxy.requests.filter(({ url }) => url !== '/api/v1').length);
     }
-    expect(counts).toEqual([3, 3]);
+    expect(counts).toEqual([4, 4]);
   });
 
   const env = [
@@ -90,7 +103,7 @@ describe('drift', () => {
     await apply([configMap('map', ns)]);
     both.proxy.fault = ({ url }) => (url.includes('labelSelector') ? { code: 400 } : undefined);
     expect((await apply()).lines).toEqual(['failed ConfigMap map']);
-    expect(both.proxy.writes()).toEqual([]);
+    expect(writtenNames(both.proxy)).toEqual([]);
   });
 
   it('leaves a suspended object alone until the annotation goes', async () => {
@@ -116,7 +129,7 @@ describe('conflicts', () => {
     await apply([web]);
     await patchAs(cluster, 'kube-controller-manager', web, { spec: { replicas: 7 } }, 'scale');
     await patchAs(cluster, 'kubectl-edit', web, { spec: { minReadySeconds: 9 } });
-    const warnings = ['.spec.replicas is left to kube-controller-manager, which set another value'];
+    const warnings = [];
     expect((await apply()).changes).toMatchObject([{ action: 'configured', warnings }]);
     expect((await read(cluster, web)).spec).toMatchObject({ replicas: 7, minReadySeconds: 1 });
     await patchAs(cluster, 'kube-controller-manager', web, { spec: { replicas: 8 } }, 'scale');
@@ -200,7 +213,7 @@ describe('conflicts', () => {
     both.proxy.fault = async ({ url }) => {
       if (url.includes('force=true')) await patchAs(cluster, 'operator', map, { data: { b: 'theirs' } });
     };
-    expect((await apply()).failures).toEqual([]);
+    expect((await apply()).lines).toEqual(['conflict ConfigMap map']);
     expect((await read(cluster, map)).data).toEqual({ a: 'ours', b: 'theirs' });
   });
 
@@ -248,5 +261,166 @@ describe('conflicts', () => {
     expect(failures).toEqual([expect.stringContaining(`it belongs to the project "${first.name}"`)]);
     await second.apply([configMap('other', first.ns)]);
     expect((await read(cluster, map)).data).toEqual(map.data);
+  });
+});
+
+describe('a field that another manager changed', () => {
+  const image = '/spec/template/spec/containers/0/image';
+
+  it('is a conflict until a rule settles it, or it gets the value of the manifest', async () => {
+    const { ns, apply } = await newProject(both);
+    const web = deployment('web', ns);
+    const setImage = (value) => patchAs(cluster, 'Mozilla', web, [{ op: 'replace', path: image, value }]);
+    await apply([web]);
+    await setImage('edited');
+    const field = 'spec.template.spec.containers[0].image';
+    const failures = [expect.stringContaining(`Mozilla set another value in ${field}; annotate`)];
+    expect(await apply()).toMatchObject({ lines: ['conflict Deployment web'], failures });
+    expect(await apply()).toMatchObject({ lines: ['conflict Deployment web'], failures });
+    expect(both.proxy.writes()).toEqual([]);
+    await setImage(web.spec.template.spec.containers[0].image);
+    expect((await apply()).failures).toEqual([]);
+
+    await setImage('edited');
+    const imageAfter = async (rule) => {
+      expect((await apply([annotated(web, { [`kluctl.io/${rule}-field`]: field })])).failures).toEqual([]);
+      return (await read(cluster, web)).spec.template.spec.containers[0].image;
+    };
+    expect([await imageAfter('ignore-conflicts'), await imageAfter('force-apply')]).toEqual([
+      'edited',
+      'registry.example/app:1',
+    ]);
+  });
+
+  it.each([
+    ['keda', undefined, []],
+    ['custom-scaler', 'scale', []],
+    ['Mozilla', 'scale', ['conflict Deployment web']],
+    ['script', undefined, ['conflict Deployment web']],
+  ])('when %s sets replicas through %s, gives %j', async (manager, subresource, lines) => {
+    const { ns, apply } = await newProject(both);
+    const web = withSpec(deployment('web', ns), { replicas: 2 });
+    await apply([web]);
+    await patchAs(cluster, manager, web, { spec: { replicas: 7 } }, subresource);
+    expect((await apply()).lines).toEqual(lines);
+  });
+
+  it("is no conflict when it is an injected caBundle, or an exported manifest's revision", async () => {
+    const { ns, apply } = await newProject(both);
+    const guard = deadWebhook(ns, ns, ['none'], [ns]);
+    guard.webhooks[0].clientConfig.caBundle = 'Cg==';
+    const web = annotated(deployment('web', ns), { 'deployment.kubernetes.io/revision': '7' });
+    await apply([guard, web]);
+    await patchAs(cluster, 'cainjector', guard, [
+      { op: 'replace', path: '/webhooks/0/clientConfig/caBundle', value: 'eA==' },
+    ]);
+    await patchAs(cluster, 'kube-controller-manager', web, {
+      metadata: { annotations: { 'deployment.kubernetes.io/revision': '1' } },
+    });
+    expect(await apply()).toMatchObject({ lines: [], failures: [] });
+  });
+});
+
+describe('taking over', () => {
+  const as = (fieldManager) => cluster.client.with({ fieldManager });
+
+  it.each([
+    ['helm', 'create'],
+    ['helm', 'apply'],
+    ['helm-controller', 'create'],
+    ['kustomize-controller', 'apply'],
+    ['argocd-controller', 'create'],
+    ['argocd-controller', 'apply'],
+    ['Terraform', 'apply'],
+    ['pulumi-kubernetes-9880894e', 'apply'],
+  ])('makes what %s made by %s follow the manifest', async (manager, verb) => {
+    const { ns, apply } = await newProject(both);
+    const env = [
+      { name: 'A', value: '1' },
+      { name: 'B', value: '2' },
+    ];
+    await as(manager)[verb](deployment('web', ns, { image: 'old', env }));
+    const next = [deployment('web', ns, { image: 'new', env: env.slice(0, 1) })];
+    const container = ({ spec }) => spec.template.spec.containers[0];
+    const expected = { image: 'new', env: env.slice(0, 1) };
+    expect(container((await apply(next, { dryRun: true })).changes[0].after)).toMatchObject(expected);
+    expect((await apply()).lines).toEqual(['configured Deployment web']);
+    expect(container(await read(cluster, next[0]))).toMatchObject(expected);
+    await apply();
+    expect(both.proxy.writes()).toEqual([]);
+  });
+
+  it('leaves a GitOps controller the finalizer that it put on an object of its own kind', async () => {
+    const { ns, apply } = await newProject(both);
+    const releases = crd('HelmRelease', { group: `${ns}.fluxcd.io` });
+    const release = instance(releases, 'one', ns);
+    await apply([releases, release]);
+    await patchAs(cluster, 'helm-controller', release, { metadata: { finalizers: ['finalizers.fluxcd.io/a'] } });
+    expect((await apply()).lines).toEqual([]);
+    expect((await read(cluster, release)).metadata.finalizers).toHaveLength(1);
+  });
+
+  const node = (labels) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name: uniqueName('node'), labels } });
+
+  it('leaves a drained Node cordoned, and never prunes it', async () => {
+    const { ns, apply } = await newProject(both);
+    const worker = node({ pool: 'a' });
+    await as('kubelet').create({ ...worker, metadata: { name: worker.metadata.name } });
+    await kubectl(cluster, ['cordon', worker.metadata.name]);
+    await kubectl(cluster, ['taint', 'node', worker.metadata.name, 'a=b:NoSchedule']);
+    const { spec } = await read(cluster, worker);
+    await apply([worker]);
+    expect(await read(cluster, worker)).toMatchObject({
+      metadata: { labels: { pool: 'a' } },
+      spec: { ...spec, unschedulable: true },
+    });
+    expect((await apply([configMap('map', ns)])).lines).toContain(`skipped Node ${worker.metadata.name}`);
+  });
+
+  it.each(['kubectl', 'before-first-apply'])(
+    'takes from %s only what the last-applied annotation lists',
+    async (manager) => {
+      const { apply } = await newProject(both);
+      const worker = node({ pool: 'a', old: 'a' });
+      const copy = {
+        'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify({
+          ...worker,
+          metadata: { ...worker.metadata, annotations: {} },
+        }),
+      };
+      await as('kubectl').create({ ...annotated(worker, copy), spec: { unschedulable: true } });
+      if (manager !== 'kubectl') await patchAs(cluster, 'wiper', worker, { metadata: { managedFields: [{}] } });
+      await apply([{ ...worker, metadata: { ...worker.metadata, labels: { pool: 'a' } } }]);
+      const { metadata, spec } = await read(cluster, worker);
+      expect([metadata.labels.old, spec.unschedulable]).toEqual([undefined, true]);
+      await apply();
+      expect(both.proxy.writes()).toEqual([]);
+    },
+  );
+
+  it('hands an object to another project with no gap, as the error says', async () => {
+    const [first, second] = [await newProject(both), await newProject(both)];
+    const things = crd('Thing', { group: `${first.ns}.example.com` });
+    const [balancer, stays] = [
+      service('web', first.ns, { type: 'LoadBalancer', sessionAffinity: 'ClientIP' }),
+      configMap('stays', first.ns),
+    ];
+    await first.apply([balancer, things, stays]);
+    const before = await read(cluster, balancer);
+    const moved = service('web', first.ns, { type: 'LoadBalancer' });
+    expect((await second.apply([moved])).failures).toEqual([
+      expect.stringContaining(`podless.dev/adopt-from: ${first.name}`),
+    ]);
+    const adopting = [moved, things].map((each) => annotated(each, { 'podless.dev/adopt-from': first.name }));
+    expect((await second.apply(adopting, { dryRun: true })).failures).toEqual([]);
+    expect((await second.apply()).failures).toEqual([]);
+    expect(await first.apply()).toMatchObject({ failures: [], lines: ['skipped Service web'] });
+    expect((await first.apply([stays], { pruneAlso: ['CustomResourceDefinition'] })).failures).toEqual([]);
+    expect(both.proxy.requests.filter(({ method }) => method === 'DELETE')).toEqual([]);
+    expect(await read(cluster, balancer)).toMatchObject({
+      metadata: { uid: before.metadata.uid },
+      spec: { clusterIP: before.spec.clusterIP, ports: before.spec.ports, sessionAffinity: 'None' },
+    });
+    expect((await second.apply([configMap('other', second.ns)])).lines).toContain(`deleted Service ${first.ns}/web`);
   });
 });

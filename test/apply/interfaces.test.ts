@@ -1,12 +1,28 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, describe, expect, it } from 'vitest';
+import { readApplied } from '../../lib/apply/applied.ts';
 import { ensureStateNamespace } from '../../lib/kube/claim.ts';
-import { ConfigMap, Event, Lease } from '../../lib/kube/kinds.ts';
+import { ConfigMap, Event, Lease, Namespace } from '../../lib/kube/kinds.ts';
 import { acquireLease } from '../../lib/kube/lease.ts';
 import { kubectl, podless, startPodless } from '../support/cli.ts';
-import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
+import { configMap, crd, createNamespace, deployment, uniqueName } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
-import { annotated, instance, job, namespace, patchAs, read, secret, useProxiedCluster, withSpec } from './support.ts';
+import {
+  annotated,
+  deadWebhook,
+  instance,
+  job,
+  namespace,
+  patchAs,
+  read,
+  rollOut,
+  secret,
+  untilRefused,
+  useProxiedCluster,
+  withSpec,
+} from './support.ts';
 
 const cleanUps = [];
 afterEach(async () => {
@@ -110,6 +126,9 @@ describe('with one cluster', () => {
 
       writeFiles(directory, { 'manifests/all.yaml': stays });
       await deployed.redeploy();
+      const [confirmPrune] = /prune-\w+$/.exec(await deployed.invoke('reconcile').catch(String));
+      writeFiles(directory, { 'podless.yaml': { name, apply: { confirmPrune } } });
+      await deployed.redeploy();
       await deployed.invoke('reconcile');
       const left = await Promise.all(all.map((object) => read(cluster, object)));
       expect(left.filter(Boolean).map(({ kind }) => kind)).toEqual(stays.map(({ kind }) => kind));
@@ -155,7 +174,11 @@ describe('with one cluster', () => {
       const deployed = await deploy(directory, { lab: both.proxy });
       await expect(deployed.invoke('reconcile')).rejects.toThrow('ConfigMap default/Bad');
       expect([await read(cluster, shared), (await read(cluster, own)).kind]).toEqual([undefined, 'ConfigMap']);
-      expect(await cluster.client.list(Event, { fields: { reason: 'ApplyFailed' } })).toMatchObject([
+      expect(
+        await cluster.client.list(Event, {
+          fields: { reason: 'ApplyFailed', 'involvedObject.name': `podless-${name}` },
+        }),
+      ).toMatchObject([
         { involvedObject: { name: `podless-${name}` }, message: expect.stringContaining('default/Bad') },
       ]);
       await cluster.client.apply(configMap('pause', `podless-${name}`, { apply: 'true' }));
@@ -168,6 +191,103 @@ describe('with one cluster', () => {
       expect(await read(cluster, own)).toBeUndefined();
       expect((await run('apply', '--cluster', 'lab', '--ignore-pause')).stdout).toContain('1 created');
     });
+
+    it('reports a conflict as a failure, an Event and a finding of doctor', async () => {
+      const map = configMap(uniqueName('map'), 'default', { a: 'ours' });
+      const hook = configMap(uniqueName('hook'), 'default', {}, { annotations: { 'kluctl.io/hook': 'pre-deploy' } });
+      const { name, directory, run } = newProject({ 'manifests/a.yaml': [map, hook] });
+      const deployed = await deploy(directory, both.proxy);
+      await deployed.invoke('reconcile');
+      const applied = await readApplied(cluster.client, name);
+      expect(applied).toEqual({ revision: expect.stringMatching(/\+\w{8}$/), objects: [{ ...map, data: undefined }] });
+      await patchAs(cluster, 'Mozilla', map, { data: { a: 'theirs' } });
+      await expect(deployed.invoke('reconcile')).rejects.toThrow('Mozilla set another value in data.a');
+      expect(await cluster.client.list(Event, { fields: { reason: 'ApplyConflict' } })).toHaveLength(1);
+      expect(await readApplied(cluster.client, name)).toEqual({
+        ...applied,
+        incomplete: `conflict ConfigMap default/${map.metadata.name}`,
+      });
+      const [doctor, diff] = await Promise.all([run('doctor', '--json'), run('diff')]);
+      expect(doctor.stdout).toMatch(/"fix": ?"annotate the manifest with kluctl.io\/force-apply-field: 'data.a'/);
+      expect(diff).toMatchObject({ code: 1, stdout: expect.stringContaining('1 conflict') });
+    });
+
+    it('needs no install for a generated ConfigMap or Secret, nor for a namespace that was deleted', async () => {
+      const [ns, doomed] = [uniqueName('made'), await createNamespace(cluster.client)];
+      const literals = (value) => [{ name: 'settings', literals: [`a=${value}`] }];
+      const kustomization = (value) => ({
+        namespace: ns,
+        configMapGenerator: literals(value),
+        secretGenerator: literals(value),
+      });
+      const { name, directory, run } = newProject({
+        'manifests/app/kustomization.yaml': kustomization(1),
+        'manifests/all.yaml': [namespace(ns), configMap('map', doomed)],
+      });
+      const deployed = await deploy(directory, both.proxy);
+      await deployed.invoke('reconcile');
+      const roles = async () =>
+        (
+          await kubectl(cluster, [
+            'get',
+            'clusterroles,roles',
+            '-n',
+            ns,
+            '-l',
+            `podless.dev/rights-of=${name}`,
+            '-o',
+            'jsonpath={.items[*].rules}',
+          ])
+        ).stdout;
+      const before = await roles();
+      writeFiles(directory, { 'manifests/app/kustomization.yaml': kustomization(2) });
+      await deployed.redeploy();
+      expect(await roles()).toBe(before);
+      await deployed.invoke('reconcile');
+      expect(await cluster.client.list(ConfigMap, { namespace: ns })).toMatchObject([{ data: { a: '2' } }]);
+      const elsewhere = await kubectl(cluster, [
+        'auth',
+        'can-i',
+        'get',
+        'secrets',
+        '-n',
+        'default',
+        `--as=system:serviceaccount:podless-${name}:reconcile`,
+      ]);
+      expect(elsewhere.stdout.trim()).toBe('no');
+
+      // This does what the namespace controller would.
+      await kubectl(cluster, ['delete', 'configmaps,roles,rolebindings', '--all', '-n', doomed]);
+      await cluster.client.delete(Namespace, { name: doomed });
+      await cluster.client.replace({ ...(await read(cluster, namespace(doomed))), spec: {} }, 'finalize');
+      writeFiles(directory, { 'manifests/all.yaml': namespace(ns) });
+      expect((await run('install')).code).toBe(0);
+      await deployed.redeploy();
+      expect(await read(cluster, namespace(doomed))).toBeUndefined();
+      await deployed.invoke('reconcile');
+    });
+
+    it.each(['function', 'CLI'])(
+      'removes, through the %s, a dead webhook of its own that refuses the Lease',
+      async (way) => {
+        const stays = configMap(uniqueName('stays'));
+        const { name, directory, run } = newProject({ 'manifests/a.yaml': stays });
+        const guard = deadWebhook(name, 'default', ['none'], [`podless-${name}`]);
+        writeFiles(directory, { 'manifests/guard.yaml': guard });
+        const deployed = await deploy(directory, both.proxy);
+        await deployed.invoke('reconcile');
+        rmSync(join(directory, 'manifests/guard.yaml'));
+        await deployed.redeploy();
+        await patchAs(cluster, 'kubectl-edit', guard, [
+          { op: 'replace', path: '/webhooks/0/rules/0/resources', value: ['*'] },
+        ]);
+        await untilRefused(cluster, `podless-${name}`);
+        if (way === 'function') await deployed.invoke('reconcile');
+        else
+          expect(await run('apply')).toMatchObject({ code: 0, stderr: expect.stringContaining('without the Lease') });
+        expect(await read(cluster, guard)).toBeUndefined();
+      },
+    );
 
     it('shares its work with the CLI, which leaves the registered converter in place', async () => {
       const things = crd('Thing', { group: `${uniqueName('g')}.example.com`, versions: ['v1', 'v2'] });
@@ -231,14 +351,35 @@ describe('with one cluster', () => {
         dryRun: true,
         counts: { deleted: 1 },
       });
-      expect((await run('apply')).stdout).toBe(`unchanged  Namespace ${ns}
-configured ConfigMap ${ns}/map
+      expect((await run('apply')).stdout).toBe(`configured ConfigMap ${ns}/map
 deleted    ConfigMap ${ns}/only-1
 created    ConfigMap ${ns}/only-2
 configured Secret ${ns}/password
 1 created, 2 configured, 1 unchanged, 1 deleted, 0 failed
 `);
       expect((await run('diff')).code).toBe(0);
+    });
+
+    it('takes filters as flags, and with --wait fails until every object is ready', async () => {
+      const ns = await createNamespace(cluster.client);
+      const { run } = newProject(
+        {
+          'manifests/deployment.yaml': { deployments: [{ path: 'web' }, { path: 'other' }] },
+          'manifests/web/a.yaml': deployment('web', ns),
+          'manifests/other/a.yaml': configMap('other', ns),
+        },
+        { apply: { waitSeconds: 0.3 } },
+      );
+      expect(await run('apply', '--include-tag', 'web', '--wait')).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('not ready after 0.3 s'),
+      });
+      expect(await read(cluster, configMap('other', ns))).toBeUndefined();
+      await rollOut(cluster, deployment('web', ns));
+      expect(await run('apply', '--exclude-dir', 'other', '--wait')).toMatchObject({
+        code: 0,
+        stdout: '0 created, 0 configured, 1 unchanged, 0 deleted, 0 failed\n',
+      });
     });
 
     it('exits with 1 on a refusal and 2 on unreadable input, naming the file', async () => {

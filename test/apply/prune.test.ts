@@ -1,16 +1,18 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
-import { configMap, crd, uniqueName } from '../support/objects.ts';
+import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
 import {
   annotated,
   claim,
   instance,
   job,
+  manyConfigMaps,
   namespace,
   newProject,
   patchAs,
   read,
+  secret,
   useProxiedCluster,
   writtenNames,
 } from './support.ts';
@@ -95,12 +97,12 @@ describe('pruning', () => {
   it('deletes nothing after a failed load or apply, nor when there are no manifests', async () => {
     const { ns, apply, stays, goes } = await projectWith();
     await expect(apply({ 'a.yaml': stays, 'b.yaml': 'kind: [' })).rejects.toThrow('b.yaml');
-    expect((await apply([stays, configMap('Bad', ns)])).lines).toEqual(['failed ConfigMap Bad']);
-    for (const empty of [{}, { 'a.yaml': '# nothing\n---\n' }]) {
-      expect((await apply(empty)).records).toMatchObject([
-        { level: 'warn', message: expect.stringContaining('no manifests') },
-      ]);
-    }
+    expect((await apply([stays, configMap('Bad', ns)])).lines).toEqual([
+      'failed ConfigMap Bad',
+      'waiting ConfigMap goes',
+    ]);
+    expect((await apply({})).failures).toEqual([expect.stringContaining('--confirm-prune')]);
+    expect((await apply({ 'a.yaml': '# nothing\n---\n' })).failures).not.toEqual([]);
     expect([await exists(stays), await exists(goes)]).toEqual([true, true]);
   });
 
@@ -125,6 +127,10 @@ describe('pruning', () => {
   it.each([
     [{ annotations: { 'kluctl.io/skip-delete': 'true' } }, 'protects'],
     [{ annotations: { 'helm.sh/resource-policy': 'keep' } }, 'protects'],
+    [{ annotations: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } }, 'protects'],
+    [{ labels: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } }, 'protects'],
+    [{ annotations: { 'argocd.argoproj.io/sync-options': 'Prune=false' } }, 'protects'],
+    [{ annotations: { 'argocd.argoproj.io/sync-options': 'Validate=false, Delete=false' } }, 'protects'],
     [{ annotations: { 'podless.dev/suspend': 'true' } }, 'suspended'],
     [{ labels: { 'podless.dev/applied-by': 'other' } }, 'label'],
     [{ ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name: 'n', uid: 'u' }] }, 'owns'],
@@ -216,7 +222,11 @@ describe('pruning', () => {
     const things = crd('Thing', { group: `${ns}.example.com` });
     const input = { converter: { crdNames: [things.metadata.name], answers: false } };
     const { lines } = await apply([stays, things, instance(things, 'one', ns)], { input });
-    expect(lines).toEqual([`created CustomResourceDefinition ${things.metadata.name}`, 'waiting Thing one']);
+    expect(lines).toEqual([
+      `created CustomResourceDefinition ${things.metadata.name}`,
+      'waiting ConfigMap goes',
+      'waiting Thing one',
+    ]);
   });
 
   it('opens an inventory of the first format', async () => {
@@ -306,5 +316,98 @@ describe('an object that is stuck terminating', () => {
       { action: 'waiting', message: 'it is being deleted, and waits for example.com/keep' },
     ]);
     expect(writtenNames(both.proxy)).toEqual([]);
+  });
+});
+
+describe('a prune that may be a slip', () => {
+  it('fails for the objects of a file that is now empty, and not for a file that never held any', async () => {
+    const { ns, apply } = await newProject(both);
+    const [stays, goes, release] = ['stays', 'goes', 'release'].map((name) => configMap(name, ns));
+    await apply({ 'a.yaml': [stays, goes], 'chart.yaml': release, 'later.yaml': '' });
+    const plan = { emptyFiles: ['manifests/chart.yaml', 'manifests/later.yaml'] };
+    expect(await apply({ 'a.yaml': stays, 'chart.yaml': '', 'later.yaml': '' }, { plan })).toMatchObject({
+      lines: ['deleted ConfigMap goes', 'failed ConfigMap release'],
+      failures: [expect.stringContaining('manifests/chart.yaml is empty')],
+    });
+    expect((await apply({ 'a.yaml': stays, 'later.yaml': '' })).lines).toEqual(['deleted ConfigMap release']);
+  });
+
+  it('waits to be confirmed when it takes most of the inventory, and a confirmation serves once', async () => {
+    const { ns, apply } = await newProject(both);
+    const maps = manyConfigMaps(36, ns);
+    await apply(maps);
+    const { failures, notable } = await apply(maps.slice(0, 12));
+    expect(failures).toEqual([expect.stringContaining('24 of the 36 applied objects')]);
+    expect([notable.length, both.proxy.requests.filter(isDelete)]).toEqual([24, []]);
+    const [confirmPrune] = /prune-\w+$/.exec(failures[0]);
+    expect((await apply(undefined, { confirmPrune })).failures).toEqual([]);
+    expect((await apply(maps.slice(0, 1), { confirmPrune })).failures).toHaveLength(1);
+    expect((await apply(undefined, { input: { confirmPrune: true } })).failures).toEqual([]);
+    expect(await cluster.client.list(ConfigMap, { namespace: ns })).toHaveLength(1);
+  });
+
+  it('asks for no confirmation when what left is protected', async () => {
+    const { ns, apply } = await newProject(both);
+    const kept = manyConfigMaps(12, ns).map((map) => annotated(map, { 'helm.sh/resource-policy': 'keep' }));
+    await apply([...kept, configMap('stays', ns), configMap('goes', ns)]);
+    const { failures, lines } = await apply([configMap('stays', ns)]);
+    expect([failures, lines[0]]).toEqual([[], 'deleted ConfigMap goes']);
+  });
+});
+
+describe('after a failure', () => {
+  const binding = (name) => ({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRoleBinding',
+    metadata: { name },
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'view' },
+  });
+
+  it.each([
+    [
+      'items',
+      (files) => ({
+        ...files,
+        'deployment.yaml': { deployments: Object.keys(files).map((file) => ({ path: file[0] })) },
+      }),
+    ],
+    ['files', (files) => files],
+  ])('prunes the %s that an unserved kind cannot affect', async (_units, layout) => {
+    const { ns, apply } = await newProject(both);
+    const stays = configMap('stays', ns);
+    await apply(
+      layout({
+        'a/a.yaml': configMap('replaced', ns),
+        'b/b.yaml': [stays, secret('goes', ns)],
+        'c/c.yaml': binding(ns),
+      }),
+    );
+    const { lines } = await apply(layout({ 'a/a.yaml': instance(crd('Nothing'), 'new', ns), 'b/b.yaml': stays }));
+    expect(lines).toEqual([
+      `deleted ClusterRoleBinding ${ns}`,
+      'waiting ConfigMap replaced',
+      'deleted Secret goes',
+      'failed Nothing new',
+    ]);
+  });
+
+  it('keeps what the old version of a failed workload may use, and an object whose successor failed', async () => {
+    const { ns, apply } = await newProject(both);
+    const stays = configMap('stays', ns);
+    await apply({
+      'a.yaml': deployment('web', ns),
+      'b.yaml': [stays, configMap('config-1', ns), binding(ns), job('old', ns)],
+    });
+    const { lines } = await apply({
+      'a.yaml': [deployment('web', ns, { name: 'Bad' }), job('Bad', ns)],
+      'b.yaml': stays,
+    });
+    expect(lines).toEqual([
+      `deleted ClusterRoleBinding ${ns}`,
+      'waiting ConfigMap config-1',
+      'failed Deployment web',
+      'failed Job Bad',
+      'waiting Job old',
+    ]);
   });
 });

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { applyPlan } from '../../lib/apply/apply.ts';
 import { qualifiedName } from '../../lib/apply/changes.ts';
 import { crdManifests, loadManifests } from '../../lib/apply/load/load.ts';
@@ -33,7 +33,10 @@ export async function newProject({ cluster, proxy }, settings = {}) {
   await loadDigestKey(cluster.client, name);
 
   /** `manifests` is a list of objects, or files by their path. Left out, the last ones are applied again. */
-  async function apply(manifests = undefined, { stop = undefined, dryRun = false, input = {}, ...more } = {}) {
+  async function apply(
+    manifests = undefined,
+    { stop = undefined, dryRun = false, input = {}, plan: morePlan = {}, ...more } = {},
+  ) {
     if (manifests) {
       rmSync(join(directory, 'manifests'), { recursive: true, force: true });
       writeFiles(join(directory, 'manifests'), Array.isArray(manifests) ? { 'all.yaml': manifests } : manifests);
@@ -46,7 +49,14 @@ export async function newProject({ cluster, proxy }, settings = {}) {
     proxy.requests = [];
     const converter = { crdNames: [], answers: true };
     const crds = crdManifests(project);
-    const result = await applyPlan(run, { plan, crds, builtInCrds: [], converter, healthHooks: [], ...input });
+    const result = await applyPlan(run, {
+      plan: { ...plan, ...morePlan },
+      crds,
+      builtInCrds: [],
+      converter,
+      healthHooks: [],
+      ...input,
+    });
     const notable = result.changes.filter(({ action }) => action !== 'unchanged');
     const lines = notable.map((change) => `${change.action} ${qualifiedName(change).replace(`${ns}/`, '')}`);
     return { ...result, lines, notable, records: run.records };
@@ -132,3 +142,34 @@ export const writtenNames = (proxy) =>
 
 export const manyConfigMaps = (count, ns) =>
   Array.from({ length: count }, (_, index) => configMap(`map-${index}`, ns, { index: `${index}` }));
+
+/** A webhook that fails closed. Nothing serves its Service, so it refuses every request that it matches. */
+export const deadWebhook = (name, ns, resources, namespaces) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  metadata: { name },
+  webhooks: [
+    {
+      name: `${name}.example.com`,
+      clientConfig: { service: { name: 'guard', namespace: ns } },
+      namespaceSelector: {
+        matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: namespaces }],
+      },
+      rules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources }],
+      sideEffects: 'None',
+      timeoutSeconds: 1,
+      admissionReviewVersions: ['v1'],
+    },
+  ],
+});
+
+/** Resolves once admission refuses a new ConfigMap in the namespace. */
+export const untilRefused = ({ client }, ns) =>
+  expect
+    .poll(() =>
+      client
+        .with({ dryRun: true })
+        .create(configMap('probe', ns))
+        .then(() => '', String),
+    )
+    .toMatch(/webhook|Policy/);

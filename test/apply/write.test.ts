@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { configMap, crd, deployment, uniqueName } from '../support/objects.ts';
+import { printYaml } from '../../lib/core/yaml/index.ts';
+import { kubectl } from '../support/cli.ts';
+import { configMap, crd, createNamespace, deployment, uniqueName } from '../support/objects.ts';
 import {
   annotated,
   claim,
+  deadWebhook,
   instance,
   job,
   manyConfigMaps,
@@ -13,6 +16,7 @@ import {
   read,
   secret,
   service,
+  untilRefused,
   useProxiedCluster,
   withSpec,
   writtenNames,
@@ -58,6 +62,29 @@ spec:
     things.spec.versions[0].schema.openAPIV3Schema.properties = { spec };
     expect((await apply([things, instance(things, 'one', ns, { a: null, b: 'x' })])).failures).toEqual([]);
     expect((await read(cluster, instance(things, 'one', ns))).spec).toEqual({ b: 'x' });
+  });
+
+  it('keeps a null in a free-form field, beside typed ones that are dropped', async () => {
+    const { ns, apply } = await newProject(both);
+    const things = crd('Thing', { group: `${ns}.example.com` });
+    const text = { type: 'string' };
+    const properties = {
+      name: text,
+      labels: { type: 'object', additionalProperties: text },
+      items: { type: 'array', items: { type: 'object', properties: { a: text, b: text } } },
+      values: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+    };
+    things.spec.versions[0].schema.openAPIV3Schema.properties = { spec: { type: 'object', properties } };
+    const values = { cpu: null, name: null, deep: { a: null } };
+    const spec = { name: null, labels: { 'a.b/c': null, d: 'x' }, items: [{ a: 'x' }, { a: null, b: 'x' }], values };
+    expect((await apply([things, instance(things, 'one', ns, spec)])).failures).toEqual([]);
+    expect((await read(cluster, instance(things, 'one', ns))).spec).toEqual({
+      labels: { d: 'x' },
+      items: [{ a: 'x' }, { b: 'x' }],
+      values,
+    });
+    await apply();
+    expect(both.proxy.writes()).toEqual([]);
   });
 
   it('removes a key that left stringData', async () => {
@@ -246,6 +273,14 @@ describe('apply.onError', () => {
       'holds data',
     ],
     [
+      'a StatefulSet that would take its claims along',
+      (ns) =>
+        ['a', 'b'].map((name) =>
+          withSpec(stateful(ns, name), { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } }),
+        ),
+      'volume claims would be deleted',
+    ],
+    [
       'a protected object',
       (ns) => [annotated(deployment('web', ns), { 'kluctl.io/skip-delete': 'true' }), reselected(ns)],
       'protects',
@@ -256,6 +291,38 @@ describe('apply.onError', () => {
     await apply([first]);
     expect((await apply([second])).failures).toEqual([expect.stringContaining(reason)]);
     expect(deletes()).toEqual([]);
+  });
+
+  it('recreates no Secret into which a controller has written', async () => {
+    const { ns, apply } = await newProject(both, { onError: 'recreate' });
+    await apply([secret('s', ns, { a: 'x' })]);
+    await patchAs(cluster, 'issuer', secret('s', ns), { data: { key: 'eA==' } });
+    const { failures } = await apply([{ ...secret('s', ns, { a: 'x' }), type: 'example.com/other' }]);
+    expect([failures, deletes()]).toEqual([[expect.stringContaining('does not set: key')], []]);
+  });
+
+  it('recreates a custom resource without its dependents, and not if a finalizer could delete data', async () => {
+    const { ns, apply } = await newProject(both, { onError: 'recreate' });
+    const things = crd('Thing', { group: `${ns}.example.com` });
+    const size = {
+      type: 'integer',
+      'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'is immutable' }],
+    };
+    things.spec.versions[0].schema.openAPIV3Schema.properties = { spec: { type: 'object', properties: { size } } };
+    const [first, second] = [1, 2].map((each) => instance(things, 'db', ns, { size: each }));
+    await apply([things, first]);
+    await patchAs(cluster, 'operator', first, { metadata: { finalizers: ['example.com/drop-database'] } });
+    expect((await apply([things, second])).failures).toEqual([
+      expect.stringContaining('drop-database may delete data'),
+    ]);
+    await patchAs(cluster, 'operator', first, { metadata: { finalizers: null } });
+    // This does what the garbage collector would, once it has orphaned the dependents.
+    both.proxy.fault = async ({ method }) => {
+      if (method === 'GET' && (await read(cluster, first))?.metadata.finalizers?.includes('orphan'))
+        await patchAs(cluster, 'collector', first, { metadata: { finalizers: null } });
+    };
+    expect((await apply()).lines).toEqual(['configured Thing db']);
+    expect(deletes().map(({ body }) => JSON.parse(body).propagationPolicy)).toEqual(['Orphan']);
   });
 
   it.each([400, 403, 422, 501])('neither replaces nor recreates after a bare %d', async (code) => {
@@ -307,5 +374,182 @@ describe('a dry run', () => {
       'created Thing',
     ]);
     expect(both.proxy.writes()).toEqual([]);
+  });
+});
+
+describe('a manifest that is invalid only beside the live object', () => {
+  const withPodSpec = (ns, fields, container = {}) => {
+    const web = deployment('web', ns, container);
+    Object.assign(web.spec.template.spec, fields);
+    return web;
+  };
+  const volume = (ns, source) => withPodSpec(ns, { volumes: [{ name: 'a', ...source }] });
+  const probed = (ns, check) => deployment('web', ns, { livenessProbe: check });
+  const main = '/spec/template/spec/containers/0';
+  const cases = {
+    'a strategy of Recreate': (ns) => [
+      deployment('web', ns),
+      withSpec(deployment('web', ns), { strategy: { type: 'Recreate' } }),
+    ],
+    'a source for a volume that had none': (ns) => [volume(ns, {}), volume(ns, { configMap: { name: 'a' } })],
+    'another source for a volume': (ns) => [
+      volume(ns, { configMap: { name: 'a' } }),
+      volume(ns, { secret: { secretName: 'a' } }),
+    ],
+    'another handler for a probe': (ns) => [
+      probed(ns, { httpGet: { port: 80 } }),
+      probed(ns, { tcpSocket: { port: 80 } }),
+    ],
+    'a reference in place of a value': (ns) =>
+      [{ value: 'a' }, { valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }].map((each) =>
+        deployment('web', ns, { env: [{ name: 'A', ...each }] }),
+      ),
+    'a StatefulSet that updates OnDelete': (ns) =>
+      [{}, { updateStrategy: { type: 'OnDelete' } }].map((each) => ({
+        ...withSpec(deployment('web', ns), each),
+        kind: 'StatefulSet',
+      })),
+    'another number for a named port': (ns) =>
+      [80, 81].map((port) => service('web', ns, { ports: [{ name: 'http', port }] })),
+    'a LoadBalancer that becomes a ClusterIP': (ns) => [
+      service('web', ns, { type: 'LoadBalancer' }),
+      service('web', ns, { type: 'ClusterIP' }),
+    ],
+  };
+  const asKubectl = (verb, object) => kubectl(cluster, [verb, '-f-'], printYaml(object));
+  const specOf = async (object) => {
+    const { clusterIP: _address, clusterIPs: _addresses, ...spec } = (await read(cluster, object)).spec;
+    return spec;
+  };
+
+  // The oracle is the object that kubectl makes of the second manifest.
+  it.each(Object.keys(cases).flatMap((name) => ['podless', 'kubectl create'].map((creator) => [name, creator])))(
+    'applies %s, to an object that %s made',
+    async (name, creator) => {
+      const { ns, apply } = await newProject(both);
+      const [first, second] = cases[name](ns);
+      const expected = cases[name](await createNamespace(cluster.client))[1];
+      await Promise.all([
+        asKubectl('apply', expected),
+        creator === 'podless' ? apply([first]) : asKubectl('create', first),
+      ]);
+      const before = await read(cluster, first);
+      expect(await apply([second], { dryRun: true })).toMatchObject({
+        failures: [],
+        changes: [{ action: 'configured' }],
+      });
+      expect(await read(cluster, first)).toEqual(before);
+      expect(await apply()).toMatchObject({ failures: [], changes: [{ action: 'configured' }] });
+      expect(await specOf(second)).toEqual(await specOf(expected));
+      await apply();
+      expect(both.proxy.writes()).toEqual([]);
+    },
+  );
+
+  it("drops no more than it must, and keeps an autoscaler's replicas and an injected container", async () => {
+    const { ns, apply } = await newProject(both);
+    const first = withSpec(probed(ns, { httpGet: { port: 80 } }), { replicas: 2, minReadySeconds: 5 });
+    await apply([first]);
+    await patchAs(cluster, 'kube-controller-manager', first, { spec: { replicas: 7 } }, 'scale');
+    await patchAs(cluster, 'tuner', first, [{ op: 'replace', path: `${main}/livenessProbe/timeoutSeconds`, value: 9 }]);
+    await patchAs(cluster, 'kubectl-patch', first, [{ op: 'add', path: `${main}/args`, value: ['--debug'] }]);
+    await patchAs(cluster, 'injector', first, [{ op: 'add', path: main, value: { name: 'side', image: 'car' } }]);
+    const second = withSpec(deployment('web', ns), { replicas: 2, strategy: { type: 'Recreate' } });
+    expect((await apply([second])).failures).toEqual([]);
+    const { spec } = await read(cluster, second);
+    expect(spec).toMatchObject({
+      replicas: 7,
+      template: { spec: { containers: [{ name: 'side' }, { args: ['--debug'] }] } },
+    });
+    expect([spec.strategy, spec.minReadySeconds, spec.template.spec.containers[1].livenessProbe]).toEqual([
+      { type: 'Recreate' },
+      undefined,
+      undefined,
+    ]);
+  });
+
+  it('changes nothing for a manifest that is invalid in itself', async () => {
+    const { ns, apply } = await newProject(both);
+    await apply([deployment('web', ns)]);
+    const before = await read(cluster, deployment('web', ns));
+    const { failures } = await apply([
+      withSpec(deployment('web', ns), { strategy: { type: 'Recreate', rollingUpdate: { maxSurge: 1 } } }),
+    ]);
+    expect([failures, await read(cluster, before)]).toEqual([
+      [expect.stringContaining('rollingUpdate: Forbidden')],
+      before,
+    ]);
+  });
+
+  it('takes a conversion webhook off a CRD, though its caBundle was injected', async () => {
+    const { ns, apply } = await newProject(both);
+    const things = crd('Thing', { group: `${ns}.example.com` });
+    const webhook = { clientConfig: { service: { name: 'a', namespace: 'b' } }, conversionReviewVersions: ['v1'] };
+    await apply([withSpec(things, { conversion: { strategy: 'Webhook', webhook } })]);
+    await patchAs(cluster, 'injector', things, {
+      spec: { conversion: { webhook: { clientConfig: { caBundle: btoa(cluster.certificate.cert) } } } },
+    });
+    expect((await apply([things])).failures).toEqual([]);
+    expect((await read(cluster, things)).spec.conversion).toEqual({ strategy: 'None' });
+    expect((await apply()).lines).toEqual([]);
+  });
+});
+
+describe('admission among the manifests that refuses the release which repairs it', () => {
+  async function blocked(namespaces, more = (_ns) => []) {
+    const project = await newProject(both);
+    const { name, ns, apply } = project;
+    const guard = deadWebhook(name, ns, ['configmaps'], namespaces(project));
+    const lenient = { ...guard, webhooks: [{ ...guard.webhooks[0], failurePolicy: 'Ignore' }] };
+    await apply([lenient, configMap('old', ns), ...more(ns)]);
+    await patchAs(cluster, `podless-${name}:replace`, guard, [
+      { op: 'replace', path: '/webhooks/0/failurePolicy', value: 'Fail' },
+    ]);
+    await untilRefused(cluster, namespaces(project)[0]);
+    return { ...project, guard, lenient };
+  }
+  const inventory = ({ name }) => [`podless-${name}`];
+
+  it.each([
+    ['the inventory', inventory],
+    ['the other objects', ({ ns }) => [ns]],
+  ])('is removed or changed first, when it refuses %s', async (_what, namespaces) => {
+    const removing = await blocked(namespaces);
+    expect((await removing.apply([configMap('new', removing.ns)])).failures).toEqual([]);
+    expect(await read(cluster, removing.guard)).toBeUndefined();
+    const changing = await blocked(namespaces);
+    const { failures, lines } = await changing.apply([changing.lenient, configMap('new', changing.ns)]);
+    expect([failures, lines.toSorted()]).toEqual([
+      [],
+      [`configured ValidatingWebhookConfiguration ${changing.name}`, 'created ConfigMap new', 'deleted ConfigMap old'],
+    ]);
+  });
+
+  it('gets its backend, and nothing else is written', async () => {
+    const backend = (ns, image = 'broken') => [
+      service('guard', ns, { selector: { app: 'guard' } }),
+      deployment('guard', ns, { image }),
+      deployment('other', ns, { image }),
+    ];
+    const { ns, apply, guard } = await blocked(inventory, backend);
+    const stop = new AbortController();
+    both.proxy.fault = ({ method, url }) =>
+      method === 'PATCH' && url.includes('/deployments/') ? stop.abort() : undefined;
+    const { failures } = await apply([guard, configMap('new', ns), ...backend(ns, 'fixed')], { stop: stop.signal });
+    expect(failures).toEqual([expect.stringContaining('failed calling webhook')]);
+    const images = await Promise.all(
+      ['guard', 'other'].map(
+        async (name) => (await read(cluster, deployment(name, ns))).spec.template.spec.containers[0].image,
+      ),
+    );
+    expect([images, await read(cluster, configMap('new', ns))]).toEqual([['fixed', 'broken'], undefined]);
+  });
+
+  it("is left alone when it is not the project's", async () => {
+    const { name, ns, apply } = await newProject(both);
+    await cluster.client.create(deadWebhook(name, ns, ['configmaps'], [ns]));
+    await untilRefused(cluster, ns);
+    expect((await apply([configMap('map', ns)])).lines).toEqual(['failed ConfigMap map']);
+    expect(writtenNames(both.proxy)).toEqual(['map']);
   });
 });

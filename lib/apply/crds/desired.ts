@@ -1,6 +1,6 @@
 /** Builds the CRD to send, and compares it with the live one. */
 import { digestJson } from '../../core/digest.ts';
-import { isRecord } from '../../core/json.ts';
+import { isRecord, type JsonRecord, jsonEqual } from '../../core/json.ts';
 import { convertedByLabel } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
@@ -65,7 +65,7 @@ const isEmpty = (value: unknown): boolean =>
 const isNumeric = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
 
 /** Whether `live` has every value of `desired`, allowing for a server that adds defaults and drops empty values. */
-export function covers(live: unknown, desired: unknown): boolean {
+function covers(live: unknown, desired: unknown): boolean {
   if (live === undefined) return isEmpty(desired);
   if (desired === undefined || desired === null) return true;
   if (Array.isArray(desired)) {
@@ -80,3 +80,42 @@ export function covers(live: unknown, desired: unknown): boolean {
   // A schema's bounds are stored as floating point.
   return isNumeric(live) && isNumeric(desired) ? Number(live) === Number(desired) : live === desired;
 }
+
+/** Whether a live schema stores and accepts all that `desired` does. Descriptions may differ. */
+function schemaCovers(live: unknown, desired: unknown): boolean {
+  if (!isRecord(live) || !isRecord(desired)) return covers(live, desired);
+  const {
+    description: _text,
+    properties = {},
+    items,
+    additionalProperties,
+    required = [],
+    enum: values,
+    ...rest
+  } = desired;
+  const includes = (list: unknown, item: unknown): boolean => (list as unknown[]).some((each) => jsonEqual(each, item));
+  const propertyCovers = ([name, schema]: [string, unknown]): boolean => {
+    const other = (live.properties as JsonRecord | undefined)?.[name];
+    return other !== undefined && schemaCovers(other, schema);
+  };
+  return (
+    covers(live, rest) &&
+    ((live.required ?? []) as unknown[]).every((name) => includes(required, name)) &&
+    (!live.enum || Boolean((values as unknown[] | undefined)?.every((value) => includes(live.enum, value)))) &&
+    Object.entries(properties as JsonRecord).every(propertyCovers) &&
+    schemaCovers(live.items, items) &&
+    schemaCovers(live.additionalProperties, additionalProperties)
+  );
+}
+
+/** Whether a controller that was written for `desired` can work with `live`, which may have more versions and fields. */
+export const servesAllOf = ({ spec: live }: Crd, { spec: desired }: Crd): boolean =>
+  live.scope === desired.scope &&
+  live.names.kind === desired.names.kind &&
+  desired.versions.every(({ name, served, schema, subresources }) => {
+    const version = live.versions.find((each) => each.name === name && each.served);
+    const hasSubresources = Object.keys(subresources ?? {}).every((key) => key in (version?.subresources ?? {}));
+    return (
+      !served || (version && hasSubresources && schemaCovers(version.schema?.openAPIV3Schema, schema?.openAPIV3Schema))
+    );
+  });

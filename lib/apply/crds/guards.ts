@@ -4,18 +4,24 @@ import validVersion from 'semver/functions/valid.js';
 import type { Settings } from '../../core/settings/index.ts';
 import type { CustomResourceDefinition } from '../../kube/kinds.ts';
 import { ownEntry } from '../managed-fields.ts';
-import { appliedBy, appliedByLabel, revisionAnnotation } from '../metadata.ts';
+import { appliedBy, appliedByLabel, otherProjects, revisionAnnotation } from '../metadata.ts';
 
 /** Why a live CRD is not this project's to change, if it is not. */
-export function foreignReason(live: CustomResourceDefinition, { name, apply }: Settings): string | undefined {
+export function refusalToUpdate(
+  live: CustomResourceDefinition,
+  desired: CustomResourceDefinition,
+  settings: Settings,
+): string | undefined {
+  const { name, apply } = settings;
   const owner = appliedBy(live);
-  if (owner) return owner === name ? undefined : `it belongs to the project "${owner}"`;
-  if (apply.adoptCrds || ownEntry(live, name)) return undefined;
+  // The revisions of two projects cannot be compared.
+  if (owner && owner !== name) return otherProjects(live, name, desired)?.message;
+  if (owner || apply.adoptCrds || ownEntry(live, name)) return tooNewReason(live, settings);
   return `something else installed it; to take it over, label it ${appliedByLabel}=${name} or set apply.adoptCrds`;
 }
 
 /** An older schema would prune the fields that a newer one added. */
-export function tooNewReason(live: CustomResourceDefinition, { revision }: Settings): string | undefined {
+function tooNewReason(live: CustomResourceDefinition, { revision }: Settings): string | undefined {
   const installed = live.metadata.annotations?.[revisionAnnotation];
   if (installed === undefined) return undefined;
   if (!validVersion(installed)) {

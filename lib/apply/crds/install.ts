@@ -9,9 +9,10 @@ import type { Run } from '../../kube/run.ts';
 import { type Result, resultOfWrite } from '../changes.ts';
 import { appliedByLabel, suspension } from '../metadata.ts';
 import type { Converter } from '../run.ts';
+import { applyTo } from '../server-side-apply.ts';
 import { takeOver } from '../takeover.ts';
-import { covers, desiredCrd, isConverted, isUpToDate, lacksConverter } from './desired.ts';
-import { droppedVersions, foreignReason, refuseBreakingChange, tooNewReason } from './guards.ts';
+import { desiredCrd, isConverted, isUpToDate, lacksConverter, servesAllOf } from './desired.ts';
+import { droppedVersions, refusalToUpdate, refuseBreakingChange } from './guards.ts';
 import { migrateStoredObjects } from './migrate.ts';
 
 type Crd = CustomResourceDefinition;
@@ -74,9 +75,10 @@ async function createOrUpdate(run: Run, crd: Crd, live: Crd | undefined, convert
   const suspended = suspension(crd) ?? suspension(live);
   if (suspended) return { action: suspended.action, message: suspended.message };
   if (live?.metadata.deletionTimestamp) return { action: 'waiting', message: 'it is being deleted' };
-  const refusal = live && (foreignReason(live, settings) ?? tooNewReason(live, settings));
+  const refusal = live && refusalToUpdate(live, desired, settings);
+  if (refusal && servesAllOf(live, desired)) return { action: 'unchanged' };
   if (refusal)
-    return covers(live.spec, desired.spec) ? { action: 'unchanged' } : { action: 'skipped', message: refusal };
+    return { action: 'conflict', message: `the live CRD lacks versions or fields of this one, and ${refusal}` };
   if (lacksConverter(desired, converter)) {
     const message = 'its versions need the converter, so "podless dev" or the deployed reconcile function installs it';
     return { action: 'skipped', message };
@@ -98,10 +100,8 @@ async function update(run: Run, desired: Crd, live: Crd, converter: Converter): 
     current = canConvert ? await migrateStoredObjects(run, live, desired) : undefined;
     if (!current) return { action: 'waiting', message };
   }
-  // The resourceVersion is a precondition, so that a CRD which changed after the checks is checked again.
-  const { uid, resourceVersion } = (await takeOver(run, current)).metadata;
-  const metadata = { ...desired.metadata, uid, resourceVersion };
-  return { action: 'configured', after: await run.client.apply({ ...desired, metadata }, { force: true }) };
+  const owned = await takeOver(run, current, { object: desired });
+  return { action: 'configured', after: (await applyTo(run, owned, desired, { force: true })) as Crd };
 }
 
 /** The CRD once its kind is served, or undefined if the run is out of time first. */

@@ -20,7 +20,7 @@ function coloured(line: string): string {
   return colour ? paint(colour, plain(line)) : plain(line);
 }
 
-const linesOf = (change: Change): string[] => (isWrite(change) ? diffOf(change) : []);
+const linesOf = (change: Change): string[] => (isWrite(change) || change.action === 'conflict' ? diffOf(change) : []);
 
 async function diff(flags: ApplyFlags): Promise<void> {
   const result = await applyProject({ ...flags, dryRun: true });

@@ -72,6 +72,10 @@ export const applySchema = z.strictObject({
     .array(z.enum(dataKinds))
     .default([])
     .describe('These kinds hold data, so they are pruned only if listed here.'),
+  confirmPrune: z
+    .string()
+    .optional()
+    .describe('Confirms one prune of most of the inventory. The run that waits gives the value.'),
   forceConflicts: z.boolean().default(false).describe('Take over fields that another field manager owns.'),
   abortOnError: z.boolean().default(false).describe('After an error, apply no further objects.'),
   onError: z.enum(['fail', 'replace', 'recreate']).default('fail').describe('What to try when an apply is refused.'),

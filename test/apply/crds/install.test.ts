@@ -135,24 +135,49 @@ describe('installing', () => {
 describe('guards', () => {
   it.each([
     ['1.0.0', '1.0.1', 'configured'],
-    ['1.10.0', '1.9.0', 'skipped'],
+    ['1.10.0', '1.9.0', 'conflict'],
     ['1.0.0-rc.1', '1.0.0', 'configured'],
-    ['1.0.0', '1.0.0-rc.1', 'skipped'],
-    ['garbled', '9.0.0', 'skipped'],
+    ['1.0.0', '1.0.0-rc.1', 'conflict'],
+    ['garbled', '9.0.0', 'conflict'],
   ])('over revision %s, %s is %s', async (installed, revision, action) => {
     const things = newCrd();
     await install(things);
     await patchAs(cluster, 'other', things, { metadata: { annotations: { 'podless.dev/revision': installed } } });
     const [outcome] = await install(withFields(things, { a: text }), { revision });
-    expect([outcome.action, await fieldsOf(things)]).toEqual([action, action === 'skipped' ? [] : ['a']]);
-    if (action === 'skipped') expect(outcome.message).toContain(installed);
+    expect([outcome.action, await fieldsOf(things)]).toEqual([action, action === 'conflict' ? [] : ['a']]);
+    if (action === 'conflict') expect(outcome.message).toContain(installed);
   });
 
-  it("skips another project's CRD, even with adoptCrds", async () => {
+  it("leaves another project's CRD, even with adoptCrds", async () => {
     const things = newCrd();
     await install(things, { name: 'first' });
     const outcomes = await install(withFields(things, { a: text }), { apply: { adoptCrds: true } });
-    expect(outcomes).toMatchObject([{ action: 'skipped', message: 'it belongs to the project "first"' }]);
+    expect(outcomes).toMatchObject([
+      { action: 'conflict', message: expect.stringContaining('it belongs to the project "first"') },
+    ]);
+  });
+
+  it.each([
+    [
+      'more fields and other descriptions',
+      { a: { ...text, description: 'theirs' }, b: text },
+      { a: { ...text, description: 'ours' } },
+      'unchanged',
+    ],
+    ['more enum values', { a: { ...text, enum: ['x', 'y'] } }, { a: { ...text, enum: ['y'] } }, 'unchanged'],
+    ['fewer enum values', { a: { ...text, enum: ['x'] } }, { a: { ...text, enum: ['x', 'y'] } }, 'conflict'],
+    ['another type', { a: { type: 'integer' } }, { a: text }, 'conflict'],
+    [
+      'a nested field less',
+      { a: { type: 'array', items: { type: 'object' } } },
+      { a: { type: 'array', items: { type: 'object', properties: { b: text } } } },
+      'conflict',
+    ],
+  ])("finds someone else's CRD with %s good enough or not", async (_what, theirs, ours, action) => {
+    const things = newCrd();
+    await cluster.client.create(withFields(withVersions(things, 'v1', 'v2'), theirs));
+    expect(await actionsOf(withFields(things, ours))).toBe(action);
+    expect(await actionsOf(withFields(withVersions(things, 'v1', 'v3'), theirs))).toBe('conflict');
   });
 
   it('judges the winner of a race to create it', async () => {
@@ -161,7 +186,7 @@ describe('guards', () => {
       if (method === 'PATCH') await cluster.client.apply(withFields(things, { theirs: text }));
     };
     expect([await actionsOf(withFields(things, { ours: text })), await fieldsOf(things)]).toEqual([
-      'skipped',
+      'conflict',
       ['theirs'],
     ]);
   });
@@ -173,7 +198,7 @@ describe('guards', () => {
       if (method === 'PATCH')
         await patchAs(cluster, 'other', things, { metadata: { annotations: { 'podless.dev/revision': '2.0.0' } } });
     };
-    expect(await actionsOf(withFields(things, { a: text }))).toBe('skipped');
+    expect(await actionsOf(withFields(things, { a: text }))).toBe('conflict');
   });
 
   it('guards a CRD in crds/ and one in manifests/ alike, and adopts them from kubectl when told to', async () => {
@@ -182,8 +207,11 @@ describe('guards', () => {
     const named = (each) => ({ ...each, spec: { ...each.spec, names: { ...each.spec.names, categories: ['old'] } } });
     await kubectl(cluster, ['apply', '-f-'], [a, b].map((each) => printYaml(named(each))).join('---\n'));
     writeFiles(directory, { 'crds/a.yaml': withFields(a, { a: text }) });
-    const skipped = { action: 'skipped', message: expect.stringContaining('apply.adoptCrds') };
-    expect((await apply([withFields(b, { a: text })])).changes).toMatchObject([skipped, skipped]);
+    const refused = { action: 'conflict', message: expect.stringContaining('apply.adoptCrds') };
+    expect(await apply([withFields(b, { a: text })])).toMatchObject({
+      changes: [refused, refused],
+      failures: { length: 2 },
+    });
     expect((await apply(undefined, { adoptCrds: true })).changes).toMatchObject([
       { action: 'configured' },
       { action: 'configured' },
@@ -197,7 +225,7 @@ describe('guards', () => {
     await apply([things]);
     const { failures } = await apply([{ ...things, spec: { ...things.spec, scope: 'Cluster' } }]);
     expect(failures).toEqual([expect.stringContaining('its scope is Namespaced')]);
-    expect(both.proxy.writes().filter(({ url }) => !url.includes('/events'))).toEqual([]);
+    expect(both.proxy.writes().filter(({ url }) => !/\/events|\/inventory/.test(url))).toEqual([]);
   });
 });
 

@@ -1,0 +1,44 @@
+/** What the last apply did, for `status` and `doctor`. */
+import type { KubeClient } from '../kube/client.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { describeConflicts } from './conflicts.ts';
+import { readInventory } from './inventory.ts';
+import { idOf } from './plan.ts';
+
+export interface Applied {
+  /** The project's revision, and the commit or a digest of the manifests that the last run tried to apply. */
+  revision?: string;
+  /** Why that run did not finish, if it did not. It names objects and quotes no error, so it holds no Secret value. */
+  incomplete?: string;
+  /** What should exist now: no hooks, and nothing that is still to be pruned. */
+  objects: KubeObject[];
+}
+
+/** Undefined when the project has applied no manifests. */
+export async function readApplied(client: KubeClient, project: string): Promise<Applied | undefined> {
+  const stored = await readInventory(client, project);
+  if (!stored?.lastRun) return undefined;
+  const { revision, incomplete, transient } = stored.lastRun;
+  const skipped = new Set(transient);
+  const objects = stored.objects
+    .filter((entry) => !skipped.has(idOf(entry)))
+    .map(({ apiVersion, kind, metadata: { name, namespace } }) => ({
+      apiVersion,
+      kind,
+      metadata: { name, namespace },
+    }));
+  return { revision, incomplete, objects };
+}
+
+/** The objects in which another manager's value stands in place of the manifest's, and the rule that settles each. */
+export async function readConflicts(
+  client: KubeClient,
+  project: string,
+): Promise<{ object: KubeObject; problem: string; fix: string }[]> {
+  const stored = await readInventory(client, project);
+  const skipped = new Set(stored?.lastRun?.transient);
+  return (stored?.objects ?? []).flatMap((object) => {
+    const conflicts = describeConflicts(object.yielded);
+    return conflicts && !skipped.has(idOf(object)) ? { object, ...conflicts } : [];
+  });
+}

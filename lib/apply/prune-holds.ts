@@ -1,0 +1,79 @@
+/** When an object that left the manifests must not be pruned yet. */
+import { digest } from '../core/digest.ts';
+import { describeObject, groupKind, groupOf, type KubeObject } from '../kube/objects.ts';
+import { type Change, objectOf, type Result } from './changes.ts';
+import type { Entry, Inventory, Source } from './inventory.ts';
+import { idOf, isNamespace, objectsOf, type Plan, possibleIds } from './plan.ts';
+
+/** The item and file of each object in the manifests, by each id that it may have. */
+export function sourcesOf({ items }: Plan): Map<string, Source> {
+  const sources = new Map<string, Source>();
+  for (const { name: item, objects } of items) {
+    for (const { object, place } of objects) {
+      const source = { item, file: place.replace(/:\d+$/, '') };
+      for (const id of possibleIds(object)) sources.set(id, source);
+    }
+  }
+  return sources;
+}
+
+/** What is deployed together: an item of deployment.yaml or, where there is none, a file. */
+const unitOf = (source: Source | undefined): string | undefined => (source?.item === '.' ? source.file : source?.item);
+
+/** The kinds that a running Pod or a client finds by name, so that an old version of another object may still use them. */
+const namedKinds = new Set(['ConfigMap', 'Secret', 'ServiceAccount', 'Service', 'PersistentVolumeClaim']);
+
+const isRbac = ({ apiVersion }: KubeObject): boolean => groupOf(apiVersion) === 'rbac.authorization.k8s.io';
+
+interface Unfinished {
+  object: KubeObject;
+  unit?: string;
+  /** An earlier version of it is in the cluster. */
+  exists: boolean;
+}
+
+/** Whether the unfinished object may still use the stale one, or may be its successor. */
+function couldAffect({ object, unit, exists }: Unfinished, stale: Entry, isUnitGone: boolean): boolean {
+  if (unit !== undefined && unit === unitOf(stale.source)) return true;
+  if (isNamespace(stale)) return object.metadata.namespace === stale.metadata.name;
+  const isBeside =
+    stale.metadata.namespace === undefined || stale.metadata.namespace === (object.metadata.namespace ?? 'default');
+  if (!isBeside) return false;
+  if (exists) return namedKinds.has(groupKind(stale));
+  if (groupKind(object) === groupKind(stale)) return true;
+  // A permission that was revoked must go, unless its own replacement is what failed.
+  if (isRbac(stale)) return isRbac(object) && isUnitGone;
+  return stale.metadata.namespace !== undefined && (isUnitGone || object.metadata.name === stale.metadata.name);
+}
+
+/** Gives, for a stale entry, the result to report if an object that was not applied holds it back. */
+export function heldByUnfinished(
+  changes: Change[],
+  { entries }: Inventory,
+  sources: Map<string, Source>,
+): (stale: Entry) => Result | undefined {
+  const units = new Set(sources.values().map(unitOf));
+  const all = changes.map(objectOf).map((object) => {
+    const ids = possibleIds(object);
+    return { object, unit: unitOf(sources.get(ids[0] ?? '')), exists: ids.some((id) => entries.get(id)?.metadata.uid) };
+  });
+  return (stale) => {
+    const cause = all.find((each) => couldAffect(each, stale, !units.has(unitOf(stale.source))));
+    return cause && { action: 'waiting', message: `not pruned until ${describeObject(cause.object)} is applied` };
+  };
+}
+
+/** A file with no objects is more often a render that failed than a wish to delete what it held. */
+export function emptiedFile({ source }: Entry, { emptyFiles = [] }: Plan): string | undefined {
+  // An entry from an earlier release does not name its file.
+  return source ? emptyFiles.find((file) => file === source.file) : emptyFiles[0];
+}
+
+const minMassPrune = 10;
+
+/** With no manifests at all, even one object is too many. */
+export const isMassPrune = (count: number, { entries }: Inventory, { items }: Plan): boolean =>
+  objectsOf(items).length === 0 ? count > 0 : count >= minMassPrune && count > entries.size / 2;
+
+/** Names one set of objects, so that a confirmation which is left in podless.yaml confirms no later prune. */
+export const confirmationOf = (entries: Entry[]): string => `prune-${digest(entries.map(idOf).sort().join(), 8)}`;
