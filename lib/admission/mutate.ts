@@ -46,9 +46,11 @@ function keepRequestedEdits(before: unknown, requested: unknown, mutated: unknow
   if (isNamedList(oldItems) && isNamedList(newItems) && isNamedList(mutatedItems)) {
     if (!requested) return undefined;
     const named = (items: { name: string }[], name: string): unknown => items.find((item) => item.name === name);
-    return newItems.flatMap(
-      (item) => keepRequestedEdits(named(oldItems, item.name), item, named(mutatedItems, item.name)) ?? item,
-    );
+    return newItems.flatMap((item) => {
+      const oldItem = named(oldItems, item.name);
+      // A mutator may remove an item that the request adds, and no other.
+      return keepRequestedEdits(oldItem, item, named(mutatedItems, item.name)) ?? (oldItem ? item : []);
+    });
   }
   if (!isRecord(before) || !isRecord(requested) || !isRecord(mutated)) return mutated;
   const keys = new Set([...Object.keys(requested), ...Object.keys(mutated)]);

@@ -110,28 +110,28 @@ async function denialsOfSpec(
 
 /**
  * A hook that returns at its first denial never gets to its rules about labels or users. So it also reviews the update
- * with an empty spec, which passes most rules about the spec.
+ * with an empty spec, which passes most rules about the spec. If that is denied too, only a hook that lists all its
+ * findings can be trusted to have no more.
  */
-async function deniesForMore(hook: AdmissionHook, first: AdmissionContext, update: AdmissionRequest): Promise<boolean> {
-  const emptied = (pod?: AnyObject | null): AnyObject => ({ ...cloneJson(pod as AnyObject), spec: { containers: [] } });
-  const request = (): AdmissionRequest => ({
-    ...update,
-    object: emptied(update.object),
-    oldObject: emptied(update.oldObject),
-  });
-  // No real Pod is without containers, so a hook is right to assume one, and to throw here.
-  const denials = await rerun(hook, first, request()).catch((): string[] => []);
-  const ofSpec = denials.length > 0 ? await denialsOfSpec(hook, first, request()) : [];
-  return denials.some((message) => !ofSpec.includes(message));
-}
-
-async function toleratedDenials(
+async function mayDenyForMore(
   hook: AdmissionHook,
   first: AdmissionContext,
   update: AdmissionRequest,
-): Promise<string[]> {
-  const denials = await denialsOfSpec(hook, first, update);
-  return denials.length > 0 && (await deniesForMore(hook, first, update)) ? [] : denials;
+  listsFindings: boolean,
+): Promise<boolean> {
+  async function deniesWith(containers: object[]): Promise<boolean> {
+    const emptied = (pod?: AnyObject | null): AnyObject => cloneJson({ ...(pod as AnyObject), spec: { containers } });
+    const request = (): AdmissionRequest => ({
+      ...update,
+      object: emptied(update.object),
+      oldObject: emptied(update.oldObject),
+    });
+    const denials = await rerun(hook, first, request());
+    const ofSpec = listsFindings && denials.length > 0 ? await denialsOfSpec(hook, first, request()) : [];
+    return denials.some((message) => !ofSpec.includes(message));
+  }
+  // No real Pod is without containers, so a hook may well throw at that.
+  return deniesWith([]).catch(() => deniesWith([{ name: 'main', image: 'image', resources: {} }]));
 }
 
 /** Whether the hook may be running only because of who is asking, or of what the update changes. */
@@ -149,9 +149,13 @@ export function toleratingOldSpec(hook: AdmissionHook, request: AdmissionRequest
   return {
     ...hook,
     async run(context) {
-      const findings = returnedFindings(await hook.run(context));
+      const returned = await hook.run(context);
+      const findings = returnedFindings(returned);
       if (!findings.some(isDenial)) return findings;
-      const tolerated = await toleratedDenials(hook, context, request).catch((): string[] => []);
+      // If a further run fails, the denials stand.
+      const tolerated = await denialsOfSpec(hook, context, request).catch((): string[] => []);
+      if (tolerated.length === 0) return findings;
+      if (await mayDenyForMore(hook, context, request, Array.isArray(returned)).catch(() => true)) return findings;
       return findings.map((finding) =>
         isDenial(finding) && tolerated.includes(finding.message)
           ? warn(`${finding.message} (allowed, as this update does not change the Pod's spec)`)

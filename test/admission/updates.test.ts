@@ -17,8 +17,11 @@ describe('labelling a Pod that breaks a rule', () => {
       'its spec, unless it has another label',
       when(({ object }) => !object.metadata.labels.trusted && isPrivileged(object)),
     ],
-    ['its first container', when(({ object }) => object.spec.containers[0].securityContext.privileged)],
-    ['a field that its spec lacks', when(({ object }) => !object.spec.nodeSelector)],
+    ['its first container', when(({ object }) => object.spec.containers[0].securityContext?.privileged)],
+    [
+      'a field that its spec lacks, in a list',
+      validate(Pod, ({ object }) => [!object.spec.nodeSelector && deny('no')]),
+    ],
     [
       'its spec, after an await',
       validate(Pod, async ({ object }) => ((await isPrivileged(object)) ? deny('no') : undefined)),
@@ -58,6 +61,15 @@ describe('labelling a Pod that breaks a rule', () => {
     ['updates', when(({ object, operation }) => isPrivileged(object) && operation === 'UPDATE')],
     ['updates, by its options', when(({ object }) => isPrivileged(object), { operations: ['UPDATE'] })],
     ['the specs of Pods with the new label', when(({ object }) => isPrivileged(object), { labels: { bad2: 'x' } })],
+    [
+      'a field that its spec lacks, and then the label',
+      when(({ object }) => !object.spec.nodeSelector || object.metadata.labels.bad2),
+    ],
+    [
+      'its first container, and then the label',
+      when(({ object }) => object.spec.containers[0].securityContext?.privileged || object.metadata.labels.bad2),
+    ],
+    ['what an empty spec cannot answer', when(({ object }) => object.spec.containers[0].securityContext.privileged)],
     ['nothing', when(() => true)],
   ])('about %s is denied', async (_, hook) => {
     expect((await admit(hook, labelled({ bad2: 'x' }), { oldObject: old })).denials).toEqual(['no']);
@@ -94,6 +106,16 @@ test("on a Pod update, a mutator's edits of the spec hold exactly where the requ
     }),
     { seed: 1, numRuns: 20 },
   );
+});
+
+test('a mutator may remove what a Pod update adds', async () => {
+  const gated = (...names) => ({ ...old, spec: { ...old.spec, schedulingGates: names.map((name) => ({ name })) } });
+  const hook = mutate(Pod, ({ object }) => {
+    object.spec.schedulingGates = [];
+  });
+  expect((await admit(hook, gated('a', 'b'), { oldObject: gated('a') })).object.spec.schedulingGates).toEqual([
+    { name: 'a' },
+  ]);
 });
 
 describe("a controller's update", () => {
