@@ -2,9 +2,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
-import { startDryRunProxy } from '../../../lib/shell/run/dry-run-proxy.ts';
+import { startKubectlProxy } from '../../../lib/shell/run/kubectl-proxy.ts';
 import { kubectl, podless } from '../../support/cli.ts';
 import { useCluster } from '../../support/cluster.ts';
+import { loggedCause } from '../../support/errors.ts';
 import { configMap, crd, createNamespace } from '../../support/objects.ts';
 import { writeProject } from '../../support/project.ts';
 import { httpEvent, routePath } from '../../support/review.ts';
@@ -123,6 +124,13 @@ const outcomeOf = (request) =>
 const review = (hook, data = {}) => client.with({ dryRun: true }).create(labelled(hook, data));
 const verdictOn = (hook, data = {}) => outcomeOf(review(hook, data));
 
+/** Expects a denial that refers to the log, and this cause there. */
+async function expectFailure(hook, data, cause) {
+  const verdict = await verdictOn(hook, data);
+  expect(verdict).toMatch(new RegExp(`^${hook}.example.com: Hook failed: see error \\w+ in the log$`));
+  await expect.poll(() => loggedCause(verdict, deployed.lines)).toContain(cause);
+}
+
 beforeAll(async () => {
   client = cluster.client.with({ onWarning: (warning) => warnings.push(warning) });
   await createNamespace(client, 'lookup', { team: 'blue' });
@@ -155,11 +163,16 @@ describe('a validating hook', () => {
     ['{"allowed": false, "message": "not today"}', 'not today'],
     ['{"message": "no verdict"}', 'no verdict'],
     ['{"allowed": false} {"allowed": true}', 'denied'],
-    ['', 'Hook failed: ADMISSION_RESPONSE_PATH: the hook wrote nothing'],
-    ['allowed', 'Hook failed: ADMISSION_RESPONSE_PATH: value 1 is not valid JSON'],
-    ['{"allowed": "true"}', 'Hook failed: ADMISSION_RESPONSE_PATH: not a response: allowed: expected boolean'],
   ])('denies with the response %j', async (response, message) => {
     expect(await verdictOn('echo', { response })).toBe(`echo.example.com: ${message}`);
+  });
+
+  test.each([
+    ['', 'ADMISSION_RESPONSE_PATH: the hook wrote nothing'],
+    ['allowed', 'ADMISSION_RESPONSE_PATH: value 1 is not valid JSON'],
+    ['{"allowed": "true"}', 'ADMISSION_RESPONSE_PATH: not a response: allowed: expected boolean'],
+  ])('fails with the response %j', async (response, cause) => {
+    await expectFailure('echo', { response }, cause);
   });
 
   test('passes warnings on', async () => {
@@ -169,11 +182,11 @@ describe('a validating hook', () => {
   });
 
   test('that crashes denies, even under failurePolicy Ignore', async () => {
-    expect(await verdictOn('crash')).toBe('crash.example.com: Hook failed: crash.sh exited with status 3');
+    await expectFailure('crash', {}, 'crash.sh exited with status 3');
   });
 
   test('that allows after running a program which Lambda lacks denies, though this machine has it', async () => {
-    expect(await verdictOn('missing')).toMatch(/Hook failed: missing.sh ran "find", which Lambda does not have/);
+    await expectFailure('missing', {}, 'missing.sh ran "find", which Lambda does not have');
   });
 
   test('that hangs is killed with its children before the API server gives up', async () => {
@@ -221,13 +234,11 @@ describe('a mutating hook', () => {
   });
 
   test('whose base64 wraps is denied, and told of -w 0', async () => {
-    expect(await verdictOn('wrapped', { patch })).toMatch(/Hook failed: .*"base64 -w 0"/);
+    await expectFailure('wrapped', { patch }, '"base64 -w 0"');
   });
 
   test('whose patch does not fit is denied', async () => {
-    expect(await verdictOn('patch', { patch: '[{"op": "remove", "path": "/nothing"}]' })).toMatch(
-      /Hook failed: .*cannot remove \/nothing/,
-    );
+    await expectFailure('patch', { patch: '[{"op": "remove", "path": "/nothing"}]' }, 'cannot remove /nothing');
   });
 });
 
@@ -255,7 +266,7 @@ describe('the cluster', () => {
   });
 
   test('takes no exec in a dry run, and no request without the secret path', async () => {
-    const { kubeconfig, close } = await startDryRunProxy(client.connection);
+    const { kubeconfig, close } = await startKubectlProxy(client.connection, { dryRun: true, onSecrets() {} });
     onTestFinished(close);
     const { server } = JSON.parse(kubeconfig).clusters[0].cluster;
     const urls = [
