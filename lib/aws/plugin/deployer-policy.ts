@@ -20,8 +20,8 @@ function statementsOf({ service, project, clusters, functions, leftOut }: Stack)
     `arn:${partitionOf(region)}:${name}:${where}:${resource}`;
   const prefix = `${stackName.slice(0, keptOfStackName)}*`;
   const definitions = [...functions, ...leftOut].map(({ definition }) => definition);
-  const logGroups = definitions.map(
-    ({ name, logs }) => (logs ?? provider.logs?.lambda)?.logGroup ?? `/aws/lambda/${name}`,
+  const logGroups = definitions.flatMap(({ name, logs }) =>
+    [`/aws/lambda/${name}`].concat((logs ?? provider.logs?.lambda)?.logGroup ?? []),
   );
   const roles = [arn('iam', `role/${prefix}`, ':*'), arn('iam', `role/*/${prefix}`, ':*')];
   const ownRoles = definitions.flatMap(({ role }) => (typeof role === 'string' && role.startsWith('arn:') ? role : []));

@@ -48,12 +48,19 @@ export async function startUnderRuntimeClient(client, folder, env) {
       ...env,
       AWS_LAMBDA_RUNTIME_API: `127.0.0.1:${server.address().port}`,
       LAMBDA_TASK_ROOT: folder,
+      AWS_LAMBDA_FUNCTION_NAME: 'test',
+      AWS_LAMBDA_FUNCTION_VERSION: '$LATEST',
+      AWS_LAMBDA_FUNCTION_MEMORY_SIZE: '1024',
+      AWS_LAMBDA_LOG_GROUP_NAME: 'test',
+      AWS_LAMBDA_LOG_STREAM_NAME: 'test',
       _HANDLER: 'index.handler',
     },
   });
   const lambda = { output: '' };
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (lambda.output += text));
-  const exited = once(child, 'exit').then(() => Promise.reject(new Error(`the runtime exited:\n${lambda.output}`)));
+  const exited = once(child, 'close').then((how) =>
+    Promise.reject(new Error(`the runtime exited (${how}):\n${lambda.output}`)),
+  );
   exited.catch(() => {});
 
   async function invoke(event) {
