@@ -3,13 +3,18 @@ import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { describeConflicts } from './conflicts.ts';
 import { readInventory } from './inventory.ts';
+import { appliedByLabel } from './metadata.ts';
 import { idOf } from './plan.ts';
 
 export interface Applied {
-  /** The project's revision, and the commit or a digest of the manifests that the last run tried to apply. */
+  /** The project's revision, and a digest of the manifests that the last run tried to apply. */
   revision?: string;
   /** Why that run did not finish, if it did not. It names objects and quotes no error, so it holds no Secret value. */
   incomplete?: string;
+  /** That run had a failure or a conflict, and was not merely waiting. */
+  failed: boolean;
+  /** The labels that every applied object has. */
+  labels: Record<string, string>;
   /** What should exist now: no hooks, and nothing that is still to be pruned. */
   objects: KubeObject[];
 }
@@ -18,7 +23,7 @@ export interface Applied {
 export async function readApplied(client: KubeClient, project: string): Promise<Applied | undefined> {
   const stored = await readInventory(client, project);
   if (!stored?.lastRun) return undefined;
-  const { revision, incomplete, transient } = stored.lastRun;
+  const { revision, incomplete, failed = false, transient } = stored.lastRun;
   const skipped = new Set(transient);
   const objects = stored.objects
     .filter((entry) => !skipped.has(idOf(entry)))
@@ -27,7 +32,7 @@ export async function readApplied(client: KubeClient, project: string): Promise<
       kind,
       metadata: { name, namespace },
     }));
-  return { revision, incomplete, objects };
+  return { revision, incomplete, failed, labels: { [appliedByLabel]: project }, objects };
 }
 
 /** The objects in which another manager's value stands in place of the manifest's, and the rule that settles each. */

@@ -29,19 +29,21 @@ async function applyOnce(base: Run, input: ApplyInput): Promise<ApplyResult> {
     const crdItem = { name: 'crds/', objects: crds, deletions: [], awaited: [] };
     await new StageApplier(run, inventory, changes).applyAll([crdItem, ...plan.items], builtInCrds);
     if (input.wait && !run.dryRun) await waitForAll(run, changes, hookIds);
-    if (!changes.sorted().some(isUnfinished)) forgetRemovedProgress(run, inventory, plan);
+    if (changes.unfinished().length === 0) forgetRemovedProgress(run, inventory, plan);
     if (run.settings.apply.prune) await prune(run, inventory, changes, plan);
   } catch (error) {
     errors.add(messageOf(error));
   }
   const sorted = changes.sorted();
-  const transient = [...inventory.entries.keys()].filter((id) => hookIds.has(id) || !run.desiredIds.has(id));
-  inventory.lastRun =
-    objectsOf(plan.items).length === 0
-      ? undefined
-      : { revision: revisionOf(run, inventory, plan), incomplete: summaryOf(sorted, errors.size > 0), transient };
-  await inventory.save().catch((error) => errors.add(messageOf(error)));
   const failures = sorted.filter(isFailure).map((change) => `${qualifiedName(change)}: ${change.message}`);
+  const lastRun = {
+    revision: revisionOf(run, inventory, plan),
+    incomplete: summaryOf(sorted, errors.size > 0),
+    failed: failures.length + errors.size > 0,
+    transient: [...inventory.entries.keys()].filter((id) => hookIds.has(id) || !run.desiredIds.has(id)),
+  };
+  inventory.lastRun = objectsOf(plan.items).length > 0 ? lastRun : undefined;
+  await inventory.save().catch((error) => errors.add(messageOf(error)));
   return { changes: sorted, failures: [...failures, ...errors] };
 }
 

@@ -80,18 +80,22 @@ export class ChangeSet {
     return this.#counts.get(action) ?? 0;
   }
 
-  /** By tier and name. Several changes to one object stay in the order in which they happened. */
   sorted(): Change[] {
-    return this.#changes.toSorted(
-      (a, b) =>
-        tierOf(a) - tierOf(b) ||
-        compareText(a.kind, b.kind) ||
-        compareText(a.apiVersion, b.apiVersion) ||
-        compareText(a.namespace ?? '', b.namespace ?? '') ||
-        compareText(a.name, b.name),
-    );
+    return this.#changes.toSorted(byTierAndName);
+  }
+
+  unfinished(): Change[] {
+    return this.#changes.filter(isUnfinished).sort(byTierAndName);
   }
 }
+
+/** Several changes to one object stay in the order in which they happened. */
+const byTierAndName = (a: Change, b: Change): number =>
+  tierOf(a) - tierOf(b) ||
+  compareText(a.kind, b.kind) ||
+  compareText(a.apiVersion, b.apiVersion) ||
+  compareText(a.namespace ?? '', b.namespace ?? '') ||
+  compareText(a.name, b.name);
 
 /** The fields of `metadata` that the API server sets. */
 export const serverFields = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'selfLink'];

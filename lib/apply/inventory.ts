@@ -57,6 +57,7 @@ const waitSchema = z.object({ of: z.string(), since: z.number(), ready: z.boolea
 const lastRunSchema = z.object({
   revision: z.string(),
   incomplete: text,
+  failed: z.optional(z.boolean()),
   /** The ids of the entries that need not exist: hooks, and objects that left the manifests. */
   transient: z.array(z.string()),
 });

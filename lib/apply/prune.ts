@@ -4,7 +4,7 @@ import type { Resource } from '../kube/discovery.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
-import { type ChangeSet, failure, isUnfinished, type Result } from './changes.ts';
+import { type ChangeSet, failure, type Result } from './changes.ts';
 import { deleteLive, mayDelete, protectionOf, unlessNamespaceIsDeleted } from './delete.ts';
 import { filterInputOf, hasTagFilter, passesFilters, skipDeleteIfTagsAnnotation } from './filters.ts';
 import type { Entry, Inventory } from './inventory.ts';
@@ -29,7 +29,7 @@ type Verdict = { result: Result; isOurs: boolean } | { live: AnyObject } | undef
 export async function prune(run: ApplyRun, inventory: Inventory, changes: ChangeSet, plan: Plan): Promise<void> {
   const stale = staleEntries(run, inventory);
   if (stale.length === 0) return;
-  const heldBack = heldByUnfinished(changes.sorted().filter(isUnfinished), inventory, sourcesOf(plan));
+  const heldBack = heldByUnfinished(changes.unfinished(), inventory, sourcesOf(plan));
   const inspect = inspector(run, inventory);
   /** Those of the entries that would be deleted, or that cannot be read. */
   const deletable = async (entries: Entry[]): Promise<Entry[]> => {

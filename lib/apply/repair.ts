@@ -13,6 +13,7 @@ import { Inventory } from './inventory.ts';
 import { inTiers } from './order.ts';
 import { idOf, type Manifest, objectsOf } from './plan.ts';
 import { pruneEntries, staleEntries } from './prune.ts';
+import { emptiedFile } from './prune-holds.ts';
 import { type ApplyInput, type ApplyResult, applyRunOf } from './run.ts';
 import { readTargets } from './targets.ts';
 import { writeObject } from './write.ts';
@@ -67,14 +68,12 @@ async function repair(base: Run, input: ApplyInput, errors: string[]): Promise<C
       dead.has(name) && clientConfig?.service ? backendOf(clientConfig.service, manifests) : [],
     );
 
-  if (run.settings.apply.prune) {
-    await pruneEntries(
-      run,
-      inventory,
-      changes,
-      staleEntries(run, inventory).filter((entry) => ids.has(idOf(entry))),
-    );
-  }
+  // A file that is empty by mistake, or manifests that are all gone, must not take a webhook away.
+  const removed = staleEntries(run, inventory).filter(
+    (entry) => ids.has(idOf(entry)) && !emptiedFile(entry, input.plan),
+  );
+  const mayPrune = run.settings.apply.prune && (manifests.length > 0 || run.confirmsPrune);
+  if (mayPrune) await pruneEntries(run, inventory, changes, removed);
   for (const group of [configurations, [...new Set(backends)]]) {
     const targets = await readTargets(run, group, inventory, new Map());
     for (const target of inTiers(targets).flat()) {

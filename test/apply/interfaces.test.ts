@@ -199,12 +199,18 @@ describe('with one cluster', () => {
       const deployed = await deploy(directory, both.proxy);
       await deployed.invoke('reconcile');
       const applied = await readApplied(cluster.client, name);
-      expect(applied).toEqual({ revision: expect.stringMatching(/\+\w{8}$/), objects: [{ ...map, data: undefined }] });
+      expect(applied).toEqual({
+        revision: expect.stringMatching(/\+\w{8}$/),
+        failed: false,
+        labels: { 'podless.dev/applied-by': name },
+        objects: [{ ...map, data: undefined }],
+      });
       await patchAs(cluster, 'Mozilla', map, { data: { a: 'theirs' } });
       await expect(deployed.invoke('reconcile')).rejects.toThrow('Mozilla set another value in data.a');
       expect(await cluster.client.list(Event, { fields: { reason: 'ApplyConflict' } })).toHaveLength(1);
       expect(await readApplied(cluster.client, name)).toEqual({
         ...applied,
+        failed: true,
         incomplete: `conflict ConfigMap default/${map.metadata.name}`,
       });
       const [doctor, diff] = await Promise.all([run('doctor', '--json'), run('diff')]);

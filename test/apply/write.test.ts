@@ -545,6 +545,25 @@ describe('admission among the manifests that refuses the release which repairs i
     expect([images, await read(cluster, configMap('new', ns))]).toEqual([['fixed', 'broken'], undefined]);
   });
 
+  it('stays when it left only because its file is empty', async () => {
+    const { ns, apply, guard } = await blocked(inventory);
+    await apply({ 'all.yaml': '', 'b.yaml': configMap('new', ns) }, { plan: { emptyFiles: ['manifests/all.yaml'] } });
+    expect(await read(cluster, guard)).toBeDefined();
+  });
+
+  it('is pruned first when it is a policy', async () => {
+    const { name, ns, apply } = await newProject(both);
+    const type = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['*'], resources: ['configmaps'] }];
+    const validations = [{ expression: `request.namespace != "${ns}"` }];
+    await apply([
+      { ...type, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints: { resourceRules }, validations } },
+      { ...type, kind: 'ValidatingAdmissionPolicyBinding', spec: { policyName: name, validationActions: ['Deny'] } },
+    ]);
+    await untilRefused(cluster, ns);
+    expect((await apply([configMap('map', ns)])).failures).toEqual([]);
+  });
+
   it("is left alone when it is not the project's", async () => {
     const { name, ns, apply } = await newProject(both);
     await cluster.client.create(deadWebhook(name, ns, ['configmaps'], [ns]));

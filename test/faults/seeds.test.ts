@@ -2,6 +2,9 @@
 import { gunzipSync } from 'node:zlib';
 import { afterAll, describe, expect, test } from 'vitest';
 import { unregister } from '../../lib/admission/registration/index.ts';
+import { readInventory } from '../../lib/apply/inventory.ts';
+import { appliedBy } from '../../lib/apply/metadata.ts';
+import { idOf } from '../../lib/apply/plan.ts';
 import { routeUrl } from '../../lib/core/route-token.ts';
 import { ignoring } from '../../lib/kube/errors.ts';
 import { ConfigMap, Deployment, Event, Lease, Secret } from '../../lib/kube/kinds.ts';
@@ -40,6 +43,9 @@ class Trial {
   /** Everything that a user could read. */
   shown = [];
   steps = 0;
+  applies = 0;
+  /** The objects that were sent while the stored inventory lacked them. A kill just then would orphan them. */
+  unrecorded = [];
 
   constructor(fields) {
     Object.assign(this, fields);
@@ -74,11 +80,22 @@ class Trial {
     await Promise.all(tries);
   }
 
+  async checkWriteAhead(seen) {
+    if (callerOf(seen) !== 'reconcile' || !seen.headers['content-type']?.includes('apply-patch')) return;
+    const object = JSON.parse(seen.body);
+    // podless's own CRD is never pruned, so it is in no inventory.
+    if (!appliedBy(object) || object.metadata.name === 'applications.app.k8s.io') return;
+    const stored = await readInventory(this.client, this.name);
+    this.applies++;
+    if (!stored?.objects.some((entry) => idOf(entry) === idOf(object))) this.unrecorded.push(idOf(object));
+  }
+
   /** All the functions at once, some twice, while people change the cluster. */
   async faultyRound() {
     const { app, random, client, name } = this;
     const kill = (caller) => (scheduled.includes(caller) ? app.stack.process(caller).kill() : undefined);
-    this.proxy.fault = randomFaults(random, kill, injected);
+    const inject = randomFaults(random, kill, injected);
+    this.proxy.fault = (seen) => this.checkWriteAhead(seen).then(() => inject(seen));
     const twice = scheduled.filter((each) => random(`twice ${each}`) < 0.3);
     await Promise.all([
       ...[...scheduled, ...twice].map((each) => this.invoke(each, 4000)),
@@ -86,7 +103,7 @@ class Trial {
       this.isGuarded && this.tryServices(),
       this.readPage(),
     ]);
-    this.proxy.fault = () => undefined;
+    this.proxy.fault = (seen) => this.checkWriteAhead(seen);
     // In place of waiting for the Lease of a killed run to expire.
     const expired = { spec: { renewTime: '2000-01-01T00:00:00.000000Z' } };
     for (const each of scheduled) {
@@ -171,6 +188,9 @@ async function trySeed(cluster, seed, defer) {
   }
   await trial.faultyRound();
   await trial.converges(3, revisions[2]);
+
+  expect(trial.applies).toBeGreaterThan(0);
+  expect(trial.unrecorded, 'every object is in the inventory before it is written').toEqual([]);
 
   const dropped = revisions.flatMap((settings, index) =>
     settings.filter(({ metadata }) =>
