@@ -39,12 +39,16 @@ export interface CheckReport {
 const concurrency = 16;
 
 /** Nothing has checked the object, or its CRD, against a schema, so any field may be of the wrong type. */
+function refuseMalformed(source: Sourced, error: unknown): never {
+  const fault = `${describeObject(source.object)}, or its CRD, has a field of the wrong type`;
+  throw new InputError(`${placeOf(source)}: ${fault}: ${messageOf(error)}`);
+}
+
 function receive(cluster: OfflineCluster, source: Sourced): Sourced {
   try {
     return { ...source, object: cluster.receive(source.object) };
   } catch (error) {
-    const fault = `${describeObject(source.object)}, or its CRD, has a field of the wrong type`;
-    throw new InputError(`${placeOf(source)}: ${fault}: ${messageOf(error)}`);
+    return refuseMalformed(source, error);
   }
 }
 
@@ -83,10 +87,13 @@ export async function checkObjects(
   for (const source of context) cluster.store.put(receive(cluster, source).object);
   for (const { object } of received) cluster.store.put(object);
 
-  async function checkOne({ object, file, line }: Sourced): Promise<CheckedObject> {
+  async function checkOne(source: Sourced): Promise<CheckedObject> {
+    const { object, file, line } = source;
     // In-memory reads never yield to the event loop, so timers would not fire without this.
     await setImmediate();
-    const result = await simulateAdmission(cluster, { object, operation: 'CREATE', userInfo, dryRun: true });
+    const request = { object, operation: 'CREATE', userInfo, dryRun: true } as const;
+    // A hook's failure is a finding, so only the object itself can make this throw.
+    const result = await simulateAdmission(cluster, request).catch((error) => refuseMalformed(source, error));
     if (groupKind(object) === 'Namespace') cluster.store.put(result.object);
     const { apiVersion, kind, metadata } = object;
     const changed = patchBetween(result.received, result.object).map(({ path }) => path);

@@ -162,6 +162,12 @@ test("neither a hook's log nor a failed JSON.parse shows a Secret, however many 
 
 test.each([
   ['a missing file', {}, 'gone.yaml', 'gone.yaml: cannot be read'],
+  [
+    'a malformed template',
+    { 'a.yaml': { ...deployment('a'), kind: 'DaemonSet', spec: { template: { spec: { tolerations: 3 } } } } },
+    'a.yaml',
+    'a.yaml:1: DaemonSet default/a, or its CRD, has a field of the wrong type',
+  ],
   ['empty input', {}, '-', 'no objects in stdin'],
   ['broken YAML', { 'a.yaml': 'a: 1\n b: [' }, 'a.yaml', 'a.yaml:2:'],
   [
