@@ -104,7 +104,9 @@ async function tunnel(connection: Connection, url: URL, incoming: IncomingMessag
   socket.write(`HTTP/1.1 ${answer.statusCode} ${answer.statusMessage}\r\n${lines.join('')}\r\n`);
   if (!upstream) return pipeline(answer, socket);
   socket.write(early);
-  await pipeline(socket, upstream, socket);
+  upstream.on('error', () => socket.destroy());
+  socket.on('close', () => upstream.destroy());
+  socket.pipe(upstream).pipe(socket);
 }
 
 /** Starts a loopback proxy to the API server. The hook never sees the credentials. */
