@@ -13,6 +13,7 @@ import type { Run } from '../kube/run.ts';
 import { StateStore } from '../kube/state.ts';
 import { filtersOf } from '../kube/watch-scope.ts';
 import { servedVersions } from './reads.ts';
+import { roleHoldOf, setRoleHold } from './role-holds.ts';
 
 export function finalizerOf(project: string, { name, options }: Described<WatchHook>): string | undefined {
   if (options.finalizer !== true) return options.finalizer || undefined;
@@ -89,7 +90,18 @@ const covers = (usage: Usage, finalizer: string, object: AnyObject): boolean =>
   (!object.metadata.namespace || usage.namespaces?.includes(object.metadata.namespace) !== false);
 
 /** Removes a usage's finalizer from every object that none of the `kept` usages covers, and returns their number. */
-async function clear(client: KubeClient, usage: Usage, kept: Usage[]): Promise<number> {
+async function clear(run: Run, usage: Usage, kept: Usage[]): Promise<number> {
+  const count = await clearObjects(run.client, usage, kept);
+  const hold = roleHoldOf(usage.finalizer, usage);
+  const stillHeld = kept.flatMap((other) => (roleHoldOf(other.finalizer, other) === hold && other.namespaces) || []);
+  for (const namespace of new Set(usage.namespaces).difference(new Set(stillHeld))) {
+    // A function that may not read its Role has put no hold on it.
+    await setRoleHold(run, hold, namespace, false).catch(ignoring(403));
+  }
+  return count;
+}
+
+async function clearObjects(client: KubeClient, usage: Usage, kept: Usage[]): Promise<number> {
   const { finalizer, kind } = usage;
   const [apiVersion] = await servedVersions(client, usage);
   if (!apiVersion) return 0;
@@ -102,8 +114,8 @@ async function clear(client: KubeClient, usage: Usage, kept: Usage[]): Promise<n
   return (await pMap(held, remove, { concurrency: 16 })).filter(Boolean).length;
 }
 
-async function clearAll(client: KubeClient, usages: Usage[], kept: Usage[]): Promise<number> {
-  const counts = await pMap(usages, (usage) => clear(client, usage, kept), { concurrency: 1 });
+async function clearAll(run: Run, usages: Usage[], kept: Usage[]): Promise<number> {
+  const counts = await pMap(usages, (usage) => clear(run, usage, kept), { concurrency: 1 });
   return counts.reduce((sum, count) => sum + count, 0);
 }
 
@@ -115,7 +127,7 @@ export async function trackFinalizers(run: Run, hooks: readonly HookInfo[]): Pro
   const left: Usage[] = [];
   const failures: string[] = [];
   for (const usage of staleAmong(stored, wanted)) {
-    await clear(run.client.with({ deadline: run.deadline }), usage, wanted).catch((error) => {
+    await clear({ ...run, client: run.client.with({ deadline: run.deadline }) }, usage, wanted).catch((error) => {
       const refused = hasCode(error, 403);
       if (refused && usage.cleared) return;
       left.push(usage);
@@ -135,7 +147,7 @@ export function removeStaleFinalizers(run: Run, hooks: readonly HookInfo[]): Pro
     const wanted = usagesOf(run, hooks);
     const stale = staleAmong(stored, wanted);
     if (stale.length === 0) return 0;
-    const count = await clearAll(run.client, stale, wanted);
+    const count = await clearAll(run, stale, wanted);
     await store.save(stored.map((usage) => (stale.includes(usage) ? { ...usage, cleared: true } : usage)));
     return count;
   });
@@ -144,5 +156,5 @@ export function removeStaleFinalizers(run: Run, hooks: readonly HookInfo[]): Pro
 /** Removes the finalizers of `hooks`, and of all hooks that came before them, and returns the number removed. */
 export async function removeFinalizers(run: Run, hooks: readonly HookInfo[]): Promise<number> {
   const wanted = usagesOf(run, hooks);
-  return clearAll(run.client, [...wanted, ...staleAmong((await storeOf(run).load()) ?? [], wanted)], []);
+  return clearAll(run, [...wanted, ...staleAmong((await storeOf(run).load()) ?? [], wanted)], []);
 }

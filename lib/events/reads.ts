@@ -28,7 +28,7 @@ export async function* pagesOf(
     yield* client.pages(resource, options);
   } catch (error) {
     await unlessNamespaceIsGone(client, options.namespace, error);
-    yield { items: [], resourceVersion: '' };
+    yield { items: [], resourceVersion: '', bytes: 0, itemsThatFit: 1 };
   }
 }
 

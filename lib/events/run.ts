@@ -5,11 +5,12 @@ import { stateNamespace } from '../core/names.ts';
 import { poll } from '../core/poll.ts';
 import type { EventHook, WatchHook } from '../hooks/events.ts';
 import { hooksOfType } from '../hooks/index.ts';
-import { isWanted } from '../kube/lease.ts';
+import { type Request, requestsFor } from '../kube/lease.ts';
 import { type Pause, readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
 import { runIsolatingCrashes } from './crashes.ts';
 import { trackFinalizers } from './finalizers.ts';
+import { referenceWatches } from './permissions.ts';
 import { loadProgress, type Progress } from './progress.ts';
 import { Scheduler, statusOf } from './schedule/schedule.ts';
 import { runStartup } from './schedule/startup.ts';
@@ -35,31 +36,37 @@ const saveMs = 1000;
 export function runEvents(unleased: Run, input: EventsInput, initialPause: Pause): Promise<Outcome | undefined> {
   const { name, events } = unleased.settings;
   const waitMs = Math.min(maxLeaseWaitMs, unleased.deadline.remainingMs * 0.75);
-  return underLease(unleased, { name: leaseName, ...(events.listen && { ask: true, waitMs }) }, async (run, lease) => {
-    let failures: string[] = [];
-    // A run that listens may have waited long for the Lease, so it reads the pause again.
-    let pause = events.listen ? await readPause(run.client, name) : initialPause;
-    while (!pause.all) {
-      const session = new Session(run, input.contentId);
-      const supervising = supervise(session, pause);
-      failures = await runSession(session, input.hooks, pause, lease.previousHolderDied).finally(() => session.end());
-      if ((await supervising) !== 'restart') break;
-      pause = await readPause(run.client, name);
-    }
-    return { failures };
-  });
+  return underLease(
+    unleased,
+    { name: leaseName, ...(events.listen && { request: 'handover', waitMs }) },
+    async (run, lease) => {
+      let failures: string[] = [];
+      // A run that listens may have waited long for the Lease, so it reads the pause again.
+      let pause = events.listen ? await readPause(run.client, name) : initialPause;
+      while (!pause.all) {
+        const session = new Session(run, input.contentId);
+        const supervising = supervise(session, pause);
+        failures = await runSession(session, input.hooks, pause, lease.previousHolderDied).finally(() => session.end());
+        if ((await supervising) !== 'restart') break;
+        pause = await readPause(run.client, name);
+      }
+      return { failures };
+    },
+  );
 }
 
 /** Ends the session when the pause changes, or when the next run asks for the Lease. */
 function supervise(session: Session, pause: Pause): Promise<'restart' | 'handover' | undefined> {
   const { stop, calls, listens, run } = session;
   const client = run.client.with({ deadline: stop });
+  const lease = { name: leaseName, namespace: stateNamespace(run.settings.name) };
   const check = async (): Promise<'restart' | 'handover' | undefined> => {
     // A failed read changes nothing. If the cluster stays unreachable, the Lease is lost and that ends the run.
-    const [now, wanted] = await Promise.all([
+    const [now, requests] = await Promise.all([
       readPause(client, run.settings.name).catch(() => pause),
-      listens && isWanted(client, { name: leaseName, namespace: stateNamespace(run.settings.name) }).catch(() => false),
+      listens ? requestsFor(client, lease).catch((): Request[] => []) : undefined,
     ]);
+    const wanted = requests?.includes('handover');
     const changed = !jsonEqual([now.all, now.hooks], [pause.all, pause.hooks]);
     // No events arrive between a run's stop and the return of its last hook, so a slow hook delays the handover.
     if (!changed && !(wanted && (calls.longestMs ?? 0) < superviseMs)) return undefined;
@@ -88,7 +95,9 @@ async function runSession(session: Session, hooks: EventHook[], pause: Pause, af
 
 /** Records which hooks exist, and deletes the state of those that are gone. */
 async function recordHooks({ run, contentId }: Session, progress: Progress, hooks: EventHook[]): Promise<void> {
-  const watches = hooksOfType(hooks, 'watch').map(({ name }) => name);
+  const watches = hooksOfType(hooks, 'watch')
+    .flatMap((hook) => [hook, ...referenceWatches(hook)])
+    .map(({ name }) => name);
   const removed = progress.watches.filter((name) => !watches.includes(name));
   await Promise.all(removed.map((name) => new Checkpoint(run, name).delete()));
   progress.watches = watches;

@@ -6,7 +6,7 @@ import { Calls } from './queue/calls.ts';
 import { WorkQueue } from './queue/work-queue.ts';
 
 /** How many objects one hook handles at a time. */
-const hookConcurrency = 16;
+const defaultConcurrency = 16;
 const maxGraceMs = 4000;
 
 /** The work queues and deadlines that the hooks of one run share. A change to the pause starts a new session. */
@@ -52,9 +52,9 @@ export class Session {
   }
 
   /** A hook's own queue starts at once. A named queue waits for `startQueues`, to order the work of all its hooks. */
-  queueOf({ name, queue: shared }: RunPolicy & { name: string }): WorkQueue {
+  queueOf({ name, queue: shared }: RunPolicy & { name: string }, concurrency = defaultConcurrency): WorkQueue {
     const key = shared === undefined ? `hook ${name}` : `queue ${shared}`;
-    const queue = this.#queues.get(key) ?? new WorkQueue(shared === undefined ? hookConcurrency : 1, this.stop);
+    const queue = this.#queues.get(key) ?? new WorkQueue(shared === undefined ? concurrency : 1, this.stop);
     this.#queues.set(key, queue);
     if (shared === undefined) queue.start();
     return queue;

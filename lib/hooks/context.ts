@@ -83,11 +83,10 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
       // Each hook has its own field manager, so that two which apply one object keep each other's fields.
       const manager = `${fieldManager(settings.name)}/${hook.name}`.slice(0, maxManagerLength);
       const scope = { deadline, dryRun, fieldManager: manager, onWarning: log.warn };
-      kube ??= guardedKube(
-        hook.options,
-        () => environment.backend(scope),
-        (objects) => noteSecretsReadBy(hook, objects),
-      );
+      kube ??= guardedKube(hook.options, () => environment.backend(scope), {
+        onObjects: (objects) => noteSecretsReadBy(hook, objects),
+        fieldManager: manager,
+      });
       return kube;
     },
   };

@@ -1,3 +1,4 @@
+import { cloneJson, isRecord } from '../core/json.ts';
 import type { AnyKind, AnyObject, ObjectOf } from '../kube/objects.ts';
 import type { HookContext } from './context.ts';
 import {
@@ -32,7 +33,7 @@ export interface ConvertDefinition {
 
 export type ConvertHook = Named<ConvertDefinition>;
 
-/** podless sets `apiVersion` and `kind`, and keeps `metadata` if it is left out. */
+/** podless sets `apiVersion` and `kind`, and keeps `metadata` and `status` if they are left out. */
 type Step<From, To> = (object: From, context: HookContext) => Awaitable<Partial<To>>;
 
 export interface Converter<Old, New> {
@@ -42,10 +43,36 @@ export interface Converter<Old, New> {
 
 function forEachObject<From, To>(step: Step<From, To>): BatchStep {
   return (objects, context) => {
-    const results = objects.map((object) => step(object as From, context));
-    return results.some((result) => result instanceof Promise) ? Promise.all(results) : results;
+    const convertOne = async (object: AnyObject): Promise<unknown> => {
+      const result = await step(object as From, context);
+      return isRecord(result) && !('status' in result) && object.status ? { ...result, status: object.status } : result;
+    };
+    return Promise.all(
+      objects.map((object) => (object.spec ? convertOne(object) : convertWithoutSpec(object, convertOne))),
+    );
   };
 }
+
+/**
+ * During a server-side apply the API server converts the object without the applier's fields, which often leaves no
+ * `spec`, even if the schema requires one. A step that then fails to read the spec is given an empty one. If it still
+ * fails, an object with nothing but metadata and status is passed on as it is.
+ */
+async function convertWithoutSpec(
+  object: AnyObject,
+  convertOne: (object: AnyObject) => Promise<unknown>,
+): Promise<unknown> {
+  const unlessTypeError = (error: unknown): unknown => (error instanceof TypeError ? error : Promise.reject(error));
+  const asGiven = await convertOne(cloneJson(object)).catch(unlessTypeError);
+  if (!(asGiven instanceof TypeError)) return asGiven;
+  const withSpec = await convertOne({ ...cloneJson(object), spec: {} }).catch(unlessTypeError);
+  if (!(withSpec instanceof TypeError)) return isRecord(withSpec) ? { ...withSpec, spec: undefined } : withSpec;
+  if (Object.keys(object).every((field) => object[field] === undefined || fieldsBesideSpec.includes(field)))
+    return object;
+  throw asGiven;
+}
+
+const fieldsBesideSpec = ['apiVersion', 'kind', 'metadata', 'status'];
 
 /**
  * Converts a custom kind between two versions. podless chains converters to get between versions further apart.

@@ -1,10 +1,10 @@
 import type * as z from 'zod';
 import type { Duration } from '../core/duration.ts';
-import type { AnyKind, AnyObject, KubeObject, ObjectOf, OwnerReference } from '../kube/objects.ts';
+import type { AnyKind, AnyObject, KubeObject, ObjectName, ObjectOf } from '../kube/objects.ts';
 import type { HookContext } from './context.ts';
 import type { Timing } from './cron.ts';
 import { type Awaitable, define, type Named, splitOptions, type WithOptions } from './definition.ts';
-import type { scheduleOptions, startupOptions, watchOptions } from './schemas/events.ts';
+import type { Reference, referenceFilters, scheduleOptions, startupOptions, watchOptions } from './schemas/events.ts';
 
 /** The options of `onStartup`. */
 export type StartupOptions = z.input<typeof startupOptions>;
@@ -55,11 +55,22 @@ export interface ScheduleDefinition extends Timing, RunPolicy {
 export type Change<T = AnyObject> =
   { type: 'Added' | 'Modified'; object: T } | { type: 'Deleted'; object: KubeObject & Partial<T> };
 
+/** A Kubernetes Event that a `watch` hook records. */
+export interface HookEvent {
+  /** Default: Normal. */
+  type?: 'Normal' | 'Warning';
+  /** One word, such as Provisioned. */
+  reason: string;
+  message: string;
+}
+
 /** The argument of a `watch` hook. */
 export type WatchContext<T = AnyObject> = HookContext &
   Change<T> & {
     /** Runs the hook for this object again, even if nothing changes. After Deleted, the finalizer stays until then. */
     requeueAfter(delay: Duration): void;
+    /** Records a Kubernetes Event about the object. Those with one reason are counted in one Event. Never rejects. */
+    recordEvent(event: HookEvent): Promise<void>;
     /** For adapters: the `fingerprint` of an object that was deleted between runs, if short and not a Secret's. */
     lastFingerprint?: string;
   };
@@ -77,6 +88,8 @@ export interface WatchDefinition extends RunPolicy {
    * The first call replaces the Added events for those objects.
    */
   synchronize?(context: HookContext & { objects: AnyObject[] }): Awaitable<unknown>;
+  /** Calls the `map` of one of `references`. It is here because a bundle's `options` have been through JSON. */
+  mapReferenced?(index: number, context: ReferenceContext): unknown;
   run(context: WatchContext): Awaitable<unknown>;
 }
 
@@ -123,16 +136,29 @@ export function watch<K extends AnyKind>(
   ...args: WithOptions<WatchOptions, (context: WatchContext<ObjectOf<K>>) => Awaitable<unknown>>
 ): WatchDefinition {
   const [options, run] = splitOptions(args);
-  return define({ type: 'watch', kind, options, run: run as WatchDefinition['run'] });
+  const mapReferenced = (index: number, context: ReferenceContext): unknown =>
+    options.references?.[index]?.map(context as never);
+  return define({ type: 'watch', kind, options, mapReferenced, run: run as WatchDefinition['run'] });
 }
 
+/** The argument of the function that `referenced` takes. */
+export type ReferenceContext<T = AnyObject> = HookContext & Change<T>;
+
+type MapReferenced<T> = (context: ReferenceContext<T>) => Awaitable<ObjectName[]>;
+
 /**
- * Makes a controller reference to an owner, which `owns` and the garbage collector follow.
+ * For the `references` of `watch`. When an object of this kind changes, `map` names the objects to run the hook for.
  *
  * @example
- * await kube.apply({ ...ConfigMap, metadata: { name, namespace, ownerReferences: [ownedBy(object)] } });
+ * const certificates = referenced(Secret, async ({ object: { metadata }, kube }) => {
+ *   const sites = await kube.list(Site, { namespace: metadata.namespace });
+ *   return sites.filter(({ spec }) => spec.secretName === metadata.name).map((site) => site.metadata);
+ * });
  */
-export function ownedBy({ apiVersion, kind, metadata: { name, uid } }: KubeObject): OwnerReference {
-  if (!uid) throw new Error(`${kind} ${name} has no uid: an owner must have been read from the cluster`);
-  return { apiVersion, kind, name, uid, controller: true };
+export function referenced<K extends AnyKind>(
+  kind: K,
+  ...args: WithOptions<z.input<typeof referenceFilters>, MapReferenced<ObjectOf<K>>>
+): Reference {
+  const [filters, map] = splitOptions(args);
+  return { ...filters, kind, map };
 }

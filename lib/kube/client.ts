@@ -9,6 +9,7 @@ import {
   type AnyObject,
   describeObject,
   type KubeObject,
+  type ObjectMeta,
   type ObjectName,
   type ObjectOf,
 } from './objects.ts';
@@ -23,6 +24,8 @@ export interface ApplyOptions {
   /** Take fields from other managers. */
   force?: boolean;
   subresource?: string;
+  /** Fails with a 409 unless the object is absent, or is the one with this uid. */
+  onlyIf?: 'absent' | { uid?: string };
   /** `Strict` refuses unknown fields, as kubectl does. */
   fieldValidation?: 'Strict' | 'Warn' | 'Ignore';
 }
@@ -123,11 +126,20 @@ export class KubeClient {
   }
 
   /** Server-side apply. */
-  async apply<T extends KubeObject>(object: T, { subresource, ...query }: ApplyOptions = {}): Promise<T> {
+  async apply<T extends KubeObject>(object: T, { subresource, onlyIf, ...query }: ApplyOptions = {}): Promise<T> {
     const { name, namespace } = object.metadata;
+    // No object has the resourceVersion 1, and an apply that creates one ignores the field.
+    const required: Partial<ObjectMeta> = onlyIf === 'absent' ? { resourceVersion: '1' } : (onlyIf ?? {});
+    const { uid = required.uid, resourceVersion = required.resourceVersion } = object.metadata;
     const path = await this.#path(kindOf(object), { name, namespace, subresource });
     const contentType = 'application/apply-patch+yaml';
-    return this.api.request({ method: 'PATCH', path, query, body: object, contentType });
+    return this.api.request({
+      method: 'PATCH',
+      path,
+      query,
+      body: { ...object, metadata: { ...object.metadata, uid, resourceVersion } },
+      contentType,
+    });
   }
 
   /** An object is a merge patch; an array is a JSON Patch. */

@@ -1,20 +1,31 @@
+/** Leases that depend on no client's clock: the API server stamps each renewal, and says what time it is. */
 import { randomUUID } from 'node:crypto';
-import { Deadline } from '../core/deadline.ts';
+import { clockMs, Deadline } from '../core/deadline.ts';
+import { parseJson } from '../core/json.ts';
 import { poll } from '../core/poll.ts';
 import type { KubeClient } from './client.ts';
+import { objectPath } from './discovery.ts';
 import { hasCode, ignoring } from './errors.ts';
 import { Lease } from './kinds.ts';
 import type { ObjectName } from './objects.ts';
+import { readBody } from './transport.ts';
+
+/**
+ * What a waiting run tells the holder. `handover` asks it to stop. `next` only says that a run is waiting, and since one
+ * is enough, a run that finds another waiting gives up at once.
+ */
+export type Request = 'handover' | 'next';
 
 export interface LeaseOptions {
   name: string;
   namespace: string;
+  labels?: Record<string, string>;
   /** How long to wait for another holder. Default: not at all. */
   waitMs?: number;
   /** How long a killed holder keeps others out. */
   durationSeconds?: number;
-  /** While waiting, ask the holder to hand the Lease over. It sees the request through `isWanted`. */
-  ask?: boolean;
+  /** The holder sees it through `requestsFor`. */
+  request?: Request;
 }
 
 export interface HeldLease {
@@ -26,19 +37,50 @@ export interface HeldLease {
   release(annotations?: Record<string, string | undefined>): Promise<void>;
 }
 
+interface Reading {
+  lease: Lease;
+  /** The API server's time. Like the times in managedFields, it is rounded down to a second. */
+  now: number;
+}
+
 const defaultDurationSeconds = 20;
 const pollMs = 150;
+// A request has its own field manager, so that making one does not count as a renewal.
+const holderManager = 'podless-lease';
+const requestManager = 'podless-lease-request';
 
-/** When someone last asked for the Lease. A request lapses, since the one who made it may be gone. */
-const wantedAnnotation = 'podless.dev/wanted';
-const wantedLifeMs = 6000;
+/** Each holds the time of the request and who made it. A request lapses, since that run may be gone. */
+const requestAnnotations: Record<Request, string> = { handover: 'podless.dev/wanted', next: 'podless.dev/next' };
+const requestLifeMs = 6000;
 
-const askedWithin = (lease: Lease | undefined, ms: number): boolean =>
-  Date.parse(lease?.metadata.annotations?.[wantedAnnotation] ?? '') + ms > Date.now();
+async function read(client: KubeClient, { name, namespace }: ObjectName): Promise<Reading | undefined> {
+  const path = objectPath(await client.resource(Lease), name, namespace);
+  const reading = client.api.exchange({ path }, async (response) => {
+    const lease = parseJson<Lease>(await readBody(response));
+    const now = Date.parse(response.headers.date ?? '');
+    if (Number.isNaN(now)) throw new Error('the answer has no Date header, which a Lease needs');
+    return { lease, now };
+  });
+  return reading.catch(ignoring(404));
+}
 
-/** Whether another run is waiting for the holder to hand the Lease over. */
-export const isWanted = async (client: KubeClient, target: ObjectName): Promise<boolean> =>
-  askedWithin(await client.get(Lease, target), wantedLifeMs);
+function isHeld({ lease: { metadata, spec }, now }: Reading): boolean {
+  const renewal = metadata.managedFields?.find(({ fieldsV1 }) => 'f:renewTime' in Object(fieldsV1?.['f:spec']));
+  const expiry = Date.parse(renewal?.time ?? spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1000;
+  return Boolean(spec?.holderIdentity) && now <= expiry;
+}
+
+function liveRequest({ lease, now }: Reading, request: Request): { by?: string; ageMs: number } | undefined {
+  const [time = '', by] = lease.metadata.annotations?.[requestAnnotations[request]]?.split(' ') ?? [];
+  const ageMs = Math.abs(now - Date.parse(time));
+  return ageMs < requestLifeMs ? { by, ageMs } : undefined;
+}
+
+/** The requests of the runs that are waiting for the Lease. */
+export async function requestsFor(client: KubeClient, target: ObjectName): Promise<Request[]> {
+  const reading = await read(client, target);
+  return (['handover', 'next'] as const).filter((request) => reading && liveRequest(reading, request));
+}
 
 /** Frees a Lease at once. Only for a caller who knows that the holder is dead, having killed it. */
 export async function breakLease(client: KubeClient, target: ObjectName): Promise<void> {
@@ -46,71 +88,97 @@ export async function breakLease(client: KubeClient, target: ObjectName): Promis
 }
 
 /** Lease times need exactly six fractional digits. */
-const now = (): string => new Date().toISOString().replace('Z', '000Z');
-
-export function isHeld({ spec }: Lease): boolean {
-  const expiry = Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1000;
-  return Boolean(spec?.holderIdentity) && expiry > Date.now();
-}
+const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z');
 
 /** Takes the Lease and keeps renewing it. Undefined when someone else holds it. */
-export function acquireLease(client: KubeClient, options: LeaseOptions): Promise<HeldLease | undefined> {
+export async function acquireLease(base: KubeClient, options: LeaseOptions): Promise<HeldLease | undefined> {
+  const { request, waitMs = 0 } = options;
+  const client = base.with({ fieldManager: holderManager });
   const holder = randomUUID();
-  const timeout = client.api.deadline.within(options.waitMs ?? 0);
-  return poll(timeout, () => tryToAcquire(client, options, holder), { intervalMs: pollMs });
+  const attempt = async (): Promise<HeldLease | 'give up' | undefined> => {
+    const reading = await read(client, options);
+    if (!reading || !isHeld(reading)) return take(client, options, holder, reading);
+    return request && makeRequest(client, reading, request, holder);
+  };
+  const result = await poll(client.api.deadline.within(waitMs), attempt, { intervalMs: pollMs });
+  return result === 'give up' ? undefined : result;
 }
 
-async function tryToAcquire(client: KubeClient, options: LeaseOptions, holder: string): Promise<HeldLease | undefined> {
-  const { name, namespace, durationSeconds = defaultDurationSeconds } = options;
-  const live = await client.get(Lease, { name, namespace });
-  if (live && isHeld(live)) {
-    if (options.ask && !askedWithin(live, wantedLifeMs / 3)) {
-      live.metadata.annotations = { ...live.metadata.annotations, [wantedAnnotation]: now() };
-      await client.replace(live).catch(ignoring(409));
-    }
-    return undefined;
-  }
-  delete live?.metadata.annotations?.[wantedAnnotation];
+async function makeRequest(
+  client: KubeClient,
+  reading: Reading,
+  request: Request,
+  by: string,
+): Promise<'give up' | undefined> {
+  const earlier = liveRequest(reading, request);
+  if (request === 'next' && earlier && earlier.by !== by) return 'give up';
+  if (earlier && earlier.ageMs < requestLifeMs / 3) return undefined;
+  const { lease, now } = reading;
+  lease.metadata.annotations = {
+    ...lease.metadata.annotations,
+    [requestAnnotations[request]]: `${microTime(now)} ${by}`,
+  };
+  await client.with({ fieldManager: requestManager }).replace(lease).catch(ignoring(409));
+  return undefined;
+}
+
+async function take(
+  client: KubeClient,
+  options: LeaseOptions,
+  holder: string,
+  reading?: Reading,
+): Promise<HeldLease | undefined> {
+  const { name, namespace, labels, durationSeconds = defaultDurationSeconds } = options;
+  const { lease: live, now = Date.now() } = reading ?? {};
+  for (const annotation of Object.values(requestAnnotations)) delete live?.metadata.annotations?.[annotation];
   const wanted: Lease = {
     apiVersion: Lease.apiVersion,
     kind: Lease.kind,
-    metadata: live?.metadata ?? { name, namespace },
+    metadata: { name, namespace, ...live?.metadata, labels: { ...live?.metadata.labels, ...labels } },
     spec: {
       holderIdentity: holder,
       leaseDurationSeconds: durationSeconds,
-      acquireTime: now(),
-      renewTime: now(),
+      acquireTime: microTime(now),
+      renewTime: nextRenewTime(live, now),
       leaseTransitions: ((live?.spec?.leaseTransitions ?? -1) + 1) % 2 ** 31,
     },
   };
+  const sentAt = clockMs();
   const taken = await (live ? client.replace(wanted) : client.create(wanted)).catch(ignoring(409));
   // A retry after a lost reply conflicts with our own write.
   const current = taken ?? (await client.get(Lease, { name, namespace }));
   if (current?.spec?.holderIdentity !== holder) return undefined;
-  return { ...keepRenewing(client, current, holder), previousHolderDied: Boolean(live?.spec?.holderIdentity) };
+  return { ...keepRenewing(client, current, sentAt), previousHolderDied: Boolean(live?.spec?.holderIdentity) };
 }
 
-function keepRenewing(client: KubeClient, lease: Lease, holder: string): Pick<HeldLease, 'lost' | 'release'> {
-  const durationMs = (lease.spec?.leaseDurationSeconds ?? defaultDurationSeconds) * 1000;
+/** It must differ from the last one, because the API server stamps only a write that changes the field. */
+const nextRenewTime = (live: Lease | undefined, now: number): string =>
+  microTime(now + Number(Date.parse(live?.spec?.renewTime ?? '') === now));
+
+function keepRenewing(client: KubeClient, lease: Lease, takenAt: number): Pick<HeldLease, 'lost' | 'release'> {
+  const { holderIdentity, acquireTime = '', leaseDurationSeconds = defaultDurationSeconds } = lease.spec ?? {};
+  const durationMs = leaseDurationSeconds * 1000;
   const lost = new AbortController();
   const lose = (): void => lost.abort(new Error(`lost the Lease ${lease.metadata.name}`));
 
   const editIfOurs = (edit: (live: Lease) => void): Promise<Lease> =>
     client.with({ deadline: new Deadline(durationMs / 4) }).update(Lease, lease.metadata, (live) => {
-      if (live.spec?.holderIdentity === holder) edit(live);
+      if (live.spec?.holderIdentity === holderIdentity) edit(live);
       else lose();
     });
 
-  // The holder stops after four fifths of the duration, which allows for clock skew.
-  const expireFrom = (renewed: Lease): NodeJS.Timeout =>
-    setTimeout(lose, Math.max(0, Date.parse(renewed.spec?.renewTime ?? '') + durationMs * 0.8 - Date.now())).unref();
-  let expiry = expireFrom(lease);
+  // The holder stops after four fifths of the duration, which leaves time for its last writes to land.
+  const expireFrom = (sentAt: number): NodeJS.Timeout =>
+    setTimeout(lose, Math.max(0, sentAt + durationMs * 0.8 - clockMs())).unref();
+  let expiry = expireFrom(takenAt);
 
   const renewal = setInterval(async () => {
+    const sentAt = clockMs();
+    const renewTime = microTime(Date.parse(acquireTime) + sentAt - takenAt);
     try {
-      const renewed = await editIfOurs(({ spec }) => Object.assign(spec ?? {}, { renewTime: now() }));
+      await editIfOurs(({ spec }) => Object.assign(spec ?? {}, { renewTime }));
       clearTimeout(expiry);
-      expiry = expireFrom(renewed);
+      expiry = expireFrom(sentAt);
     } catch (error) {
       if (hasCode(error, 404)) lose();
     }

@@ -12,6 +12,8 @@ export interface EventReport {
   /** One word, such as CRDUpdateFailed. */
   reason: string;
   message: string;
+  /** Counts all reports with this reason in one Event, which shows the latest message. */
+  aggregate?: boolean;
 }
 
 const maxMessageLength = 1024;
@@ -31,14 +33,14 @@ export async function recordEvent(client: KubeClient, log: Logger, report: Event
       .slice(0, 200)
       .replace(/^-|-$/g, '') || 'object';
   const target = {
-    name: `${safeName}.${digest([about.kind, name, uid, reason, message].join('\n'))}`,
+    name: `${safeName}.${digest([about.kind, name, uid, reason, report.aggregate ? type : message].join('\n'))}`,
     namespace: namespace || 'default',
   };
   const lastTimestamp = new Date().toISOString();
   try {
     const earlier = await client.get(Event, target);
     if (earlier) {
-      await client.patch(Event, target, { count: (earlier.count ?? 1) + 1, lastTimestamp });
+      await client.patch(Event, target, { count: (earlier.count ?? 1) + 1, lastTimestamp, message });
       return;
     }
     await client.create<Event>({

@@ -1,6 +1,6 @@
 import type { Deadline } from '../core/deadline.ts';
 import type { Logger } from '../core/log.ts';
-import { stateNamespace } from '../core/names.ts';
+import { projectLabel, stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { KubeClient } from './client.ts';
 import { acquireLease, type HeldLease, type LeaseOptions } from './lease.ts';
@@ -33,7 +33,11 @@ export async function underLease<T extends Outcome>(
   options: Omit<LeaseOptions, 'namespace'>,
   job: (run: Run, lease: HeldLease) => Promise<T>,
 ): Promise<T | undefined> {
-  const lease = await acquireLease(run.client, { ...options, namespace: stateNamespace(run.settings.name) });
+  const lease = await acquireLease(run.client, {
+    ...options,
+    namespace: stateNamespace(run.settings.name),
+    labels: { [projectLabel]: run.settings.name },
+  });
   if (!lease) return undefined;
   let failures = ['the run ended with an error'];
   try {

@@ -55,7 +55,7 @@ async function declaredRules(hooks: Hook[], source: PermissionsSource): Promise<
     (list ?? []).map(async (access) => (isRule(access) ? [access] : kindRules(access, verbs, source)));
   const declared = [
     ...hooks.map((hook) => accessIn(hook, source.settings)),
-    ...hooksRunBy('events', hooks).map((hook) => impliedAccess(hook)),
+    ...hooksRunBy('events', hooks).map((hook) => impliedAccess(hook, source.settings.name)),
   ];
   const rules = declared.flatMap(({ reads, writes }) => [
     ...rulesFor(reads, readVerbs),

@@ -1,4 +1,5 @@
 /** The environment of a simulated hook: it can read, and its writes are reported instead of sent. */
+import { randomUUID } from 'node:crypto';
 import { applyPatch, type Operation } from 'rfc6902';
 import { cloneJson, isRecord, jsonEqual, parseJson, printJson } from '../core/json.ts';
 import { Logger } from '../core/log.ts';
@@ -15,7 +16,7 @@ export interface Reader extends Pick<Backend, 'resource' | 'get' | 'list'> {
 
 /** A write that a hook made through `kube`. No cluster received it. */
 export interface Write {
-  verb: 'apply' | 'patch' | 'update' | 'delete';
+  verb: 'create' | 'apply' | 'patch' | 'update' | 'delete';
   /** The object after the write or, for a delete, before it. */
   object: AnyObject;
 }
@@ -37,7 +38,11 @@ function patched(live: AnyObject, patch: object): unknown {
   return live;
 }
 
-function dryRunBackend(reader: Reader, onWrite: (write: Write) => void = () => {}): Backend {
+/** `live` is the object before the write. It may return the object as the API server would store it. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a callback that only listens returns void
+export type OnWrite = (write: Write, live?: AnyObject, subresource?: string) => AnyObject | void;
+
+function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
   const find = async (kind: AnyKind, { name, namespace }: Target): Promise<AnyObject | undefined> =>
     reader.get(kind, { name, namespace });
 
@@ -48,21 +53,37 @@ function dryRunBackend(reader: Reader, onWrite: (write: Write) => void = () => {
     throw new KubeError({ code: 404, reason: 'NotFound', message });
   }
 
-  function written(verb: Write['verb'], result: unknown): never {
+  function written(verb: Write['verb'], result: unknown, live?: AnyObject, target?: Target): never {
     const object = parseJson<AnyObject>(printJson(result));
-    onWrite({ verb, object });
-    return cloneJson(object) as never;
+    return cloneJson(onWrite({ verb, object }, live, target?.subresource) ?? object) as never;
   }
 
   return {
     ...reader,
-    apply: async (object) => written('apply', mergePatched(await find(object, object.metadata), object)),
-    patch: async (kind, target, patch) => written('patch', patched(await existing(kind, target), patch)),
+    async create(given) {
+      const object = {
+        ...given,
+        metadata: {
+          ...given.metadata,
+          name: given.metadata.name || `${given.metadata.generateName}${randomUUID().slice(0, 5)}`,
+        },
+      };
+      if (!(await find(object, object.metadata))) return written('create', object);
+      throw new KubeError({ code: 409, reason: 'AlreadyExists', message: `${describeObject(object)} already exists` });
+    },
+    async apply(object) {
+      const live = await find(object, object.metadata);
+      return written('apply', mergePatched(live, object), live);
+    },
+    async patch(kind, target, patch) {
+      const live = await existing(kind, target);
+      return written('patch', patched(cloneJson(live), patch), live, target);
+    },
     async update(kind, target, edit) {
       const live = await existing(kind, target);
       const draft = cloneJson(live);
       const edited = (await edit(draft as never)) ?? draft;
-      return jsonEqual(edited, live) ? (live as never) : written('update', edited);
+      return jsonEqual(edited, live) ? (live as never) : written('update', edited, live, target);
     },
     async delete(kind, target) {
       const live = await find(kind, target);
@@ -76,7 +97,7 @@ function dryRunBackend(reader: Reader, onWrite: (write: Write) => void = () => {
 export function simulatedEnvironment(
   { settings, log, showsErrors }: Pick<HookEnvironment, 'settings' | 'log' | 'showsErrors'>,
   reader: () => Reader,
-  onWrite?: (write: Write) => void,
+  onWrite?: OnWrite,
 ): HookEnvironment {
   const hookLog = new Logger({
     record({ level, message, ...fields }) {

@@ -13,7 +13,7 @@ import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyKind, AnyObject } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
 import { applyDefaults, asReceived } from './defaults.ts';
-import { simulatedEnvironment, type Write } from './environment.ts';
+import { type OnWrite, simulatedEnvironment } from './environment.ts';
 import { ObjectStore } from './object-store.ts';
 
 export interface OfflineOptions {
@@ -63,7 +63,7 @@ export class OfflineCluster {
   }
 
   /** Reads leave out `creating`. Writes go to `onWrite`, and nowhere else. */
-  environment(creating?: AnyObject, onWrite?: (write: Write) => void): HookEnvironment {
+  environment(creating?: AnyObject, onWrite?: OnWrite): HookEnvironment {
     return simulatedEnvironment({ ...this.#options, showsErrors: true }, () => this.store.reader(creating), onWrite);
   }
 

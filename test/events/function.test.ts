@@ -1,15 +1,13 @@
-// The packaged function, under the RBAC rules that are generated for it.
-import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Deadline } from '../../lib/core/deadline.ts';
 import { messageOf } from '../../lib/core/errors.ts';
-import { ConfigMap, Event, Lease, Namespace, ResourceQuota, Role, RoleBinding } from '../../lib/kube/kinds.ts';
+import { ConfigMap, Event, Namespace, Role } from '../../lib/kube/kinds.ts';
 import { breakLease } from '../../lib/kube/lease.ts';
 import { watchChanges } from '../../lib/kube/watch.ts';
-import { kubectl } from '../support/cli.ts';
+import { expireLease } from '../support/lease.ts';
 import { configMap, createNamespace, uniqueName } from '../support/objects.ts';
-import { root, writeProject } from '../support/project.ts';
+import { writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
 import { journalledHooks, mirrorOf, newJournal, outOfOrder } from './journal.ts';
 import { useProxiedCluster } from './operator.ts';
@@ -224,8 +222,7 @@ async function printing(hooks, settings = {}) {
   const heard = () => app.lines.flatMap((line) => /heard (\w+ \w+)/.exec(line)?.[1] ?? []);
   const run = (timeoutMs) => app.invoke('events', timeoutMs).then(() => 'good', messageOf);
   const lease = { name: 'events', namespace: `podless-${name}` };
-  const expireLease = () => cluster.client.patch(Lease, lease, { spec: { renewTime: '2020-01-01T00:00:00.000000Z' } });
-  return { app, heard, run, expireLease };
+  return { app, heard, run, expire: () => expireLease(cluster.client, lease) };
 }
 
 test.each([
@@ -239,7 +236,7 @@ test.each([
   ['loops after an await', 'await null; for (;;);', 2500, 3, /^the function timed out/],
 ])('serves the other hooks when one %s', async (_title, fault, timeoutMs, deaths, outcome) => {
   const namespace = await createNamespace(cluster.client);
-  const { heard, run, expireLease } = await printing(`
+  const { heard, run, expire } = await printing(`
     export const bad = watch(ConfigMap, { namespaces: ['${namespace}'] }, async () => { ${fault} });
     export const good = watch(ConfigMap, { namespaces: ['${namespace}'] }, async (context) => {
       await new Promise((resolve) => setTimeout(resolve, 300));
@@ -249,7 +246,7 @@ test.each([
   // Once among the others, and then alone.
   for (let death = 0; death < deaths; death++) {
     expect(await run(timeoutMs)).toMatch(/^the function (exited|timed out)/);
-    await expireLease();
+    await expire();
   }
   await cluster.client.create(configMap('b', namespace));
   expect(await run(timeoutMs)).toMatch(outcome);
@@ -301,56 +298,4 @@ test('takes a namespace up, while listening, once it has its permissions there',
   expect(heard()).toEqual([]);
   await client.create({ ...role, metadata: { name: role.metadata.name, namespace } });
   await expect.poll(heard).toEqual(['Added a']);
-});
-
-describe('the tenants example', () => {
-  const example = join(root, 'examples/tenants');
-  const Tenant = { apiVersion: 'example.com/v1', kind: 'Tenant' };
-
-  test('provisions, reports, heals, leaves the namespaces of others alone, and cleans up', async () => {
-    const { client, proxy } = cluster;
-    const app = await deployStack(example, proxy, ['reconcile', 'events']);
-    onTestFinished(app.stop);
-    const run = async () => expect(await app.invoke('events')).toEqual({ default: { failures: [] } });
-    const ready = async (name) => (await client.get(Tenant, { name })).status.conditions[0];
-    const part = { name: 'tenant', namespace: 'tenant-acme' };
-    const provisioned = async () => {
-      expect((await client.get(ResourceQuota, part)).spec.hard).toEqual({
-        'requests.cpu': '8',
-        'requests.memory': '8Gi',
-      });
-      expect((await client.get(RoleBinding, part)).subjects).toMatchObject([
-        { kind: 'Group', name: 'acme-developers' },
-      ]);
-      expect(await ready('acme')).toMatchObject({ type: 'Ready', status: 'True' });
-    };
-    await run();
-    await app.invoke('reconcile');
-    await createNamespace(client, 'tenant-taken');
-    await client.create({ ...Tenant, metadata: { name: 'taken' }, spec: { admins: ['a'] } });
-    expect(await kubectl(cluster, ['apply', '-f', join(example, 'samples')])).toMatchObject({ code: 0 });
-    await run();
-    await provisioned();
-    expect(await ready('taken')).toMatchObject({ status: 'False', reason: 'NamespaceTaken' });
-
-    await client.delete(RoleBinding, part);
-    await client.patch(ResourceQuota, part, { spec: { hard: { 'requests.cpu': '1000' } } });
-    await run();
-    await provisioned();
-    await run();
-    proxy.reset();
-    await run();
-    expect(proxy.writes()).toEqual([]);
-
-    for (const name of ['acme', 'taken']) await client.delete(Tenant, { name });
-    await run();
-    expect((await client.list(Tenant)).map(({ metadata }) => metadata.name)).toEqual(['acme']);
-    expect((await client.get(Namespace, { name: 'tenant-taken' })).status.phase).toBe('Active');
-    // No controller runs here to finish the deletion.
-    const terminating = await client.get(Namespace, { name: 'tenant-acme' });
-    expect(terminating.status.phase).toBe('Terminating');
-    await client.replace({ ...terminating, spec: { finalizers: [] } }, 'finalize');
-    await run();
-    expect(await client.list(Tenant)).toEqual([]);
-  });
 });

@@ -1,5 +1,6 @@
-import { describe, expect, test } from 'vitest';
-import { acquireLease } from '../../lib/kube/lease.ts';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Lease } from '../../lib/kube/kinds.ts';
+import { acquireLease, requestsFor } from '../../lib/kube/lease.ts';
 import { any, client, isWrite, namespace, proxy, useProxiedCluster } from './proxied.ts';
 
 const cluster = useProxiedCluster();
@@ -29,5 +30,44 @@ describe('a Lease', () => {
     expect(second.previousHolderDied).toBe(true);
     expect(first.lost.aborted).toBe(true);
     await second.release();
+  });
+
+  describe.each([600, -600])('with a clock that is %i s off', (seconds) => {
+    const skewed = () => new Date(Date.now() + seconds * 1000);
+
+    test('expires on time after its holder is killed, however often others ask for it', async () => {
+      const spec = {
+        holderIdentity: 'killed',
+        leaseDurationSeconds: 3,
+        renewTime: skewed().toISOString().replace('Z', '000Z'),
+      };
+      await client.create({ apiVersion: Lease.apiVersion, kind: 'Lease', metadata: { name: 'l', namespace }, spec });
+      const next = await acquireLease(client, { name: 'l', namespace, waitMs: 30_000, request: 'handover' });
+      expect(next.previousHolderDied).toBe(true);
+      await next.release();
+    });
+
+    test('is not taken from a live holder, who sees the request', async () => {
+      const target = { name: 'l', namespace };
+      const first = await acquireLease(client, target);
+      await client.patch(Lease, target, { spec: { renewTime: skewed().toISOString().replace('Z', '000Z') } });
+      vi.useFakeTimers({ toFake: ['Date'], now: skewed() });
+      expect(await acquireLease(client, { ...target, request: 'handover' })).toBeUndefined();
+      onTestFinished(() => void vi.useRealTimers());
+      vi.useRealTimers();
+      expect(await requestsFor(client, target)).toEqual(['handover']);
+      await first.release();
+    });
+  });
+
+  test('has one run waiting as the next, and the others give up at once', async () => {
+    const options = { name: 'l', namespace, waitMs: 60_000, request: 'next' };
+    const first = await acquireLease(client, options);
+    const waiting = acquireLease(client, options);
+    await expect.poll(() => requestsFor(client, options)).toEqual(['next']);
+    expect(await acquireLease(client, options)).toBeUndefined();
+    await first.release();
+    await (await waiting).release();
+    expect(await requestsFor(client, options)).toEqual([]);
   });
 });

@@ -12,3 +12,32 @@ test('convertTo names what a round trip loses', async () => {
   await expect(convertTo(lossy, widget, v2)).rejects.toThrow('and back changes /spec/colour');
   expect(await convertTo(lossy, widget, v2, { roundTrip: false })).toEqual({ ...widget, ...v2, spec: { count: 2 } });
 });
+
+const [v1, v2] = ['v1', 'v2'].map((version) => ({ apiVersion: `example.com/${version}`, kind: 'Widget' }));
+const widget = { ...v1, metadata: { name: 'w' }, spec: { image: 'app:1' }, status: { ready: 1 } };
+
+test('a step that leaves the status out keeps it, and one that names it decides', async () => {
+  const convertWith = (up) => convertTo(convert(v1, v2, { up }), widget, v2, { roundTrip: false });
+  expect((await convertWith(({ spec }) => ({ spec }))).status).toEqual({ ready: 1 });
+  expect((await convertWith(({ spec }) => ({ spec, status: undefined }))).status).toBeUndefined();
+  expect((await convertWith(({ spec, status }) => ({ spec, status: { up: status?.ready } }))).status).toEqual({
+    up: 1,
+  });
+});
+
+test('convertTo tries the partial objects of a server-side apply', async () => {
+  const withUp = (up) => convert(v1, v2, { up, down: ({ spec }) => ({ spec: { image: spec.parts?.join(':') } }) });
+  const strict = withUp(({ spec }) => ({ spec: { parts: spec.image.split(':') } }));
+  await expect(convertTo(strict, widget, v2)).rejects.toThrow('for an object without spec.image');
+  for (const [converter, options] of [
+    [strict, { partial: false }],
+    [withUp(({ spec }) => ({ spec: { parts: spec.image?.split(':') } })), {}],
+  ]) {
+    expect((await convertTo(converter, widget, v2, options)).spec).toEqual({ parts: ['app', '1'] });
+  }
+});
+
+test('a converter that fails on an object with other fields than spec is never passed over', async () => {
+  const broken = convert(v1, v2, { up: ({ spec }) => ({ spec: { size: spec.a.b } }) });
+  await expect(convertTo(broken, { ...v1, metadata: { name: 'w' }, data: 1 }, v2)).rejects.toThrow('Cannot read');
+});

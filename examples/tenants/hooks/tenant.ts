@@ -1,4 +1,4 @@
-import { defineKind } from 'podless';
+import { conditionsSchema, defineKind } from 'podless';
 import * as z from 'zod';
 
 const quantity = z.string().regex(/^\d+(\.\d+)?(m|[KMGT]i|[kMGT])?$/);
@@ -13,19 +13,11 @@ export const Tenant = defineKind({
       cpu: quantity.default('4').describe('The most that its Pods may request between them.'),
       memory: quantity.default('8Gi').describe('The most that its Pods may request between them.'),
     }),
-    status: z
-      .object({
-        namespace: z.string().optional(),
-        observedGeneration: z.int().optional(),
-        conditions: z
-          .array(z.object({ type: z.string(), status: z.string(), reason: z.string(), message: z.string() }))
-          .optional(),
-      })
-      .optional(),
+    status: z.object({ namespace: z.string().optional(), conditions: conditionsSchema().optional() }).optional(),
   }),
   columns: [
     { name: 'Namespace', jsonPath: '.status.namespace' },
-    { name: 'Ready', jsonPath: '.status.conditions[0].status', type: 'string' },
-    { name: 'Reason', jsonPath: '.status.conditions[0].reason', type: 'string' },
+    { name: 'Ready', jsonPath: '.status.conditions[?(@.type=="Ready")].status', type: 'string' },
+    { name: 'Reason', jsonPath: '.status.conditions[?(@.type=="Ready")].reason', type: 'string' },
   ],
 });

@@ -19,6 +19,8 @@ export class WorkQueue {
   /** For each key that is running, the tasks that reached the front of the queue meanwhile. */
   readonly #running = new Map<string, Queue<Task>>();
   readonly #blockedBy = new Set<string>();
+  /** The tasks that have not started, wherever they wait. */
+  #size = 0;
   #started = false;
   #onProgress: (() => void)[] = [];
 
@@ -37,6 +39,7 @@ export class WorkQueue {
   }
 
   add(task: Task): void {
+    this.#size++;
     (task.priority ? this.#priority : this.#waiting).enqueue(task);
     this.#fill();
   }
@@ -60,7 +63,7 @@ export class WorkQueue {
 
   /** Resolves once at most `size` tasks are waiting, or nothing is running. */
   drainTo(size: number): Promise<void> {
-    return this.#until(() => this.#waiting.size <= size);
+    return this.#until(() => this.#size <= size);
   }
 
   idle(): Promise<void> {
@@ -86,11 +89,17 @@ export class WorkQueue {
     this.#running.set(first.key, sameKey);
     let task: Task | undefined = first;
     while (task) {
+      this.#size--;
       await task.run();
       task = this.#stop.passed ? undefined : sameKey.dequeue();
+      if (task) this.#notify();
     }
     this.#running.delete(first.key);
     this.#fill();
+    this.#notify();
+  }
+
+  #notify(): void {
     for (const resolve of this.#onProgress.splice(0)) resolve();
   }
 }

@@ -1,6 +1,7 @@
 /** The list of list-and-watch: compares the cluster with the checkpoint, and queues each difference. */
 import pMap from 'p-map';
 import { clockMs } from '../../core/deadline.ts';
+import { printJson } from '../../core/json.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Resource } from '../../kube/discovery.ts';
 import { hasCode } from '../../kube/errors.ts';
@@ -14,8 +15,8 @@ import { findResource, pagesOf, servedVersions } from '../reads.ts';
 import type { DeltaQueue } from './delta-queue.ts';
 import { type Delta, type Entry, handledVersion, keyOf, nameOf } from './entry.ts';
 import { OwnedIndex } from './owned.ts';
-import { bytesOfOne, type Comparison, scanPages } from './scan.ts';
-import { filterFor, passesLocalFilters, selectionDigest, selectNamespaces } from './selection.ts';
+import { type Comparison, type ScannedPage, scanPages } from './scan.ts';
+import { filterFor, selectionDigest, selectNamespaces } from './selection.ts';
 import type { WatchState } from './state.ts';
 
 /** A finished list, from which a watch can continue. */
@@ -42,6 +43,7 @@ export interface Sources {
 /** Listing pauses for the hook once this much JSON is held. */
 const batchBytes = 16 * 1024 * 1024;
 const listsAtOnce = 8;
+const fetchesAtOnce = 16;
 
 export async function catchUp(queue: DeltaQueue): Promise<Sources> {
   const { state } = queue;
@@ -51,21 +53,24 @@ export async function catchUp(queue: DeltaQueue): Promise<Sources> {
   [state.namespaces] = await Promise.all([selectNamespaces(client, resource, hook), listOwned(client, state, sources)]);
 
   const listed = new Set<string>();
+  const podlessState = new Set<string>();
   let batch: Delta[] = [];
   let bytes = 0;
+  const collect = async (changed: { deltas: Delta[]; bytes: number }): Promise<void> => {
+    const rest = await queueModificationsEarly(queue, changed.deltas);
+    batch.push(...rest);
+    if (rest.length > 0) bytes += changed.bytes;
+    if (bytes < batchBytes) return;
+    await queue.add(inOrder(state, batch));
+    [batch, bytes] = [[], 0];
+    await queue.workQueue.drainTo(0);
+  };
   sources.watched = await listEach(resource, filtersOf(resource, hook.options), sources, async (filter) => {
     let resourceVersion = '';
-    for await (const page of scanPages(client, resource, filter, (page) => compare(queue, page))) {
+    for await (const page of scanPages(client, resource, filter, (page) => compare(queue, page, podlessState))) {
       resourceVersion = page.resourceVersion;
       for (const key of page.keys) listed.add(key);
-      const changed = page.whole ? page.changed : await queue.fetchAll(page.changed.map(({ key }) => key));
-      const rest = await queueModificationsEarly(queue, changed);
-      batch.push(...rest);
-      bytes += rest.length * bytesOfOne(rest);
-      if (bytes < batchBytes) continue;
-      await queue.add(inOrder(state, batch));
-      [batch, bytes] = [[], 0];
-      await queue.workQueue.drainTo(0);
+      for await (const changed of wholeObjects(queue, page)) await collect(changed);
     }
     return resourceVersion;
   });
@@ -73,9 +78,18 @@ export async function catchUp(queue: DeltaQueue): Promise<Sources> {
   for (const { filter } of sources.unlisted.filter(({ forbidden }) => forbidden)) {
     for (const key of checkpoint.entries.keys()) if (key.startsWith(`${filter.namespace}/`)) listed.add(key);
   }
-  await forgetDeselected(client, state, listed);
+  await forgetDeselected(client, state, listed, podlessState);
   await queue.add(inOrder(state, [...(await queue.missingFrom(listed)), ...batch]));
   return sources;
+}
+
+/** A page's changed objects. If it has only their metadata, they are fetched a few at a time, as they may be large. */
+async function* wholeObjects(queue: DeltaQueue, page: ScannedPage): AsyncGenerator<{ deltas: Delta[]; bytes: number }> {
+  if (page.whole) return yield { deltas: page.changed, bytes: page.bytes };
+  for (let start = 0; start < page.changed.length; start += fetchesAtOnce) {
+    const deltas = await queue.fetchAll(page.changed.slice(start, start + fetchesAtOnce).map(({ key }) => key));
+    yield { deltas, bytes: printJson(deltas).length };
+  }
 }
 
 /** Calls `list` with each filter in turn. It returns a resourceVersion, which is empty if the namespace is gone. */
@@ -126,12 +140,19 @@ async function listOwned(client: KubeClient, state: WatchState, sources: Sources
   state.owned = index;
 }
 
-function compare(queue: DeltaQueue, { items, resourceVersion }: Page<AnyObject>): Comparison {
+function compare(
+  queue: DeltaQueue,
+  { items, resourceVersion }: Page<AnyObject>,
+  podlessState: Set<string>,
+): Comparison {
   const comparison: Comparison = { keys: [], changed: [] };
   const observedAt = clockMs();
   for (const object of items) {
-    if (!passesLocalFilters(object, queue.state.namespaces)) continue;
     const key = keyOf(object);
+    if (!queue.state.selects(object)) {
+      if (queue.state.isPodlessState(object)) podlessState.add(key);
+      continue;
+    }
     comparison.keys.push(key);
     if (queue.state.hasWork(key, object) || queue.has(key))
       comparison.changed.push({ key, object, resourceVersion, observedAt });
@@ -173,10 +194,15 @@ function inOrder({ hook, checkpoint }: WatchState, deltas: Delta[]): Delta[] {
 }
 
 /** Forgets the objects that a deploy took out of the filters. A Deleted would have the hook clean up live objects. */
-async function forgetDeselected(client: KubeClient, state: WatchState, listed: Set<string>): Promise<void> {
+async function forgetDeselected(
+  client: KubeClient,
+  state: WatchState,
+  listed: Set<string>,
+  podlessState: Set<string>,
+): Promise<void> {
   const { hook, resource, checkpoint, finalizer } = state;
   const selection = selectionDigest(hook);
-  if (checkpoint.head.selection === selection) return;
+  const isNew = checkpoint.head.selection !== selection;
   const forgetUnlessDeleted = async ({ key, uid }: Entry): Promise<void> => {
     // The function has no permissions outside the hook's namespaces and names. `trackFinalizers` handles those objects.
     if (filterFor(hook, nameOf(key))) {
@@ -186,7 +212,12 @@ async function forgetDeselected(client: KubeClient, state: WatchState, listed: S
     }
     checkpoint.remove(key);
   };
-  const unlisted = [...checkpoint.entries.values().filter(({ key }) => !listed.has(key))];
-  await pMap(unlisted, forgetUnlessDeleted, { concurrency: 16 });
-  checkpoint.setHead({ selection });
+  // An earlier release selected some of podless's own objects.
+  const keys = isNew ? checkpoint.entries.keys().filter((key) => !listed.has(key)) : podlessState;
+  await pMap(
+    [...keys].flatMap((key) => checkpoint.entries.get(key) ?? []),
+    forgetUnlessDeleted,
+    { concurrency: 16 },
+  );
+  if (isNew) checkpoint.setHead({ selection });
 }

@@ -6,32 +6,34 @@ import type { Run } from '../../kube/run.ts';
 import { StateStore } from '../../kube/state.ts';
 import { type CheckpointDocument, decodeEntry, encodeEntry, format, type Head, hasPlainDigest } from './codec.ts';
 import type { Entry, Tombstone } from './entry.ts';
+import { Journal } from './journal.ts';
 
-/** Below this many entries, a second document saves nothing. */
-const minEntriesForRecent = 200;
-const maxRecentShare = 1 / 8;
+/** Below this many entries, a journal saves nothing. */
+const minEntriesForJournal = 200;
+/** The base is written again once the journal is this large beside it, which costs each change a few entries. */
+const maxJournalShare = 1 / 8;
 
 /**
  * The stored entries of one watch hook. The base document holds them all. While only a few of many have changed, they
- * are saved in a second document, `-recent`, which keeps saving cheap.
+ * are saved in a journal.
  */
 export class Checkpoint {
   /** Reads the key on first use, as few hooks need it. */
   readonly digestKey: () => Promise<KeyDigest>;
   readonly #hook: string;
   readonly #base: StateStore<CheckpointDocument>;
-  readonly #recent: StateStore<CheckpointDocument>;
+  readonly #journal: Journal;
   readonly #entries = new Map<string, Entry>();
-  /** The keys that differ from the base. */
+  /** The keys that have changed since the base, or since the last sealed segment of the journal. */
   #touched = new Set<string>();
-  #epoch: string | undefined;
   #head: Head = {};
   #loaded = false;
   #dirty = false;
   /** Counts the calls of `setAhead`, and how many of them are saved. */
   readonly #ahead = { set: 0, saved: 0 };
 
-  constructor({ client, settings }: Run, hook: string) {
+  constructor(run: Run, hook: string) {
+    const { client, settings } = run;
     const name = `events-${digest(hook)}`;
     this.#hook = hook;
     let key: KeyDigest | undefined;
@@ -40,11 +42,15 @@ export class Checkpoint {
       return key;
     };
     this.#base = new StateStore(client, settings.name, name, format);
-    this.#recent = new StateStore(client, settings.name, `${name}-recent`, format);
+    this.#journal = new Journal(run, name);
   }
 
   get entries(): ReadonlyMap<string, Readonly<Entry>> {
     return this.#entries;
+  }
+
+  get isLoaded(): boolean {
+    return this.#loaded;
   }
 
   get head(): Readonly<Head> {
@@ -54,24 +60,21 @@ export class Checkpoint {
   /** Does nothing once it has succeeded. */
   async load(): Promise<void> {
     if (this.#loaded) return;
-    const [base, recent] = await Promise.all([this.#base.load(), this.#recent.load()]);
-    if (base) this.#restore(base, recent);
-    if ([base, recent].some((document) => document?.entries.some(hasPlainDigest))) await this.#keyPlainDigests();
+    const loading = this.#base.load();
+    const segments = await this.#journal.load(loading);
+    const documents = [(await loading) ?? [], segments].flat();
+    for (const { head, entries, removed } of documents) {
+      this.#head = head;
+      for (const entry of entries) this.#entries.set(entry.key, decodeEntry(entry));
+      for (const key of removed) this.#entries.delete(key);
+    }
+    const open = segments.find(({ next }) => !next);
+    this.#touched = new Set(open && [...open.entries.map(({ key }) => key), ...open.removed]);
+    if (documents.some(({ entries }) => entries.some(hasPlainDigest))) await this.#keyPlainDigests();
     this.#loaded = true;
   }
 
-  #restore(base: CheckpointDocument, recent: CheckpointDocument | undefined): void {
-    this.#epoch = base.epoch;
-    this.#head = base.head;
-    for (const entry of base.entries) this.#entries.set(entry.key, decodeEntry(entry));
-    if (recent?.epoch !== base.epoch) return;
-    this.#head = recent.head;
-    for (const entry of recent.entries) this.set(decodeEntry(entry));
-    for (const key of recent.removed) this.remove(key);
-    this.#dirty = false;
-  }
-
-  /** Migrates what release 0.1 stored. The base is rewritten first, so that `-recent` is stale when it is deleted. */
+  /** Migrates what release 0.1 stored. The base is rewritten first, so that the journal is stale when it is deleted. */
   async #keyPlainDigests(): Promise<void> {
     const keyed = await this.digestKey();
     const tombstones = [...this.#entries.values()].flatMap((entry): Tombstone[] => [
@@ -83,7 +86,7 @@ export class Checkpoint {
         each.fingerprint = { type: 'keyed', value: keyed(each.fingerprint.value) };
     }
     await this.#saveBase();
-    await this.#recent.delete();
+    await this.#journal.delete();
   }
 
   set(entry: Entry): void {
@@ -122,7 +125,7 @@ export class Checkpoint {
   readonly save = pDebounce.promise(() => this.#saveIfChanged(), { after: true });
 
   async delete(): Promise<void> {
-    await Promise.all([this.#base.delete(), this.#recent.delete()]);
+    await Promise.all([this.#base.delete(), this.#journal.delete()]);
   }
 
   async #saveIfChanged(): Promise<void> {
@@ -130,9 +133,10 @@ export class Checkpoint {
     this.#dirty = false;
     const { size } = this.#entries;
     const { set } = this.#ahead;
-    const few = size >= minEntriesForRecent && this.#touched.size <= size * maxRecentShare;
+    const few =
+      size >= minEntriesForJournal && this.#journal.sealedChanges + this.#touched.size <= size * maxJournalShare;
     try {
-      await (few && this.#epoch ? this.#saveRecent(this.#epoch) : this.#saveBase());
+      await (few ? this.#saveToJournal() : this.#saveBase());
       this.#ahead.saved = set;
     } catch (error) {
       this.#dirty = true;
@@ -140,20 +144,26 @@ export class Checkpoint {
     }
   }
 
-  #saveRecent(epoch: string): Promise<void> {
-    const touched = [...this.#touched];
-    const entries = touched.flatMap((key) => this.#entries.get(key) ?? []).map(encodeEntry);
-    const removed = touched.filter((key) => !this.#entries.has(key));
-    return this.#recent.save({ hook: this.#hook, epoch, head: this.#head, entries, removed });
+  async #saveToJournal(): Promise<void> {
+    const keys = [...this.#touched];
+    const entries = keys.flatMap((key) => this.#entries.get(key) ?? []).map(encodeEntry);
+    const removed = keys.filter((key) => !this.#entries.has(key));
+    this.#touched = new Set();
+    let isSealed = false;
+    try {
+      isSealed = await this.#journal.save({ hook: this.#hook, head: this.#head, entries, removed });
+    } finally {
+      if (!isSealed) for (const key of keys) this.#touched.add(key);
+    }
   }
 
   async #saveBase(): Promise<void> {
     const epoch = randomUUID();
     // If this write fails, the stored epoch is unknown, so the next save must write the base again.
-    this.#epoch = undefined;
+    this.#journal.restart(undefined);
     this.#touched = new Set();
     const entries = Array.from(this.#entries.values(), encodeEntry);
     await this.#base.save({ hook: this.#hook, epoch, head: this.#head, entries, removed: [] });
-    this.#epoch = epoch;
+    this.#journal.restart(epoch);
   }
 }

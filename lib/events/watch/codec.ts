@@ -19,6 +19,7 @@ export interface StoredEntry extends StoredTombstone {
   earlier?: StoredTombstone[];
   /** A digest, or `?` when it is unknown. */
   owned?: string;
+  generation?: number;
   due?: number;
   retry?: Retry & { state: string; holds?: boolean };
 }
@@ -29,8 +30,10 @@ const isStoredEntry = (entry: Partial<StoredEntry> | null): boolean =>
 
 const schema = z.object({
   hook: z.string(),
-  /** A `-recent` document applies only to the base document with the same epoch. */
+  /** Links the segments of the journal to the base document, and to each other. */
   epoch: z.string(),
+  /** In a sealed segment: the epoch of the one that follows it. */
+  next: z.optional(z.string()),
   head: z.object({
     kind: z.optional(z.object({ apiVersion: z.string(), kind: z.string() })),
     /** A digest of the filters that selected the entries. */
@@ -98,6 +101,7 @@ export function encodeEntry(entry: Entry): StoredEntry {
     version: handledVersion(entry) ?? '',
     earlier: predecessors?.map(encodeTombstone),
     owned: encodeFingerprint(owned, ''),
+    generation: entry.generation,
     due: dueAt,
     retry: retry && { failures: retry.failures, at: retry.at, state: retry.state, holds: retry.blocks },
   };
@@ -111,6 +115,7 @@ export function decodeEntry(stored: StoredEntry): Entry {
     phase: decodePhase(stored),
     predecessors: earlier?.map(decodeTombstone),
     owned: decodeFingerprint(owned, ''),
+    generation: stored.generation,
     dueAt: due,
     retry: retry && { failures: retry.failures, at: retry.at, state: retry.state, blocks: retry.holds },
   };

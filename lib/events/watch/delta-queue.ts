@@ -21,6 +21,8 @@ export class DeltaQueue {
   readonly #dispatched = new Map<string, string>();
   /** Deltas to retry as they were: a deleted object cannot be read again, and a named queue must not skip a state. */
   readonly #retained = new Map<string, Delta>();
+  /** For a hook that wants only the latest state: the one delta that waits for each key. */
+  readonly #waiting = new Map<string, Delta>();
   /** The keys for which a recheck is waiting. */
   readonly #rechecking = new Set<string>();
   /** The keys that block the queue and whose retry is waiting or running. */
@@ -29,7 +31,7 @@ export class DeltaQueue {
   constructor(state: WatchState) {
     this.state = state;
     this.dispatcher = new Dispatcher(state);
-    this.workQueue = state.session.queueOf(state.hook);
+    this.workQueue = state.session.queueOf(state.hook, state.hook.options.concurrency);
     for (const { key, retry } of state.checkpoint.entries.values()) if (retry) this.#updateBlock(key);
   }
 
@@ -41,7 +43,10 @@ export class DeltaQueue {
   async add(deltas: Delta[]): Promise<void> {
     await this.state.addFingerprints(deltas);
     await this.#writeAhead(deltas);
-    for (const delta of deltas) this.#enqueue(delta.key, () => this.#dispatch(delta));
+    for (const delta of deltas) {
+      if (this.state.latestOnly) this.#replaceWaiting(delta);
+      else this.#enqueue(delta.key, () => this.#dispatch(delta));
+    }
   }
 
   /** Queues a key. When its turn comes, the object is read and dispatched if it is due or what it owns has changed. */
@@ -114,6 +119,29 @@ export class DeltaQueue {
     await state.checkpoint.saveAhead();
   }
 
+  #replaceWaiting(delta: Delta): void {
+    const { key, resourceVersion = '' } = delta;
+    const waiting = this.#waiting.get(key);
+    if (!isOlder(resourceVersion, waiting?.resourceVersion ?? '')) this.#waiting.set(key, delta);
+    if (waiting) return;
+    this.#enqueue(key, () => {
+      const latest = this.#waiting.get(key) as Delta;
+      this.#waiting.delete(key);
+      return this.#dispatch(latest);
+    });
+  }
+
+  /** A delta may be from before the hook's own write to the object, however late it arrived. So that is read again. */
+  async #afterOwnWrites(delta: Delta): Promise<Delta> {
+    const { written } = this.state;
+    if (!written.delete(delta.key) || delta.deleted) return delta;
+    const fresh = await this.#fetchWithFingerprint(delta.key).catch((error) => {
+      written.add(delta.key);
+      throw error;
+    });
+    return { ...fresh, object: fresh.object ?? delta.object };
+  }
+
   #isStale({ key, resourceVersion }: Delta): boolean {
     const latest = this.#dispatched.get(key);
     return latest !== undefined && resourceVersion !== undefined && isOlder(resourceVersion, latest);
@@ -144,7 +172,7 @@ export class DeltaQueue {
   async #dispatch(first: Delta): Promise<void> {
     const { key } = first;
     if (this.#isStale(first)) return;
-    let delta = first;
+    let delta = await this.#afterOwnWrites(first);
     for (let conflicts = 1; (await this.dispatcher.dispatch(delta)) === 'conflict'; conflicts++) {
       if (conflicts === maxConflicts) throw new Error('it changes too often for its finalizer to be added');
       delta = await this.#fetchWithFingerprint(key);

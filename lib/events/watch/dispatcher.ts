@@ -1,10 +1,11 @@
 import { type Duration, durationMs } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
 import { environmentOf, type HookContext, hookContext } from '../../hooks/context.ts';
-import type { ChangeType, WatchContext } from '../../hooks/events.ts';
+import type { ChangeType, HookEvent, WatchContext } from '../../hooks/events.ts';
 import { hookError, PublicError } from '../../hooks/failure.ts';
-import { noteSecrets } from '../../hooks/secrets.ts';
-import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import { noteObject } from '../../hooks/kube.ts';
+import { noteSecrets, noteSecretsReadBy, withoutSecretsReadBy } from '../../hooks/secrets.ts';
+import { type AnyObject, describeObject, groupKind } from '../../kube/objects.ts';
 import { recordEvent } from '../../kube/record-event.ts';
 import { unlessNamespaceIsGone } from '../../kube/watch-scope.ts';
 import { addFinalizer, removeFinalizer } from '../finalizers.ts';
@@ -17,11 +18,13 @@ import {
   fingerprintOf,
   handledPhase,
   isSameFingerprint,
+  keyOf,
   nameOf,
   type Tombstone,
 } from './entry.ts';
 import { filterFor, subscribesTo } from './selection.ts';
 import { newEntry, type WatchState } from './state.ts';
+import { reportingWrites } from './writes.ts';
 
 /** Wraps what the hook threw, to tell it from podless's own errors, whose text may be shown. */
 class HookException extends Error {}
@@ -36,7 +39,7 @@ export class Dispatcher {
 
   constructor(state: WatchState) {
     this.#state = state;
-    this.#sharedContext = { ...hookContext(state.session.invocation(state.hook), {}) };
+    this.#sharedContext = { ...this.#contextFor() };
   }
 
   /** Never rejects. After `conflict`, the object changed before its finalizer could be added: read it again. */
@@ -44,6 +47,7 @@ export class Dispatcher {
     const state = this.#state;
     const present = delta.deleted ? undefined : delta.object;
     if (!state.hasWork(delta.key, present)) return 'done';
+    state.requeued.delete(delta.key);
     try {
       let entry = state.writeAhead(delta);
       await state.checkpoint.saveAhead();
@@ -59,6 +63,8 @@ export class Dispatcher {
     } catch (error) {
       await this.recordFailure(delta, error);
     }
+    // The new entry must not lose a requeue that came while the hook ran.
+    if (state.requeued.has(delta.key)) state.requeue(delta.key);
     return 'done';
   }
 
@@ -88,7 +94,8 @@ export class Dispatcher {
 
   /** Updates the delta to the object as written. Returns false on a conflict. */
   async #addFinalizer(delta: Delta, observed: AnyObject): Promise<boolean> {
-    const { session, resource, finalizer } = this.#state;
+    const { session, resource, finalizer, roleHolds } = this.#state;
+    await roleHolds?.hold(observed.metadata.namespace);
     const object = await addFinalizer(session.run.client, resource, observed, finalizer as string);
     if (object) Object.assign(delta, { object, resourceVersion: object.metadata.resourceVersion });
     return object !== undefined;
@@ -101,6 +108,7 @@ export class Dispatcher {
     const next = newEntry(entry.key, object, handledPhase(object));
     next.fingerprint = fingerprintOf(delta);
     next.owned = state.ownedFingerprint(entry.uid);
+    next.generation = state.generationOf(object);
     const type = entry.phase.type === 'handled' ? 'Modified' : 'Added';
     const calls = this.#shouldCall(entry, next, object) && !session.isRedundant(hook, delta.observedAt);
     if (calls && hook.fingerprint && type === 'Modified') {
@@ -124,7 +132,9 @@ export class Dispatcher {
     if (entry.phase.type !== 'handled') return subscribesTo(hook, 'Added');
     if (hook.fingerprint)
       return !isSameFingerprint(next.fingerprint, entry.fingerprint) && subscribesTo(hook, 'Modified');
-    if (resourceVersion !== entry.phase.resourceVersion && subscribesTo(hook, 'Modified')) return true;
+    const isSameGeneration = next.generation !== undefined && next.generation === entry.generation;
+    if (resourceVersion !== entry.phase.resourceVersion && !isSameGeneration && subscribesTo(hook, 'Modified'))
+      return true;
     return entry.retry !== undefined || state.isDue(entry) || state.ownedChanged(entry);
   }
 
@@ -161,6 +171,27 @@ export class Dispatcher {
     return { apiVersion, kind, metadata: { ...nameOf(key), uid, ...(labels && { labels: decodeLabels(labels) }) } };
   }
 
+  /** A context whose `kube` tells the engine what the hook writes. */
+  #contextFor(onNewOwned?: () => void): HookContext {
+    const state = this.#state;
+    const { session, hook } = state;
+    const environment = reportingWrites(environmentOf(session.run), (kind, { name, namespace }, written) => {
+      if (state.latestOnly && groupKind(kind) === groupKind(state.resource)) {
+        state.written.add(keyOf({ metadata: { name, namespace: state.resource.namespaced ? namespace : undefined } }));
+      }
+      const isOwned = hook.options.owns?.some((owned) => groupKind(owned) === groupKind(kind));
+      if (written && isOwned && state.owned?.lacks(written)) onNewOwned?.();
+    });
+    return hookContext(session.invocation(hook, environment), {});
+  }
+
+  #recordEvent(about: AnyObject, { type = 'Normal', reason, message }: HookEvent): Promise<void> {
+    const { session, hook } = this.#state;
+    noteSecretsReadBy(hook, [about]);
+    const report = { about, type, reason, message: withoutSecretsReadBy(hook, String(message)), aggregate: true };
+    return recordEvent(session.run.client, this.#sharedContext.log, report);
+  }
+
   /** Calls the hook, and returns the shortest delay that it gave to `requeueAfter`. */
   async #call(
     change: { type: ChangeType; object: AnyObject; lastFingerprint?: string },
@@ -171,11 +202,13 @@ export class Dispatcher {
     const requeueAfter = (delay: Duration): void => {
       requeueMs = Math.min(durationMs(delay), requeueMs ?? Number.POSITIVE_INFINITY);
     };
-    const environment =
-      onNewOwned && owned?.trackingCreates(environmentOf(session.run), hook.options.owns ?? [], onNewOwned);
-    const common = environment ? hookContext(session.invocation(hook, environment), {}) : this.#sharedContext;
+    const common = owned && onNewOwned ? this.#contextFor(onNewOwned) : this.#sharedContext;
+    noteObject(change.object);
     noteSecrets([change.object]);
-    const context = Object.assign(change, common, { requeueAfter });
+    const context = Object.assign(change, common, {
+      requeueAfter,
+      recordEvent: (event: HookEvent) => this.#recordEvent(change.object, event),
+    });
     try {
       await session.calls.call(hook.name, () => hook.run(context as WatchContext));
     } catch (error) {

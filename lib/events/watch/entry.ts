@@ -46,6 +46,8 @@ export interface Entry extends Tombstone {
   predecessors?: Tombstone[];
   /** Of the objects that it owns. */
   owned?: Fingerprint;
+  /** The generation that was last handled. Kept only with `generationChanged`. */
+  generation?: number;
   /** When to call the hook again even if nothing changes. */
   dueAt?: number;
   retry?: Retry & {

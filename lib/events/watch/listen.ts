@@ -1,5 +1,6 @@
 /** The watch of list-and-watch: queues changes as they happen. */
 import { clockMs } from '../../core/deadline.ts';
+import { printJson } from '../../core/json.ts';
 import { poll } from '../../core/poll.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -7,12 +8,12 @@ import { watchChanges } from '../../kube/watch.ts';
 import type { Source, Sources, Unlisted } from './catch-up.ts';
 import type { DeltaQueue } from './delta-queue.ts';
 import { keyOf } from './entry.ts';
-import { passesLocalFilters } from './selection.ts';
 
 /** How often the cluster is asked about a kind that it does not serve, or a namespace that cannot be listed. */
 export const discoveryMs = 2000;
 /** With more events waiting than this, the stream is left unread. If the server then closes it, a list follows. */
 const maxWaiting = 2000;
+const maxWaitingBytes = 32 * 2 ** 20;
 
 /** Resolves when the session stops, or when it is time to list again. */
 export async function listen(queue: DeltaQueue, { watched, owned, unserved, unlisted }: Sources): Promise<void> {
@@ -41,13 +42,13 @@ async function followWatched({ api }: KubeClient, queue: DeltaQueue, { resource,
     const observedAt = clockMs();
     await queue.add(
       events
-        .filter(({ object }) => passesLocalFilters(object, queue.state.namespaces))
+        .filter(({ object }) => queue.state.selects(object))
         .map(({ type, object }) => {
           const { resourceVersion } = object.metadata;
           return { key: keyOf(object), object, deleted: type === 'DELETED', resourceVersion, observedAt };
         }),
     );
-    await queue.workQueue.drainTo(maxWaiting);
+    await queue.workQueue.drainTo(Math.min(maxWaiting, maxWaitingBytes / printJson(events[0]).length));
   }
 }
 

@@ -1,6 +1,4 @@
 import { digest } from '../../core/digest.ts';
-import type { HookEnvironment } from '../../hooks/context.ts';
-import type { Backend } from '../../hooks/kube.ts';
 import { type AnyKind, groupKind, type KubeObject, type OwnerReference } from '../../kube/objects.ts';
 
 /** Which objects each object of one kind owns, and at which versions. */
@@ -35,28 +33,8 @@ export class OwnedIndex {
     return versions?.size ? digest([...versions].sort().join()) : undefined;
   }
 
-  /**
-   * Wraps an environment to call `onNew` when the hook creates an owned object that the index lacks. If that object
-   * were deleted before the next list, the digest alone would show no change.
-   */
-  trackingCreates(environment: HookEnvironment, owns: AnyKind[], onNew: () => void): HookEnvironment {
-    const isNew = (object: KubeObject): boolean =>
-      owns.some((kind) => groupKind(kind) === groupKind(object)) &&
-      !this.#owners.has(object.metadata.uid ?? '') &&
-      Boolean(object.metadata.ownerReferences?.some((owner) => groupKind(owner) === this.#ownerKind));
-    const track = <T>(written: T): T => {
-      if (isNew(written as KubeObject)) onNew();
-      return written;
-    };
-    const wrap = (backend: Backend): Backend => ({
-      resource: (kind) => backend.resource(kind),
-      get: (kind, target) => backend.get(kind, target),
-      list: (kind, options) => backend.list(kind, options),
-      delete: (kind, options) => backend.delete(kind, options),
-      apply: (object, options) => backend.apply(object, options).then(track),
-      patch: (kind, target, patch) => backend.patch(kind, target, patch).then(track),
-      update: (kind, target, edit) => backend.update(kind, target, edit).then(track),
-    });
-    return { ...environment, backend: async (scope) => wrap(await environment.backend(scope)) };
+  /** Whether the index lacks an owned object. If it were deleted before the next list, the digest would show no change. */
+  lacks({ metadata: { uid = '', ownerReferences = [] } }: KubeObject): boolean {
+    return !this.#owners.has(uid) && ownerReferences.some((owner) => groupKind(owner) === this.#ownerKind);
   }
 }

@@ -1,4 +1,3 @@
-import { printJson } from '../../core/json.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Resource } from '../../kube/discovery.ts';
 import type { ListFilter, Page } from '../../kube/list.ts';
@@ -15,23 +14,15 @@ export interface Comparison {
 
 export interface ScannedPage extends Comparison {
   resourceVersion: string;
+  bytes: number;
   /** Whether the items are whole objects, or only their metadata. */
   whole: boolean;
 }
 
 /** The first page is small, since nothing is known yet of the objects' size, or of how many changed. */
 const pageSizes = { whole: { first: 8, largest: 1250 }, metadata: { first: 100, largest: 2500 } };
-const pageBytes = 4 * 1024 * 1024;
 /** Fetching one object costs about as much as this many in a list. */
 const itemsPerFetch = 16;
-const samples = 8;
-
-/** Estimates the size of one item's JSON. */
-export function bytesOfOne(items: unknown[]): number {
-  const step = Math.ceil(items.length / samples);
-  const sampled = items.filter((_, index) => index % step === 0);
-  return sampled.reduce<number>((sum, item) => sum + printJson(item).length, 0) / sampled.length || 0;
-}
 
 /**
  * Lists one snapshot, as cheaply as its changes allow: only metadata while few objects have changed, and whole objects
@@ -49,11 +40,11 @@ export async function* scanPages(
   for (;;) {
     const form = whole ? 'whole' : 'metadata';
     const page = await onePage(client, resource, { ...filter, from, metadataOnly: !whole, pageSize: sizes[form] });
-    sizes[form] = Math.min(Math.ceil(pageBytes / bytesOfOne(page.items)), pageSizes[form].largest);
+    sizes[form] = Math.min(page.itemsThatFit, pageSizes[form].largest);
     const { keys, changed }: Comparison = compare(page);
     const many: boolean = changed.length > 1 + page.items.length / itemsPerFetch;
     if (whole || !many) {
-      yield { keys, changed, whole, resourceVersion: page.resourceVersion };
+      yield { keys, changed, whole, bytes: page.bytes, resourceVersion: page.resourceVersion };
       from = page.next;
       if (!from) return;
     }

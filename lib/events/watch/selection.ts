@@ -1,12 +1,14 @@
 /** Which objects and events a watch hook selects. `podless/testing` uses the same rules. */
 import { digestJson } from '../../core/digest.ts';
 import { projectLabel, stateNamespace } from '../../core/names.ts';
+import { isRule, listed } from '../../hooks/access.ts';
 import type { ChangeType, WatchHook } from '../../hooks/events.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Resource } from '../../kube/discovery.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import type { ListFilter } from '../../kube/list.ts';
-import type { KubeObject, ObjectName } from '../../kube/objects.ts';
+import { groupKind, groupOf, type KubeObject, type ObjectName, pluralOf } from '../../kube/objects.ts';
+import { pauseTarget } from '../../kube/pause.ts';
 import { watchChanges } from '../../kube/watch.ts';
 import { filtersOf } from '../../kube/watch-scope.ts';
 import { pagesOf } from '../reads.ts';
@@ -25,13 +27,35 @@ export function filterFor({ kind, options }: WatchHook, { name, namespace }: Obj
   return filtersOf(kind, { namespaces: namespace ? [namespace] : undefined, names: [name], labels, fields })[0];
 }
 
-/** The checkpoints of any project. A hook that was told of them would change one with each call, without end. */
-const isEngineState = ({ kind, metadata: { name, namespace, labels } }: KubeObject): boolean =>
-  kind === 'ConfigMap' && name.startsWith('events') && namespace === stateNamespace(labels?.[projectLabel] ?? '');
+/**
+ * A hook that reacted to podless's state would change that state with each call, without end. And a finalizer on anything
+ * in the project's namespace could never be removed once that is deleted, since the function's identity goes with it.
+ */
+export function isPodlessState({ kind, metadata }: KubeObject, hook: WatchHook, project: string): boolean {
+  const { name, namespace, labels } = metadata;
+  const own = stateNamespace(project);
+  if (!namespace) return kind === 'Namespace' && name === own;
+  const labelledBy = labels?.[projectLabel];
+  if (labelledBy !== undefined && namespace === stateNamespace(labelledBy)) return true;
+  const isPause = kind === 'ConfigMap' && name === pauseTarget(project).name;
+  return namespace === own && (Boolean(hook.options.finalizer) || kind === 'Lease' || isPause);
+}
 
-/** The part of a selection that the API server cannot apply. */
-export const passesLocalFilters = (object: KubeObject, namespaces?: NamespaceSet): boolean =>
-  namespaces?.has(object.metadata.namespace) !== false && !isEngineState(object);
+/** Whether the hook skips to an object's latest state. One in a named queue gets every state, in the queue's order. */
+export function wantsLatest({ kind, options, queue }: WatchHook): boolean {
+  const { delivery, owns, references, finalizer, resync, writes = [] } = options;
+  if (delivery || queue !== undefined) return delivery === 'latest';
+  const writesOwnKind = writes.some((access) =>
+    isRule(access)
+      ? listed(access.apiGroups, groupOf(kind.apiVersion)) &&
+        listed(
+          access.resources.map((path) => path.split('/')[0] ?? ''),
+          pluralOf(kind),
+        )
+      : groupKind(access) === groupKind(kind),
+  );
+  return Boolean(owns || references || finalizer || resync) || writesOwnKind;
+}
 
 /** The namespaces that a selector matched when they were listed. */
 export interface NamespaceSet {

@@ -9,8 +9,9 @@ import type { Session } from '../session.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { encodeLabels } from './codec.ts';
 import { type Delta, type Entry, type Fingerprint, isSameFingerprint, type Phase, toFingerprint } from './entry.ts';
+import type { RoleHolds } from './holds.ts';
 import type { OwnedIndex } from './owned.ts';
-import type { NamespaceSet } from './selection.ts';
+import { isPodlessState, type NamespaceSet, wantsLatest } from './selection.ts';
 
 export const newEntry = (key: string, object: AnyObject, phase: Phase = { type: 'pending' }): Entry => ({
   key,
@@ -26,6 +27,12 @@ export class WatchState {
   readonly checkpoint: Checkpoint;
   readonly finalizer: string | undefined;
   readonly resyncMs: number;
+  readonly latestOnly: boolean;
+  readonly roleHolds: RoleHolds | undefined;
+  /** The keys of the objects that the hook has written since it was last given them. Kept only with `latestOnly`. */
+  readonly written = new Set<string>();
+  /** The keys that were requeued since their last dispatch began. */
+  readonly requeued = new Set<string>();
   resource: Resource;
   /** Replaced at each list. Absent without `owns`. */
   owned?: OwnedIndex;
@@ -34,13 +41,38 @@ export class WatchState {
   /** The cluster no longer serves the kind. */
   unserved = false;
 
-  constructor(session: Session, hook: WatchHook, resource: Resource, checkpoint: Checkpoint) {
+  constructor(session: Session, hook: WatchHook, resource: Resource, checkpoint: Checkpoint, roleHolds?: RoleHolds) {
     this.session = session;
     this.hook = hook;
     this.resource = resource;
     this.checkpoint = checkpoint;
+    this.roleHolds = roleHolds;
+    this.latestOnly = wantsLatest(hook);
     this.finalizer = finalizerOf(session.run.settings.name, hook);
     this.resyncMs = hook.options.resync ? durationMs(hook.options.resync) : Number.POSITIVE_INFINITY;
+  }
+
+  /** The part of the selection that the API server cannot apply. */
+  selects(object: AnyObject): boolean {
+    return this.namespaces?.has(object.metadata.namespace) !== false && !this.isPodlessState(object);
+  }
+
+  isPodlessState(object: AnyObject): boolean {
+    return isPodlessState(object, this.hook, this.session.run.settings.name);
+  }
+
+  /** Makes the hook due for a known object now. A pending one needs no mark, since the hook is called for it anyway. */
+  requeue(key: string): void {
+    const entry = this.checkpoint.entries.get(key);
+    if (!entry) return;
+    this.requeued.add(key);
+    if (entry.retry) this.checkpoint.setAhead({ ...entry, retry: { ...entry.retry, at: Date.now() } });
+    else if (entry.phase.type !== 'pending') this.checkpoint.setAhead({ ...entry, dueAt: Date.now() });
+  }
+
+  /** With `generationChanged`, the generation of an object whose kind has one. */
+  generationOf({ metadata }: AnyObject): number | undefined {
+    return this.hook.options.generationChanged ? metadata.generation : undefined;
   }
 
   /** Whether there is anything to do for a key. The object's metadata is enough. Without `object`, it is deleted. */
@@ -102,7 +134,7 @@ export class WatchState {
   /** An opaque value, stored with a failure, that changes when the object or anything that it owns does. */
   stateOf(object: AnyObject | undefined): string {
     const { uid = '', resourceVersion } = object?.metadata ?? {};
-    return object ? `${resourceVersion} ${this.owned?.digestOf(uid) ?? ''}` : '';
+    return object ? `${this.generationOf(object) ?? resourceVersion} ${this.owned?.digestOf(uid) ?? ''}` : '';
   }
 
   /** Adds the hook's fingerprint to each delta whose object exists. */

@@ -9,7 +9,7 @@ import { describeRetry, nextRetry } from '../queue/backoff.ts';
 import { isFailureAllowed, Postponed } from '../queue/calls.ts';
 import { pagesOf } from '../reads.ts';
 import { type Delta, type Entry, fingerprintOf, handledPhase, keyOf } from './entry.ts';
-import { passesLocalFilters, selectNamespaces } from './selection.ts';
+import { selectNamespaces } from './selection.ts';
 import { newEntry, type WatchState } from './state.ts';
 
 export interface Existing {
@@ -20,12 +20,13 @@ export interface Existing {
 export const awaitsSynchronization = ({ session, hook, checkpoint }: WatchState): boolean =>
   hook.synchronize !== undefined && checkpoint.head.synchronized !== session.contentId;
 
-export async function listExisting({ session, hook, resource }: WatchState): Promise<Existing> {
+export async function listExisting(state: WatchState): Promise<Existing> {
+  const { session, hook, resource } = state;
   const { client } = session.run;
-  const namespaces = await selectNamespaces(client, resource, hook);
+  state.namespaces = await selectNamespaces(client, resource, hook);
   const lists = filtersOf(resource, hook.options).map((filter) => Array.fromAsync(pagesOf(client, resource, filter)));
   const pages = (await Promise.all(lists)).flat();
-  const objects = pages.flatMap(({ items }) => items.filter((object) => passesLocalFilters(object, namespaces)));
+  const objects = pages.flatMap(({ items }) => items.filter((object) => state.selects(object)));
   return { objects, observedAt: clockMs() };
 }
 

@@ -1,16 +1,20 @@
 import { messageOf } from '../../core/errors.ts';
 import type { Logger } from '../../core/log.ts';
-import type { WatchHook } from '../../hooks/events.ts';
+import type { ReferenceContext, WatchHook } from '../../hooks/events.ts';
+import { PublicError } from '../../hooks/failure.ts';
 import type { Resource } from '../../kube/discovery.ts';
 import { hasCode, ignoring } from '../../kube/errors.ts';
 import { groupKind, pluralOf } from '../../kube/objects.ts';
 import { backoffMs } from '../../kube/retry.ts';
+import { referenceWatches } from '../permissions.ts';
 import { describeRetry, isBackingOff } from '../queue/backoff.ts';
 import { findResource, servedVersions } from '../reads.ts';
 import type { Session } from '../session.ts';
 import { catchUp, type Sources } from './catch-up.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { DeltaQueue } from './delta-queue.ts';
+import { keyOf } from './entry.ts';
+import { RoleHolds } from './holds.ts';
 import { discoveryMs, listen } from './listen.ts';
 import { selectionDigest } from './selection.ts';
 import { WatchState } from './state.ts';
@@ -27,6 +31,10 @@ export class Watcher {
   readonly #hook: WatchHook;
   readonly #log: Logger;
   readonly #checkpoint: Checkpoint;
+  readonly #roleHolds: RoleHolds | undefined;
+  /** A watcher for each of the hook's `references`. */
+  readonly #references: Watcher[];
+  #started = false;
   #queue: DeltaQueue | undefined;
   #served = false;
   #waitLogged = false;
@@ -40,6 +48,12 @@ export class Watcher {
     this.#hook = hook;
     this.#log = session.run.log.child({ hook: hook.name });
     this.#checkpoint = new Checkpoint(session.run, hook.name);
+    this.#roleHolds = RoleHolds.of(session.run, hook, this.#checkpoint);
+    this.#references = referenceWatches(hook).map((watch, index) => {
+      const run = async (context: ReferenceContext): Promise<void> =>
+        this.#requeue(await hook.mapReferenced?.(index, context));
+      return new Watcher(session, { ...watch, run });
+    });
   }
 
   /** Finds the kind, loads the checkpoint, and lists what a synchronization needs. */
@@ -67,7 +81,39 @@ export class Watcher {
     return this.#step(async () => existing && queue && synchronize(queue.state, existing));
   }
 
+  /** The references go first, so that an object which has changed together with one of them is handled once. */
   async catchUp(): Promise<void> {
+    await Promise.all(
+      this.#references.map(async (watcher) => {
+        await watcher.prepare();
+        await watcher.catchUp();
+        await watcher.#queue?.workQueue.idle();
+      }),
+    );
+    await this.#list();
+    this.#started = true;
+  }
+
+  async listen(): Promise<void> {
+    await Promise.all([this.#watch(), ...this.#references.map((watcher) => watcher.listen())]);
+  }
+
+  /** Makes the hook due for the objects that a reference's `map` named. That is saved before the reference is handled. */
+  async #requeue(targets: unknown): Promise<void> {
+    if (!Array.isArray(targets) || targets.some((target) => typeof target?.name !== 'string')) {
+      throw new PublicError('a reference must be mapped to a list of { name, namespace }');
+    }
+    const queue = this.#queue;
+    if (!queue && this.#problem) throw new Error(this.#problem);
+    const keys = targets.map(({ name, namespace }) =>
+      keyOf({ metadata: { name, namespace: queue?.state.resource.namespaced ? namespace : undefined } }),
+    );
+    for (const key of keys) queue?.state.requeue(key);
+    await this.#checkpoint.saveAhead();
+    if (this.#sources) for (const key of keys) queue?.addKey(key);
+  }
+
+  async #list(): Promise<void> {
     const queue = this.#queue;
     if (!this.#served || !queue || awaitsSynchronization(queue.state)) return;
     await this.#step(async () => {
@@ -83,7 +129,7 @@ export class Watcher {
   }
 
   /** Watches until the session stops. Whenever the watch ends, it repeats the earlier steps. */
-  async listen(): Promise<void> {
+  async #watch(): Promise<void> {
     const { stop } = this.#session;
     for (let failures = 0; !stop.passed; ) {
       const [sources, queue] = [this.#sources, this.#queue];
@@ -94,18 +140,22 @@ export class Watcher {
       await stop.sleep(sources ? backoffMs(failures) : Math.max(discoveryMs, backoffMs(failures)));
       await this.prepare();
       if (this.#existing) await this.#session.queueOf(this.#hook).runNext(this.#hook.name, () => this.synchronize());
-      await this.catchUp();
+      this.#roleHolds?.forget();
+      await this.#list();
     }
   }
 
   /** Queues what has come due. */
   tick(): void {
+    for (const watcher of this.#references) watcher.tick();
     if (this.#sources || this.#queue?.state.unserved) this.#queue?.addDue();
   }
 
   async save(): Promise<void> {
+    await Promise.all(this.#references.map((watcher) => watcher.save()));
     try {
       await this.#checkpoint.save();
+      if (this.#started && this.#checkpoint.isLoaded) await this.#roleHolds?.syncAll();
       this.#saveProblem = undefined;
     } catch (error) {
       this.#saveProblem = `cannot save its checkpoint: ${messageOf(error)}`;
@@ -126,7 +176,8 @@ export class Watcher {
       this.#saveProblem,
       failing.length > 0 && `failing on ${failing.length} of ${entries.size} objects, such as ${example}`,
     ];
-    return problems.flatMap((problem) => (problem ? `${this.#hook.name}: ${problem}` : []));
+    const own = problems.flatMap((problem) => (problem ? `${this.#hook.name}: ${problem}` : []));
+    return [...own, ...this.#references.flatMap((watcher) => watcher.failures())];
   }
 
   async #step(work: () => Promise<unknown>): Promise<void> {
@@ -167,7 +218,7 @@ export class Watcher {
         selection: checkpoint.head.selection ?? selectionDigest(this.#hook),
       });
     }
-    this.#queue ??= new DeltaQueue(new WatchState(this.#session, this.#hook, resource, checkpoint));
+    this.#queue ??= new DeltaQueue(new WatchState(this.#session, this.#hook, resource, checkpoint, this.#roleHolds));
     this.#queue.state.resource = resource;
     return this.#queue;
   }

@@ -47,6 +47,20 @@ const definitionSchema = z.strictObject({
   categories: z.array(name).optional(),
   /** The columns of `kubectl get`. */
   columns: z.array(printerColumn).optional(),
+  /** Turns on the scale subresource, for `kubectl scale` and autoscalers. */
+  scale: z
+    .strictObject({
+      /** The wanted count, such as `.spec.replicas`. */
+      specReplicasPath: z.string().startsWith('.spec.', 'expected a path such as .spec.replicas'),
+      /** The actual count, such as `.status.replicas`. */
+      statusReplicasPath: z.string().startsWith('.status.', 'expected a path such as .status.replicas'),
+      /** The Pods' label selector as a string, which a HorizontalPodAutoscaler needs. */
+      labelSelectorPath: z
+        .string()
+        .regex(/^\.(spec|status)\./, 'expected a path such as .status.selector')
+        .optional(),
+    })
+    .optional(),
   /** Marks the storage version, when a kind has several. */
   storage: z.boolean().optional(),
   /** Default: true. */
@@ -61,11 +75,16 @@ type PrinterColumn = z.input<typeof printerColumn>;
 const whereIs = ({ file, definition }: DefinedVersion): string =>
   `${file}: ${definition.kind} ${definition.apiVersion}`;
 
+const fieldAt = (schema: Schema, jsonPath: string): Schema | undefined =>
+  jsonPath
+    .split('.')
+    .slice(1)
+    .reduce<Schema | undefined>((parent, step) => parent?.properties?.[step], schema);
+
 function typedColumn(column: PrinterColumn, schema: Schema, where: string): PrinterColumn & { type: string } {
   if (column.type) return { ...column, type: column.type };
   if (column.jsonPath === '.metadata.creationTimestamp') return { ...column, type: 'date' };
-  const steps = column.jsonPath.split('.').slice(1);
-  const field = steps.reduce<Schema | undefined>((parent, step) => parent?.properties?.[step], schema);
+  const field = fieldAt(schema, column.jsonPath);
   if (!field?.type || field.type === 'object' || field.type === 'array') {
     const fault = `${column.jsonPath} is not a plain field of the schema; correct it, or give the column a type`;
     throw new InputError(`${where}: the column ${column.name}: ${fault}`);
@@ -74,7 +93,7 @@ function typedColumn(column: PrinterColumn, schema: Schema, where: string): Prin
 }
 
 function versionEntry(version: DefinedVersion, storage: boolean): Spec['versions'][number] {
-  const { apiVersion, served = true, deprecated, columns } = version.definition;
+  const { apiVersion, served = true, deprecated, columns, scale } = version.definition;
   const where = whereIs(version);
   const schema = structuralSchema(version.definition.schema, where);
   const reserved = ['apiVersion', 'kind', 'metadata'].find((field) => schema.properties?.[field]);
@@ -82,12 +101,17 @@ function versionEntry(version: DefinedVersion, storage: boolean): Spec['versions
   if (schema.required?.includes('status')) {
     throw new InputError(`${where}: status: must be optional, as an object is created without it`);
   }
+  for (const [option, path] of Object.entries(scale ?? {})) {
+    const [type, advice] = option === 'labelSelectorPath' ? ['string', 'z.string()'] : ['integer', 'z.int()'];
+    if (path && fieldAt(schema, path)?.type !== type)
+      throw new InputError(`${where}: scale.${option}: ${path} must be a ${advice} of the schema`);
+  }
   return {
     name: versionOf(apiVersion),
     served,
     storage,
     schema: { openAPIV3Schema: schema as object },
-    ...(schema.properties?.status && { subresources: { status: {} } }),
+    ...(schema.properties?.status && { subresources: { status: {}, ...(scale && { scale }) } }),
     ...(columns && { additionalPrinterColumns: columns.map((column) => typedColumn(column, schema, where)) }),
     ...(deprecated && { deprecated: true, deprecationWarning: deprecated }),
   };

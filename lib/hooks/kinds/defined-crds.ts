@@ -6,8 +6,12 @@ import type { EvaluatedModule } from '../load/modules.ts';
 import { crdOf, type DefinedVersion, type KindDefinition } from './crd.ts';
 import { definitionOf } from './define-kind.ts';
 
+const referencedKinds = (hook: Hook): unknown[] =>
+  hook.type === 'watch' ? (hook.options.references ?? []).map(({ kind }) => kind) : [];
+
 /** The hook's fields and options, flattened. Every kind that the hook names is among them. */
-const valuesIn = (hook: Hook): unknown[] => [...Object.values(hook), ...Object.values(hook.options)].flat();
+const valuesIn = (hook: Hook): unknown[] =>
+  [...Object.values(hook), ...Object.values(hook.options), ...referencedKinds(hook)].flat();
 
 function versionsByKind(modules: EvaluatedModule[], hooks: Hook[]): DefinedVersion[][] {
   const sources = [
@@ -30,6 +34,11 @@ export const definedCrds = (modules: EvaluatedModule[], hooks: Hook[]): SourcedC
     file: versions[0]?.file ?? '',
     line: 1,
   }));
+
+export const definitionsNamedBy = (hooks: Hook[]): KindDefinition[] =>
+  versionsByKind([], hooks)
+    .flat()
+    .map(({ definition }) => definition);
 
 /** CRDs for unit tests. The hooks under test may not name a kind's storage version, so the first version stands in. */
 export const crdsOfNamedKinds = (hooks: Hook[]): CustomResourceDefinition[] =>

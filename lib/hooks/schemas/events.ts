@@ -69,7 +69,26 @@ const anyKind = z.looseObject(
   'expected a kind, such as Pod or { apiVersion, kind }',
 );
 
-const ownedKind: z.ZodType<unknown, AnyKind> = anyKind.pipe(kindSchema);
+const otherKind: z.ZodType<unknown, AnyKind> = anyKind.pipe(kindSchema);
+
+export const referenceFilters = z.strictObject({
+  /** Default: the hook's own `namespaces`. */
+  namespaces: names.optional(),
+  names: names.optional(),
+  labels: labels.optional(),
+  fields: fields.optional(),
+});
+
+/** What `referenced` returns. */
+export interface Reference extends z.input<typeof referenceFilters> {
+  kind: AnyKind;
+  map(context: never): unknown;
+}
+
+const reference: z.ZodType<unknown, Reference> = referenceFilters.extend({
+  kind: otherKind,
+  map: code as z.ZodType<unknown, Reference['map']>,
+});
 
 export const watchOptions = commonOptions
   .extend({
@@ -86,7 +105,18 @@ export const watchOptions = commonOptions
     /** A field selector, such as `{ 'status.phase': 'Failed' }`. */
     fields: fields.optional(),
     /** A change to an object of these kinds runs the hook, as Modified, for each owner in its `ownerReferences`. */
-    owns: z.array(ownedKind).optional(),
+    owns: z.array(otherKind).optional(),
+    /** Objects that the watched ones refer to and do not own, each made by `referenced`. */
+    references: z.array(reference).optional(),
+    /**
+     * `latest` skips to an object's latest state, and `each` gives every state that a listening run sees. Default: `latest`
+     * for a hook that has `owns`, `references`, `finalizer` or `resync`, or that writes its own kind.
+     */
+    delivery: z.enum(['latest', 'each']).optional(),
+    /** Skips a change that leaves `metadata.generation` as it was, such as one of the status or the labels. */
+    generationChanged: z.boolean().optional(),
+    /** How many objects the hook handles at a time. Default: 16. */
+    concurrency: z.int().min(1).max(256).optional(),
     /** Runs the hook, as Modified, for any object that it has not seen for this long: seconds, or text such as `1h`. */
     resync: z.union([z.number(), z.string()]).superRefine(passes(durationMs)).optional(),
     /** Adds a finalizer to each object, and removes it once the hook has handled Deleted. A string names it. */

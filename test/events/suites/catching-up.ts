@@ -202,6 +202,13 @@ export function catchingUp(cluster) {
     };
     expect([await op.run(hooks), await op.run(hooks)]).toEqual([{ failures: [] }, { failures: [] }]);
     expect(seen.sort()).toEqual(names.map((name) => `Added ${name}`).sort());
+    for (const name of 'abcdefghij') await op.put(name);
+    const pages = await Array.fromAsync(cluster.client.pages(ConfigMap, { namespace: op.namespace }));
+    expect(pages.flatMap(({ items }) => items.map(({ metadata }) => metadata.name))).toEqual([
+      ...'abcdefghij',
+      ...names.sort(),
+    ]);
+    expect(Math.max(...pages.map(({ bytes }) => bytes))).toBeLessThanOrEqual(12 * 2 ** 20);
     await Promise.all(names.map(op.remove));
   });
 }

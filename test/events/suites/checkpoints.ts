@@ -1,10 +1,13 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import pMap from 'p-map';
 import { expect, test } from 'vitest';
+import { jsonEqual } from '../../../lib/core/json.ts';
+import { Checkpoint } from '../../../lib/events/watch/checkpoint.ts';
 import { onStartup, schedule, watch } from '../../../lib/hooks/events.ts';
-import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
+import { ConfigMap, Lease, Namespace, Secret } from '../../../lib/kube/kinds.ts';
 import { loggedCause } from '../../support/errors.ts';
+import { testRun } from '../../support/run.ts';
 import { newOperator, recorder, stopClock } from '../operator.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -179,5 +182,83 @@ export function checkpoints(cluster) {
       'Modified failing',
     ]);
     expect((await op.get('held')).metadata.finalizers).toBeUndefined();
+  });
+
+  test('saves a change in a few KiB however many came before it, and loads them all back', async () => {
+    const op = await newOperator(cluster);
+    const run = testRun(cluster.proxy.client, { name: op.name });
+    const entry = (index) => ({
+      key: `ns/n${index}`,
+      uid: randomUUID(),
+      phase: { type: 'handled', resourceVersion: String(index) },
+    });
+    const loaded = async () => {
+      const checkpoint = new Checkpoint(run, 'seen');
+      await checkpoint.load();
+      return checkpoint;
+    };
+    let checkpoint = await loaded();
+    for (const index of range(24_000)) checkpoint.set(entry(index));
+    await checkpoint.save();
+    cluster.proxy.reset();
+    for (const round of range(40)) {
+      for (const index of range(64)) checkpoint.set(entry(24_000 + round * 64 + index));
+      checkpoint.remove(`ns/n${round}`);
+      checkpoint.remove(`ns/n${24_000 + round * 30}`);
+      await checkpoint.save();
+      if (round % 13 !== 0) continue;
+      const { entries } = checkpoint;
+      checkpoint = await loaded();
+      expect(jsonEqual(Object.fromEntries(checkpoint.entries), Object.fromEntries(entries))).toBe(true);
+    }
+    expect(Math.max(...cluster.proxy.writes().map(({ body }) => body.length))).toBeLessThan(8 * 1024);
+
+    // A new base makes the old segments stale.
+    for (const index of range(4000)) checkpoint.remove(`ns/n${23_000 + index}`);
+    await checkpoint.save();
+    expect((await loaded()).entries.size).toBe(checkpoint.entries.size);
+    await checkpoint.delete();
+    expect(await op.stored()).toEqual([]);
+  });
+
+  test("and the project's Leases and namespace reach no hook, and get no finalizer", async () => {
+    const op = await newOperator(cluster);
+    const own = `podless-${op.name}`;
+    const seen = recorder();
+    await cluster.client.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'users', namespace: own } });
+    const hooks = {
+      spaces: watch(Namespace, { names: [own], finalizer: true }, seen),
+      leases: watch(Lease, { namespaces: [own] }, seen),
+      held: watch(ConfigMap, { namespaces: [own], finalizer: true }, seen),
+      observed: watch(ConfigMap, { namespaces: [own] }, seen),
+    };
+    await op.pause({});
+    await op.run(hooks);
+    await op.run(hooks);
+    expect(seen.take()).toEqual(['Added users']);
+    expect((await cluster.client.get(Namespace, { name: own })).metadata.finalizers).toBeUndefined();
+  });
+
+  test("that holds the project's namespace, from an earlier release, lets it go without a Deleted", async () => {
+    const op = await newOperator(cluster);
+    const own = `podless-${op.name}`;
+    const seen = recorder();
+    const hooks = { seen: watch(Namespace, { names: [own], finalizer: 'example.com/held' }, seen) };
+    await op.run(hooks);
+    const { metadata } = await cluster.client.patch(
+      Namespace,
+      { name: own },
+      { metadata: { finalizers: ['example.com/held'] } },
+    );
+    const checkpoint = new Checkpoint(testRun(cluster.client, { name: op.name }), 'seen');
+    await checkpoint.load();
+    checkpoint.set({
+      key: own,
+      uid: metadata.uid,
+      phase: { type: 'handled', resourceVersion: metadata.resourceVersion },
+    });
+    await checkpoint.save();
+    expect([await op.run(hooks), seen.take()]).toEqual([{ failures: [] }, []]);
+    expect((await cluster.client.get(Namespace, { name: own })).metadata.finalizers).toBeUndefined();
   });
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ownedBy, watch } from '../../../lib/hooks/events.ts';
+import { ownedBy, watch } from '../../../lib/index.ts';
 import { ConfigMap, Secret } from '../../../lib/kube/kinds.ts';
 import { loggedCause } from '../../support/errors.ts';
 import { newKind, newOperator, recorder, stopClock } from '../operator.ts';
