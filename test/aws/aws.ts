@@ -50,9 +50,22 @@ const proxyVariables = ['proxy', 'HTTP_PROXY', 'http_proxy', 'HTTPS_PROXY', 'htt
 
 const refusal = (status, type) => ({ status, headers: { 'x-amzn-errortype': type }, body: { message: 'refused' } });
 
-const invalid = (message) => ({
+const xml = (value) =>
+  Array.isArray(value)
+    ? value.map((member) => xml({ member })).join('')
+    : typeof value === 'object'
+      ? Object.entries(value)
+          .map(([key, field]) => `<${key}>${xml(field)}</${key}>`)
+          .join('')
+      : String(value).replaceAll('&', '&amp;');
+
+export const xmlResult = (action, result) => ({
+  body: xml({ [`${action}Response`]: { [`${action}Result`]: result } }),
+});
+
+export const missingStack = (name) => ({
   status: 400,
-  body: `<Error><Code>ValidationError</Code><Message>${message}</Message></Error>`,
+  body: xml({ ErrorResponse: { Error: { Code: 'ValidationError', Message: `Stack with id ${name} does not exist` } } }),
 });
 
 /** Stands in for SSM, EKS and Lambda on loopback, and checks each call's signature. `other` answers any other service. */
@@ -84,16 +97,15 @@ export async function startAws() {
         ? { body: { accessEntry: { kubernetesGroups } } }
         : refusal(404, 'ResourceNotFoundException');
     },
-    sts: () => ({ body: '<Account>123456789012</Account>' }),
+    sts: () => xmlResult('GetCallerIdentity', { Account: '123456789012' }),
     /** Gives one resource a page. */
-    cloudformation({ input: { Action, StackName, NextToken = '0' } }) {
+    cloudformation({ input: { Action, StackName, NextToken = '' } }) {
       const stack = aws.stacks.get(StackName);
-      if (!stack) return invalid(`Stack with id ${StackName} does not exist`);
-      if (Action === 'DescribeStacks') return { body: `<StackStatus>${stack.status}</StackStatus>` };
-      const page = Number(NextToken);
-      const member = `<ResourceType>AWS::Lambda::Function</ResourceType>\n<PhysicalResourceId>${stack.functions[page]}</PhysicalResourceId>`;
-      const next = page + 1 < stack.functions.length ? `<NextToken>${page + 1}</NextToken>` : '';
-      return { body: `<member>${member}</member>${next}` };
+      if (!stack) return missingStack(StackName);
+      if (Action === 'DescribeStacks') return xmlResult(Action, { Stacks: [{ StackStatus: stack.status }] });
+      const [PhysicalResourceId, ...later] = stack.functions.slice(NextToken.length);
+      const StackResourceSummaries = [{ ResourceType: 'AWS::Lambda::Function', PhysicalResourceId }];
+      return xmlResult(Action, { StackResourceSummaries, ...(later.length > 0 && { NextToken: `${NextToken}&` }) });
     },
     lambda({ url }) {
       const body = aws.functions.get(url.split('/')[3]);

@@ -8,16 +8,8 @@ import { loopbackCertificate } from '../../lib/dev/local/certificate.ts';
 import { FunctionProcess } from '../../lib/dev/local/function-process.ts';
 import { startGateway } from '../../lib/dev/local/gateway.ts';
 import { scratchFolder, writeFiles } from '../support/project.ts';
+import { missingStack, xmlResult } from './aws.ts';
 import { roleOf } from './eks.ts';
-
-const xml = (value) =>
-  Array.isArray(value)
-    ? value.map((member) => xml({ member })).join('')
-    : typeof value === 'object'
-      ? Object.entries(value)
-          .map(([key, field]) => `<${key}>${xml(field)}</${key}>`)
-          .join('')
-      : String(value);
 
 /** fflate gives no modes, so they are read from the entries of the zip's central directory. */
 function unpack(zip) {
@@ -142,9 +134,7 @@ export async function startCloud(aws) {
   function query({ body }) {
     const { Action, ...input } = Object.fromEntries(new URLSearchParams(body.toString()));
     const result = actions[Action](input);
-    if (result) return { body: xml({ [`${Action}Response`]: { [`${Action}Result`]: result } }) };
-    const missing = { Code: 'ValidationError', Message: `Stack with id ${input.StackName} does not exist` };
-    return { status: 400, body: xml({ ErrorResponse: { Error: missing } }) };
+    return result ? xmlResult(Action, result) : missingStack(input.StackName);
   }
 
   /** Its bucket lists as empty, so that each deploy uploads everything. */

@@ -1,32 +1,35 @@
 /** Calls to CloudFormation and STS, which take a form and answer in XML. */
-import { type AwsCaller, callAws, xmlValues } from './request.ts';
+import { type AwsCaller, callAws } from './request.ts';
 
-const callCloudFormation = (caller: AwsCaller, action: string, form: Record<string, string>): Promise<string> =>
-  callAws(caller, { service: 'cloudformation', action, form: { ...form, Version: '2010-05-15' } });
+const callCloudFormation = <T>(caller: AwsCaller, action: string, form: Record<string, string>): Promise<T> =>
+  callAws<T>(caller, { service: 'cloudformation', action, form: { ...form, Version: '2010-05-15' } });
 
 export async function accountOf(caller: AwsCaller): Promise<string> {
   const call = { service: 'sts', action: 'GetCallerIdentity', form: { Version: '2011-06-15' } } as const;
-  const [account] = xmlValues(await callAws(caller, call), 'Account');
-  if (!account) throw new Error('sts:GetCallerIdentity named no account');
-  return account;
+  return (await callAws<{ Account: string }>(caller, call)).Account;
 }
 
 export async function stackStatus(caller: AwsCaller, StackName: string): Promise<string> {
-  const [status] = xmlValues(await callCloudFormation(caller, 'DescribeStacks', { StackName }), 'StackStatus');
-  if (!status) throw new Error(`cloudformation:DescribeStacks gave no status for ${StackName}`);
-  return status;
+  type Answer = { Stacks: { member: [{ StackStatus: string }] } };
+  return (await callCloudFormation<Answer>(caller, 'DescribeStacks', { StackName })).Stacks.member[0].StackStatus;
+}
+
+interface ResourcePage {
+  StackResourceSummaries?: { member?: { ResourceType: string; PhysicalResourceId?: string }[] };
+  NextToken?: string;
 }
 
 /** The names of a stack's Lambda functions. A stack that does not exist has none. */
 export async function stackFunctionNames(caller: AwsCaller, StackName: string, NextToken?: string): Promise<string[]> {
   const form = { StackName, ...(NextToken && { NextToken }) };
-  const page = await callCloudFormation(caller, 'ListStackResources', form).catch((error) => {
-    if (/ValidationError: Stack .* does not exist/.test(error.message)) return '';
-    throw error;
-  });
-  const names = xmlValues(page, 'member')
-    .filter((member) => xmlValues(member, 'ResourceType')[0] === 'AWS::Lambda::Function')
-    .flatMap((member) => xmlValues(member, 'PhysicalResourceId'));
-  const [next] = xmlValues(page, 'NextToken');
-  return next ? [...names, ...(await stackFunctionNames(caller, StackName, next))] : names;
+  const page = await callCloudFormation<ResourcePage>(caller, 'ListStackResources', form).catch(
+    (error): ResourcePage => {
+      if (/ValidationError: Stack .* does not exist/.test(error.message)) return {};
+      throw error;
+    },
+  );
+  const names = (page.StackResourceSummaries?.member ?? [])
+    .filter(({ ResourceType }) => ResourceType === 'AWS::Lambda::Function')
+    .flatMap(({ PhysicalResourceId }) => PhysicalResourceId || []);
+  return page.NextToken ? [...names, ...(await stackFunctionNames(caller, StackName, page.NextToken))] : names;
 }

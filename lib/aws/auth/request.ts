@@ -29,7 +29,7 @@ export interface AwsCall {
   /** Default: the root, where the action is named by a header. */
   path?: string;
   body?: JsonRecord;
-  /** For a service that takes a form. The call then gives its XML as text. */
+  /** For a service that takes a form, and answers in XML. */
   form?: Record<string, string>;
 }
 
@@ -106,7 +106,7 @@ export async function callAws<T>(caller: AwsCaller, call: AwsCall): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     const { url, options } = await signedRequest(caller, call);
     try {
-      return answerOf<T>(what, call, ...(await exchange(url, options)));
+      return await answerOf<T>(what, call, ...(await exchange(url, options)));
     } catch (error) {
       const isAwsError = error instanceof AwsError;
       if ((isAwsError && !error.isRetryable) || attempt === maxAttempts || deadline.passed)
@@ -125,21 +125,23 @@ function recordOf(text: string): JsonRecord | undefined {
   }
 }
 
-/** The contents of each `tag`. Enough for the few fields that podless reads, which never nest or hold markup. */
-export const xmlValues = (xml: string, tag: string): string[] =>
-  [...xml.matchAll(new RegExp(`<${tag}>(.*?)</${tag}>`, 'gs'))].map(([, value]) => value as string);
+/** The result or the error in an XML answer. */
+async function recordOfXml(text: string, action: string): Promise<JsonRecord | undefined> {
+  const { XMLParser } = await import('fast-xml-parser');
+  const root = new XMLParser({ parseTagValue: false, isArray: (tag) => tag === 'member' }).parse(text);
+  return [root[`${action}Response`]?.[`${action}Result`], root.ErrorResponse?.Error].find(isRecord);
+}
 
-function answerOf<T>(
+async function answerOf<T>(
   what: string,
-  { form }: AwsCall,
+  { action, form }: AwsCall,
   { headers, statusCode: status = 0 }: IncomingMessage,
   text: string,
-): T {
-  const result = form ? text : recordOf(text);
-  if (status < 300 && result) return result as T;
-  const answer = recordOf(text) ?? { __type: xmlValues(text, 'Code')[0], message: xmlValues(text, 'Message')[0] };
-  const named = String(headers['x-amzn-errortype'] ?? answer.__type ?? `status ${status}`);
+): Promise<T> {
+  const answer = form ? await recordOfXml(text, action) : recordOf(text);
+  if (status < 300 && answer) return answer as T;
+  const named = String(headers['x-amzn-errortype'] ?? answer?.__type ?? answer?.Code ?? `status ${status}`);
   const type = named.replace(/:.*/, '').replace(/.*#/, '');
-  const detail = answer.message ?? answer.Message;
+  const detail = answer?.message ?? answer?.Message;
   throw new AwsError(type, status, `${what} failed: ${type}${detail ? `: ${detail}` : ''}`);
 }

@@ -69,6 +69,7 @@ export async function startUnderRuntimeClient(client, folder, env) {
     waiting = once(calls, 'next');
     child.kill('SIGCONT');
     response.writeHead(200, {
+      'Content-Type': 'application/json',
       'Lambda-Runtime-Aws-Request-Id': crypto.randomUUID(),
       'Lambda-Runtime-Deadline-Ms': Date.now() + 60_000,
       'Lambda-Runtime-Invoked-Function-Arn': 'arn:aws:lambda:us-east-1:123456789012:function:test',
