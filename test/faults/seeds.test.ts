@@ -6,10 +6,10 @@ import { readInventory } from '../../lib/apply/inventory.ts';
 import { appliedBy } from '../../lib/apply/metadata.ts';
 import { idOf } from '../../lib/apply/plan.ts';
 import { routeUrl } from '../../lib/core/route-token.ts';
-import { ignoring } from '../../lib/kube/errors.ts';
 import { ConfigMap, Deployment, Event, Lease, Secret } from '../../lib/kube/kinds.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
+import { expireLease } from '../support/lease.ts';
 import { configMap, createNamespace } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -105,10 +105,7 @@ class Trial {
     ]);
     this.proxy.fault = (seen) => this.checkWriteAhead(seen);
     // In place of waiting for the Lease of a killed run to expire.
-    const expired = { spec: { renewTime: '2000-01-01T00:00:00.000000Z' } };
-    for (const each of scheduled) {
-      await client.patch(Lease, { name: each, namespace: `podless-${name}` }, expired).catch(ignoring(404));
-    }
+    for (const each of scheduled) await expireLease(client, { name: each, namespace: `podless-${name}` });
   }
 
   async observed() {
