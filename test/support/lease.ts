@@ -5,6 +5,8 @@ import { Lease } from '../../lib/kube/kinds.ts';
 export function expireLease(client, target) {
   const dateBack = ({ metadata }) => {
     for (const entry of metadata.managedFields) entry.time = '2000-01-01T00:00:00Z';
+    // The API server ignores a write that changes only these times.
+    metadata.annotations = { ...metadata.annotations, 'example.com/expired': metadata.resourceVersion };
   };
   return client.update(Lease, target, dateBack).catch(ignoring(404));
 }
