@@ -1,5 +1,5 @@
 /** The manifests as the build hands them over: read, checked, and with their annotations parsed. */
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { digest, digestJson } from '../core/digest.ts';
 import { parseJson } from '../core/json.ts';
@@ -31,6 +31,36 @@ export interface DeployHook {
   timeoutMs?: number;
 }
 
+/** Like a `Path`, but an entry of a list may go by its name. */
+export type FieldPath = (string | number | { name: string })[];
+
+export interface GeneratedField {
+  path: FieldPath;
+  certificate?: boolean;
+  /** For text that is only partly generated: a regular expression of the rest. */
+  pattern?: string;
+}
+
+/** The fields for which a Helm chart makes a new value in every render. */
+export interface Generated {
+  release: string;
+  fields: GeneratedField[];
+}
+
+/** JSONPaths, and regular expressions over the paths of fields. */
+export interface IgnoredFields {
+  paths: string[];
+  patterns: string[];
+}
+
+/** A file of Secrets as SOPS wrote it, and the keys that open it. */
+export interface EncryptedFile {
+  file: string;
+  text: string;
+  kms: { arn: string; role?: string; aws_profile?: string }[];
+  age: boolean;
+}
+
 export interface Manifest {
   object: AnyObject;
   /** File and line. */
@@ -42,6 +72,8 @@ export interface Manifest {
   hook?: DeployHook;
   /** The item waits until the object is ready. */
   awaited?: boolean;
+  generated?: Generated;
+  ignoredInDiff?: IgnoredFields;
 }
 
 /** An object that is not among the manifests. A group or kind that is omitted matches any. */
@@ -67,6 +99,8 @@ export interface Plan {
   items: Item[];
   /** Objects that a filter or an annotation excludes. They are neither applied nor pruned. */
   excluded: KubeObject[];
+  /** Until these are decrypted, the values of their Secrets in `items` are ciphertext. */
+  encrypted?: EncryptedFile[];
   /** The manifest files that hold no object. */
   emptyFiles?: string[];
 }
@@ -98,10 +132,15 @@ export const definedKind = ({ spec }: CustomResourceDefinition): string => `${sp
 export const isNamespace = (object: KubeObject): boolean => groupKind(object) === 'Namespace';
 
 /** Clusters that read the same manifests in the same way share a file. */
-export function planFile({ manifests, apply }: Settings): string {
+export function sharedPlanFile({ manifests, apply, values }: Settings): string {
   const filters = [apply.includeTags, apply.excludeTags, apply.includeDirs, apply.excludeDirs];
-  return `manifests-${digestJson([manifests, filters], 8)}.json`;
+  return `manifests-${digestJson([manifests, filters, apply.target ?? null, apply.helm, values], 8)}.json`;
 }
 
-export const readPlan = (directory: string, settings: Settings): Plan =>
-  parseJson(readFileSync(join(directory, planFile(settings)), 'utf8'));
+/** A plan with generated passwords belongs to one cluster. */
+export const ownPlanFile = ({ cluster }: Settings): string => `manifests-for-${cluster.name}.json`;
+
+export function readPlan(directory: string, settings: Settings): Plan {
+  const own = join(directory, ownPlanFile(settings));
+  return parseJson(readFileSync(existsSync(own) ? own : join(directory, sharedPlanFile(settings)), 'utf8'));
+}

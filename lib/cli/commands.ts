@@ -19,6 +19,10 @@ export const commands: Record<string, Entry> = {
   check: { summary: 'run files through the hooks, with no cluster', load: () => import('./commands/check.ts') },
   test: { summary: "run the project's tests on Lambda's version of Node", load: () => import('./commands/test.ts') },
   audit: { summary: 'run the validators over what already exists', load: () => import('./commands/audit.ts') },
+  render: {
+    summary: 'print the objects that would be applied, with no cluster',
+    load: () => import('./commands/render.ts'),
+  },
   diff: { summary: 'show what apply would change', load: () => import('./commands/diff.ts') },
   apply: { summary: 'apply the CRDs and manifests from this machine', load: () => import('./commands/apply.ts') },
   status: { summary: 'show the Applications, worst first', load: () => import('./commands/status.ts') },

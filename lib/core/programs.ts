@@ -32,3 +32,16 @@ export async function controllerManager(): Promise<string | undefined> {
   const path = join(await clusterPrograms(), managerName);
   return existsSync(path) ? path : undefined;
 }
+
+/** Spelled as in the names of release files. */
+export interface Machine {
+  os: string;
+  arch: string;
+}
+
+export const thisMachine: Machine = { os: process.platform, arch };
+/** Functions that hold programs, such as jq or sops, run on x86-64. */
+export const lambdaMachine: Machine = { os: 'linux', arch: 'amd64' };
+
+export const condaPlatformOf = ({ os, arch }: Machine): string =>
+  `${os}-${arch}`.replace('darwin', 'osx').replace('amd64', '64').replace('linux-arm64', 'linux-aarch64');

@@ -1,9 +1,12 @@
 /** Applies the CRDs and manifests as `reconcile` does, but from the CLI. */
 import { probe } from '../admission/registration/index.ts';
 import { applyPlan } from '../apply/apply.ts';
+import { withoutFields } from '../apply/load/field-rules.ts';
 import { crdManifests, type ManifestSource } from '../apply/load/load.ts';
-import type { Plan } from '../apply/plan.ts';
+import { sopsPath } from '../apply/load/programs.ts';
+import { objectsOf, type Plan } from '../apply/plan.ts';
 import { afterRepairs } from '../apply/repair.ts';
+import { resolvePlan } from '../apply/resolve.ts';
 import type { ApplyInput, ApplyResult } from '../apply/run.ts';
 import { crdsUsingConverter } from '../conversion/registration.ts';
 import { messageOf } from '../core/errors.ts';
@@ -51,10 +54,24 @@ async function takeLease({ client, settings, log, deadline }: Run): Promise<Held
   throw new Error(`another run still holds the Lease ${target.namespace}/${target.name}`);
 }
 
+/** kluctl's `ignoreForDiff` hides fields from a diff. They are applied all the same. */
+function withoutIgnoredFields(result: ApplyResult, { items }: Plan): ApplyResult {
+  const ignoring = objectsOf(items).filter(({ ignoredInDiff }) => ignoredInDiff);
+  const byPlace = Map.groupBy(ignoring, ({ place }) => place);
+  const changes = result.changes.map((change) => {
+    const { place = '', kind, name, before, after } = change;
+    const { ignoredInDiff } =
+      byPlace.get(place)?.find(({ object }) => object.kind === kind && object.metadata.name === name) ?? {};
+    if (!ignoredInDiff || !before || !after) return change;
+    return { ...change, before: withoutFields(before, ignoredInDiff), after: withoutFields(after, ignoredInDiff) };
+  });
+  return { ...result, changes };
+}
+
 export async function applyLocally(
   run: Run,
   project: ManifestSource & { hooks: Hook[] },
-  plan: Plan,
+  loaded: Plan,
   options: LocalOptions,
 ): Promise<ApplyResult> {
   const { dryRun, ignorePause, ...applyOptions } = options;
@@ -67,6 +84,8 @@ export async function applyLocally(
     if (!dryRun) throw new Error('applying is paused in this cluster: run "podless resume", or pass --ignore-pause');
     run.log.warn('applying is paused in this cluster');
   }
+  const resolve = (): Promise<Plan> => resolvePlan(run, loaded, async () => ({ path: await sopsPath() }));
+  const plan = await resolve();
   const crds = crdManifests(project);
   const input = {
     plan,
@@ -77,11 +96,16 @@ export async function applyLocally(
     retry: true,
     ...applyOptions,
   };
-  if (dryRun) return applyPlan({ ...run, client: run.client.with({ dryRun }) }, input);
+  if (dryRun)
+    return withoutIgnoredFields(await applyPlan({ ...run, client: run.client.with({ dryRun }) }, input), plan);
   const lease = await afterRepairs(run, input, () => takeLease(run));
   try {
     const client = run.client.with({ deadline: run.client.api.deadline.until(lease.lost) });
-    return await applyPlan({ ...run, client, deadline: run.deadline.until(lease.lost) }, input);
+    // The run that held the Lease may have just created a Secret with generated values.
+    return await applyPlan(
+      { ...run, client, deadline: run.deadline.until(lease.lost) },
+      { ...input, plan: await resolve() },
+    );
   } finally {
     await lease.release();
   }

@@ -3,9 +3,11 @@ import { join } from 'node:path';
 import { applyPlan } from '../apply/apply.ts';
 import { actions, type Change, isFailure, isWrite, objectOf, qualifiedName } from '../apply/changes.ts';
 import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
+import { resolvePlan } from '../apply/resolve.ts';
 import type { ApplyInput, ApplyResult, Converter } from '../apply/run.ts';
 import { parseJson } from '../core/json.ts';
 import { type FunctionName, stateNamespace } from '../core/names.ts';
+import type { Settings } from '../core/settings/index.ts';
 import { crdNameOf } from '../hooks/conversion-paths.ts';
 import type { HealthHook } from '../hooks/health.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
@@ -26,6 +28,8 @@ export interface DesiredState {
 export const desiredStateFile = 'desired-state.json';
 
 export interface FunctionPackage {
+  /** Reads the age key that opens a cluster's SOPS files, if it has one. */
+  ageKey?(settings: Settings): Promise<string | undefined>;
   directory: string;
   healthHooks: HealthHook[];
   desired: DesiredState;
@@ -76,9 +80,14 @@ async function recordFailures({ client, log, settings }: Run, { changes, failure
 }
 
 /** What the function's package says to apply to the run's cluster. */
-export function applyInputOf(run: Run, input: FunctionPackage, webhook: Omit<Converter, 'crdNames'>): ApplyInput {
+export async function applyInputOf(
+  run: Run,
+  input: FunctionPackage,
+  webhook: Omit<Converter, 'crdNames'>,
+): Promise<ApplyInput> {
   const { directory, desired, healthHooks } = input;
-  const plan = readPlan(directory, run.settings);
+  const sops = async () => ({ path: join(directory, 'sops'), ageKey: await input.ageKey?.(run.settings) });
+  const plan = await resolvePlan(run, readPlan(directory, run.settings), sops);
   const crds = desired.crds.map((object) => ({ object, place: 'crds/', digest: '' }));
   return {
     plan,

@@ -1,8 +1,8 @@
 /** Any input gives a value, or an error that was written for a person. */
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { conflictRules } from '../../lib/apply/load/conflict-rules.ts';
-import { readDeploymentFile } from '../../lib/apply/load/deployment-file.ts';
+import { conflictRules } from '../../lib/apply/load/field-rules.ts';
+import { readDeploymentFile } from '../../lib/apply/load/kluctl/deployment-file.ts';
 import { parseRoles } from '../../lib/aws/auth/access-entries.ts';
 import { conversionWebhook } from '../../lib/conversion/webhook.ts';
 import { Deadline } from '../../lib/core/deadline.ts';

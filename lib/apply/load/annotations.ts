@@ -4,7 +4,7 @@ import { durationMs } from '../../core/duration.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { isTrue } from '../metadata.ts';
 import type { DeletePolicy, DeployHook, HookEvent } from '../plan.ts';
-import { conflictAnnotation } from './conflict-rules.ts';
+import { conflictAnnotation, diffAnnotation } from './field-rules.ts';
 
 export type Annotations = Record<string, string | undefined>;
 
@@ -37,11 +37,9 @@ export function flag(annotations: Annotations, key: string): boolean | undefined
 export function checkAnnotations(annotations: Annotations): void {
   for (const key of Object.keys(annotations).filter((name) => name.startsWith('kluctl.io/'))) {
     if (flags.includes(key)) flag(annotations, key);
-    if (known.includes(key) || conflictAnnotation.test(key)) continue;
+    if (known.includes(key) || conflictAnnotation.test(key) || diffAnnotation.test(key)) continue;
     const short = (name: string): string => name.slice('kluctl.io/'.length);
-    const near = key.includes('diff')
-      ? ''
-      : suggestion(short(key), [...known.map(short), 'force-apply', 'ignore-conflicts']);
+    const near = suggestion(short(key), [...known.map(short), 'force-apply', 'ignore-conflicts', 'ignore-diff']);
     throw new Error(`the annotation ${key} is not supported${near}`);
   }
 }

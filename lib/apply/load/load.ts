@@ -1,9 +1,11 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { InputError } from '../../core/errors.ts';
+import { isSecret } from '../../core/redact.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFileName } from '../../core/settings/load.ts';
+import { compareText } from '../../core/text.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import * as builtIn from '../../kube/kinds.ts';
 import { placeOf } from '../../kube/object-files.ts';
@@ -11,10 +13,11 @@ import { type AnyKind, describeObject, groupOf, type KubeObject } from '../../ku
 import { RestMapper } from '../../kube/rest-mapper.ts';
 import { isWithin, passesFilters } from '../filters.ts';
 import { hasFlag } from '../metadata.ts';
-import { type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
+import { type EncryptedFile, type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
+import { secretValuesIn } from '../resolve.ts';
 import { readDeployment, type SourceItem } from './deployment.ts';
-import { readDeploymentFile } from './deployment-file.ts';
 import { manifestOf } from './manifest.ts';
+import { type Load, Reader } from './reader.ts';
 import { readTree } from './tree.ts';
 
 export interface LoadedManifests {
@@ -28,16 +31,22 @@ export interface ManifestSource {
   crds: SourcedCrd[];
 }
 
-async function readItems(directory: string, { manifests }: Settings): Promise<SourceItem[]> {
-  const folder = resolve(directory, manifests);
-  const found = statSync(folder, { throwIfNoEntry: false });
+async function readItems(load: Load): Promise<SourceItem[]> {
+  const { manifests } = load.settings;
+  const found = statSync(load.root, { throwIfNoEntry: false });
   if (!found && manifests === 'manifests') return [];
   if (!found?.isDirectory()) throw new InputError(`${settingsFileName}: manifests: ${manifests} is not a folder`);
-  const deployment = readDeploymentFile(folder, directory);
-  if (deployment) return readDeployment(deployment, folder, directory);
-  return [
-    { name: '.', sources: await readTree(folder, directory), defaults: {}, deletions: [], awaited: [], tags: [] },
-  ];
+  const items = await readDeployment(load);
+  if (items) return items;
+  const { sources } = await readTree(load.root, new Reader(load), { recursive: true });
+  return [{ name: '.', sources, defaults: {}, deletions: [], awaited: [], tags: [] }];
+}
+
+/** A cluster is not asked to decrypt a file whose Secrets it does not get. */
+function usedEncrypted({ encrypted }: Load, manifests: Manifest[]): EncryptedFile[] {
+  const values = new Set(manifests.flatMap(({ object }) => (isSecret(object) ? Object.values(object.data ?? {}) : [])));
+  const isUsed = ({ text, file }: EncryptedFile) => secretValuesIn(text, file).some((value) => values.has(value));
+  return [...encrypted.values()].filter(isUsed).sort((a, b) => compareText(a.file, b.file));
 }
 
 /** A filter that matches nothing is an error, because a misspelt exclusion would apply what was meant to be excluded. */
@@ -101,7 +110,10 @@ export const crdManifests = ({ crds }: ManifestSource): Manifest[] =>
 
 /** Reads and checks one cluster's manifests. Any error throws, because applying only some of them would prune the rest. */
 export async function loadManifests(project: ManifestSource, settings: Settings): Promise<LoadedManifests> {
-  const written = await readItems(project.directory, settings);
+  const { directory, crds } = project;
+  const root = resolve(directory, settings.manifests);
+  const load: Load = { directory, crds, settings, root, emptyFiles: new Set(), encrypted: new Map() };
+  const written = await readItems(load);
   refuseUnmatchedFilters(written, settings);
   const manifests: LoadedManifests = { plan: { items: [], excluded: [] }, warnings: [] };
   const uses = new Map<string, number>();
@@ -112,6 +124,8 @@ export async function loadManifests(project: ManifestSource, settings: Settings)
     const name = count > 1 ? `${item.name} (${count})` : item.name;
     manifests.plan.items.push(itemOf({ ...item, name }, settings, manifests));
   }
-  refuseDuplicates([...crdManifests(project), ...objectsOf(manifests.plan.items)]);
-  return manifests;
+  const objects = objectsOf(manifests.plan.items);
+  refuseDuplicates([...crdManifests(project), ...objects]);
+  const plan = { ...manifests.plan, emptyFiles: [...load.emptyFiles].sort(), encrypted: usedEncrypted(load, objects) };
+  return { ...manifests, plan };
 }

@@ -5,18 +5,21 @@ import { InputError, messageOf } from '../../core/errors.ts';
 import { isRecord } from '../../core/json.ts';
 import { isSecret } from '../../core/redact.ts';
 import { checkedCrd } from '../../kube/crd-files.ts';
-import { placeOf, type Sourced } from '../../kube/object-files.ts';
+import { placeOf } from '../../kube/object-files.ts';
 import { type AnyObject, describeObject, groupKind, lastAppliedAnnotation } from '../../kube/objects.ts';
+import { withFields } from '../generated.ts';
 import { foundationTier, tierOf } from '../order.ts';
 import { isCrd, type Manifest } from '../plan.ts';
 import { checkAnnotations, flag, hookOf } from './annotations.ts';
-import { conflictRules, type ResolutionEntry } from './conflict-rules.ts';
+import { conflictRules, type DiffEntry, ignoredInDiff, type ResolutionEntry } from './field-rules.ts';
+import type { Source } from './helm/generated.ts';
 
 /** What an item of deployment.yaml gives each of its objects. */
 export interface ItemDefaults {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   conflictResolution?: ResolutionEntry[];
+  ignoreForDiff?: DiffEntry[];
   awaited?: boolean;
 }
 
@@ -42,7 +45,7 @@ function withDataOnly({ stringData, data, ...secret }: AnyObject): AnyObject {
 
 function normalized(written: AnyObject, defaults: ItemDefaults): AnyObject {
   if (!written.metadata.name) throw new Error('needs a name, as generateName would make another object on every run');
-  if (isRecord(written.sops)) throw new Error('files encrypted with SOPS are not supported');
+  if (isRecord(written.sops)) throw new Error('has a sops key, but is not a whole file as SOPS wrote it');
   const { [lastAppliedAnnotation]: _copy, ...annotations } = stringMap(
     written.metadata.annotations,
     'metadata.annotations',
@@ -59,7 +62,7 @@ function normalized(written: AnyObject, defaults: ItemDefaults): AnyObject {
   return isSecret(object) ? withDataOnly(object) : object;
 }
 
-export function manifestOf(source: Sourced, defaults: ItemDefaults, warnings: string[]): Manifest {
+export function manifestOf(source: Source, defaults: ItemDefaults, warnings: string[]): Manifest {
   const place = placeOf(source);
   if (isCrd(source.object)) checkedCrd(source);
   const { kind, metadata } = source.object;
@@ -68,14 +71,20 @@ export function manifestOf(source: Sourced, defaults: ItemDefaults, warnings: st
     const object = normalized(source.object, defaults);
     const { annotations = {} } = object.metadata;
     checkAnnotations(annotations);
-    const rules = conflictRules(object, defaults.conflictResolution ?? [], (key) => Boolean(flag(annotations, key)));
+    const isSet = (key: string): boolean => Boolean(flag(annotations, key));
+    const rules = conflictRules(object, defaults.conflictResolution ?? [], isSet);
     // A hook is deleted before it runs again, and deleting a Namespace or a CRD would delete its contents too.
     const hook =
       tierOf(object) === foundationTier ? undefined : hookOf(annotations, (text) => warnings.push(`${where}: ${text}`));
     const awaited = hook
       ? (flag(annotations, 'kluctl.io/hook-wait') ?? true)
       : (flag(annotations, 'kluctl.io/wait-readiness') ?? defaults.awaited);
-    return { object, place, digest: digestJson(rules ? [object, rules] : object), rules, hook, awaited };
+    const { generated } = source;
+    // Generated values differ in every build, and that is no change.
+    const stable = withFields(object, generated?.fields.map(({ path }) => path) ?? [], () => '');
+    const digest = digestJson(rules ? [stable, rules] : stable);
+    const ignored = ignoredInDiff(object, defaults.ignoreForDiff ?? [], isSet);
+    return { object, place, digest, rules, hook, awaited, generated, ignoredInDiff: ignored };
   } catch (error) {
     throw new InputError(`${where}: ${messageOf(error)}`);
   }

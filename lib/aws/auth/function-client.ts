@@ -26,3 +26,14 @@ async function connectionFor({ cluster }: Settings, name: FunctionName): Promise
 export async function connectAs(name: FunctionName, settings: Settings): Promise<KubeClient> {
   return KubeClient.connect(await connectionFor(settings, name), { fieldManager: fieldManager(settings.name) });
 }
+
+/** The age key for SOPS, from SSM. Under `podless dev`, sops finds the user's own key instead. */
+export async function ageKey({ apply: { ageKeyParameter } }: Settings): Promise<string | undefined> {
+  if (!ageKeyParameter || process.env[kubeconfigsVariable]) return undefined;
+  const { roleCredentials: credentials } = await import('./request.ts');
+  const caller = { region: String(process.env.AWS_REGION), credentials };
+  const key = await (await import('./ssm.ts')).readParameter(caller, ageKeyParameter);
+  if (!key)
+    throw new Error(`apply.ageKeyParameter: the SSM parameter ${ageKeyParameter} does not exist in ${caller.region}`);
+  return key;
+}

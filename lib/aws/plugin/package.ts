@@ -1,8 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { type Zippable, zipSync } from 'fflate';
+import { readPlan } from '../../apply/plan.ts';
 import { type BuiltFunction, buildFunctions } from '../../build/functions.ts';
 import { InputError } from '../../core/errors.ts';
+import type { JsonRecord } from '../../core/json.ts';
 import { table } from '../../core/terminal.ts';
 import { counted } from '../../core/text.ts';
 import { workFolder } from '../../hooks/load/modules.ts';
@@ -10,7 +12,7 @@ import { escalationWarnings } from '../../rbac/permissions.ts';
 import { alarmResources } from './alarms.ts';
 import { definitionOf } from './definitions.ts';
 import type { Packaged, Service } from './protocol.ts';
-import { roleResources } from './roles.ts';
+import { decryptStatements, roleResources } from './roles.ts';
 import { loadStack, type Stack } from './stack.ts';
 import { secretResources } from './tokens.ts';
 
@@ -48,14 +50,19 @@ function writeArtifact({ service }: Stack, key: string, { folder, bytes, hooks }
   return [key, describeSize(bytes), `${describeSize(zip.length)} zipped`, hookCount];
 }
 
-async function build(stack: Stack): Promise<{ rows: string[][]; warnings: string[] }> {
+async function build(stack: Stack): Promise<{ rows: string[][]; warnings: string[]; decrypting: JsonRecord[] }> {
   const { project, clusters, functions, service } = stack;
   const outDirectory = workFolder(project.directory, 'package');
   try {
     const names = functions.map(({ name }) => name);
     const built = await buildFunctions(project, { functions: names, clusters, outDirectory, platform: 'lambda' });
+    const reconcile = built.find(({ name }) => name === 'reconcile');
+    const decrypting = clusters.flatMap((settings) =>
+      reconcile ? decryptStatements(readPlan(reconcile.folder, settings).encrypted ?? [], settings) : [],
+    );
     mkdirSync(join(service.directory, artifactFolder), { recursive: true });
     return {
+      decrypting,
       rows: functions.map(({ key }, index) => writeArtifact(stack, key, built[index] as BuiltFunction)),
       warnings: built.flatMap(({ warnings }) => warnings),
     };
@@ -70,12 +77,12 @@ export async function packageService(service: Service): Promise<Packaged> {
   const { project, clusters, functions, leftOut } = stack;
   const definitions = functions.map((one) => [one.key, definitionOf(one, stack, artifactOf(one.key))]);
   const alarms = alarmResources(stack);
+  const { rows, warnings, decrypting } = await build(stack);
   const resources = {
-    ...roleResources(stack),
+    ...roleResources(stack, decrypting),
     ...secretResources(project.deploy.tokenGeneration),
     ...alarms.resources,
   };
-  const { rows, warnings } = await build(stack);
   const served = clusters.map(({ cluster }) => cluster.name).join(', ');
   if (!served) warnings.push(`podless.yaml has no cluster for the stage "${service.stage}", so this stack serves none`);
   return {

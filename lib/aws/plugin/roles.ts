@@ -1,7 +1,9 @@
 /** An IAM role for each function, and the EKS access entries that CloudFormation can make for it. */
+import type { EncryptedFile } from '../../apply/plan.ts';
 import { InputError } from '../../core/errors.ts';
 import { canonicalJson, isRecord, type JsonRecord } from '../../core/json.ts';
 import { functionGroup } from '../../core/names.ts';
+import type { Settings } from '../../core/settings/index.ts';
 import { stackCanManage } from '../auth/access-entries.ts';
 import { kubeconfigParameter } from '../auth/function-client.ts';
 import { arn, logicalId, ownAccount, ownRegion, type Resources, ref, sub } from './cloudformation.ts';
@@ -26,6 +28,24 @@ function clusterStatements({ name }: StackFunction, { clusters }: Stack): JsonRe
   return [...allow(['eks:DescribeCluster'], described), ...allow(['ssm:GetParameter'], parameters)];
 }
 
+/** Lets `reconcile` open one cluster's SOPS files. A file that it could not open is refused now, not after the deploy. */
+export function decryptStatements(files: EncryptedFile[], { apply: { ageKeyParameter } }: Settings): JsonRecord[] {
+  return files.flatMap(({ file, kms, age }) => {
+    const keys = kms.filter(({ aws_profile }) => !aws_profile);
+    const parameter = age && ageKeyParameter ? [arn('ssm', ownRegion, ownAccount, `parameter${ageKeyParameter}`)] : [];
+    if (keys.length + parameter.length === 0) {
+      const fix = age
+        ? 'put its age key in SSM, and set apply.ageKeyParameter'
+        : 'add a KMS key with no aws_profile, or an age key';
+      throw new InputError(`${file}: the reconcile function could not decrypt it; ${fix}`);
+    }
+    const ofKeys = keys.flatMap((key) =>
+      key.role ? allow(['sts:AssumeRole'], [key.role]) : allow(['kms:Decrypt'], [key.arn]),
+    );
+    return [...ofKeys, ...allow(['ssm:GetParameter'], parameter)];
+  });
+}
+
 /** What Serverless would add to its shared role, which our functions do not use. */
 function platformStatements({ definition }: StackFunction, { service: { provider } }: Stack): JsonRecord[] {
   const { logGroup: groupName = `/aws/lambda/${definition.name}` } = definition.logs ?? provider.logs?.lambda ?? {};
@@ -40,12 +60,13 @@ function platformStatements({ definition }: StackFunction, { service: { provider
   ];
 }
 
-function roleOf(one: StackFunction, stack: Stack): Resources[string] {
+function roleOf(one: StackFunction, stack: Stack, decrypting: JsonRecord[]): Resources[string] {
   const { provider } = stack.service;
   const shared = isRecord(provider.iam?.role) ? provider.iam.role : {};
   const statements = [
     ...platformStatements(one, stack),
     ...clusterStatements(one, stack),
+    ...(one.name === 'reconcile' ? decrypting : []),
     ...allow(['cloudformation:DescribeStacks'], one.name === 'reconcile' ? [ref('AWS::StackId')] : []),
     ...one.hooks
       .flatMap(({ options }) => options.iam ?? [])
@@ -96,7 +117,7 @@ function accessEntries(one: StackFunction, { clusters, service }: Stack): [strin
   });
 }
 
-export function roleResources(stack: Stack): Resources {
+export function roleResources(stack: Stack, decrypting: JsonRecord[]): Resources {
   const { functions } = stack;
   if (new Set(functions.map((one) => canonicalJson(roleArn(one)))).size < functions.length) {
     throw new InputError(
@@ -105,7 +126,7 @@ export function roleResources(stack: Stack): Resources {
   }
   return Object.fromEntries(
     functions.flatMap((one) => [
-      ...(one.definition.role ? [] : [[logicalId(one.name, 'Role'), roleOf(one, stack)]]),
+      ...(one.definition.role ? [] : [[logicalId(one.name, 'Role'), roleOf(one, stack, decrypting)]]),
       ...accessEntries(one, stack),
     ]),
   );

@@ -81,6 +81,28 @@ export const applySchema = z.strictObject({
   onError: z.enum(['fail', 'replace', 'recreate']).default('fail').describe('What to try when an apply is refused.'),
   adoptCrds: z.boolean().default(false).describe('Take over CRDs that something other than podless installed.'),
   waitSeconds: z.number().positive().default(300).describe('How long an awaited object may take to become ready.'),
+  target: z.string().min(1).optional().describe('The target of .kluctl.yaml to render. Default: its only one.'),
+  helm: z
+    .strictObject({
+      kubeVersion: z
+        .string('expected a version in quotes, such as "1.33"')
+        .regex(/^v?\d+\.\d+(\.\d+)?$/, 'expected a version such as "1.33"')
+        .default('1.34')
+        .describe('The version of Kubernetes that charts are rendered for.'),
+      apiVersions: z
+        .array(z.string().regex(/^[\w.-]+(\/\w+){1,2}$/, 'expected GROUP/VERSION or GROUP/VERSION/KIND'))
+        .default([])
+        .describe(
+          'APIs that charts may assume beyond the built-in ones, such as monitoring.coreos.com/v1/ServiceMonitor.',
+        ),
+    })
+    .prefault({})
+    .describe('What Helm charts are told about the cluster.'),
+  ageKeyParameter: z
+    .string()
+    .regex(/^(\/[\w.-]+)+$/, 'expected an SSM path such as /shop/age-key')
+    .optional()
+    .describe('The SSM parameter that holds the age key with which the reconcile function decrypts SOPS files.'),
   includeTags: names.describe('Apply only the items of deployment.yaml that have one of these tags.'),
   excludeTags: names.describe('Leave out the items of deployment.yaml that have one of these tags.'),
   includeDirs: names.describe('Apply only the items of deployment.yaml in these folders.'),

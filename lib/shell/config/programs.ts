@@ -2,20 +2,10 @@ import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, writeFileSyn
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { binFolder, downloadChecked } from '#launcher/programs.js';
 import { InputError } from '../../core/errors.ts';
-import { clusterPrograms } from '../../core/programs.ts';
+import { clusterPrograms, condaPlatformOf, lambdaMachine, type Machine, thisMachine } from '../../core/programs.ts';
 
 export type Program = 'jq' | 'kubectl';
 export type Platform = 'lambda' | 'local';
-
-/** Spelled as in the names of release files. */
-interface Machine {
-  os: string;
-  arch: string;
-}
-
-const here: Machine = { os: process.platform, arch: process.arch.replace('x64', 'amd64') };
-/** Functions that hold shell hooks run on x86-64. */
-const lambda: Machine = { os: 'linux', arch: 'amd64' };
 
 const jqRelease = 'https://github.com/jqlang/jq/releases/download/jq-1.8.1';
 const kubectlRelease = 'https://dl.k8s.io/release/v1.34.1/bin';
@@ -28,13 +18,10 @@ function releaseOf(program: Program, { os, arch }: Machine): { url: string; chec
   return { url, checksums: `${url}.sha256` };
 }
 
-const condaPlatformOf = ({ os, arch }: Machine): string =>
-  `${os}-${arch}`.replace('darwin', 'osx').replace('amd64', '64').replace('linux-arm64', 'linux-aarch64');
-
 /** The path of a program that runs on `platform`, fetched on first use. */
 export async function programPath(program: Program, platform: Platform): Promise<string> {
-  const machine = platform === 'lambda' ? lambda : here;
-  const isNative = machine.os === here.os && machine.arch === here.arch;
+  const machine = platform === 'lambda' ? lambdaMachine : thisMachine;
+  const isNative = machine.os === thisMachine.os && machine.arch === thisMachine.arch;
   if (program === 'kubectl' && isNative) return join(await clusterPrograms(), program);
   const folder = await binFolder({
     name: `${program === 'jq' ? 'jq-1.8' : 'kubectl-1.34'}-${machine.os}-${machine.arch}`,

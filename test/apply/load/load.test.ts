@@ -1,28 +1,13 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { loadManifests } from '../../lib/apply/load/load.ts';
-import { objectsOf } from '../../lib/apply/plan.ts';
-import { InputError } from '../../lib/core/errors.ts';
-import { printYaml } from '../../lib/core/yaml/index.ts';
-import { readCrds } from '../../lib/kube/crd-files.ts';
-import { configMap, crd, deployment } from '../support/objects.ts';
-import { scratchFolder, writeFiles } from '../support/project.ts';
-import { testSettings } from '../support/run.ts';
-import { annotated, namespace, secret } from './support.ts';
-
-const writeManifests = (files) =>
-  writeFiles(
-    scratchFolder(),
-    Object.fromEntries(Object.entries(files).map(([name, content]) => [`manifests/${name}`, content])),
-  );
-
-const loadFrom = async (directory, settings = {}) =>
-  loadManifests({ directory, crds: readCrds(directory) }, testSettings(settings));
-const load = (files, settings = {}) => loadFrom(writeManifests(files), settings);
-const objectsIn = async (...args) => objectsOf((await load(...args)).plan.items).map(({ object }) => object);
-const namesIn = async (...args) => (await objectsIn(...args)).map(({ metadata }) => metadata.name).join(' ');
-const bare = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } });
+import { objectsOf } from '../../../lib/apply/plan.ts';
+import { InputError } from '../../../lib/core/errors.ts';
+import { printYaml } from '../../../lib/core/yaml/index.ts';
+import { configMap, crd, deployment } from '../../support/objects.ts';
+import { scratchFolder } from '../../support/project.ts';
+import { annotated, namespace, secret } from '../support.ts';
+import { bare, load, loadFrom, namesIn, objectsIn, writeManifests } from './support.ts';
 
 describe('a tree', () => {
   it('holds YAML, JSON and Lists at any depth, and a deployment.yaml of objects is just a manifest', async () => {
@@ -184,11 +169,11 @@ it.each([
     /stringData.pin: expected text; quote it$/,
   ],
   ['SOPS', { 'a.yaml': { ...secret('a', 'b', {}), sops: {} } }, 'SOPS'],
-  ['a Helm chart', { 'app/Chart.yaml': { name: 'app' } }, 'Helm charts are not supported'],
+  ['a Helm chart', { 'app/Chart.yaml': { name: 'app' } }, 'no helm-chart.yaml names'],
   [
     "kluctl's Helm chart",
     item({}, { 'app/helm-chart.yaml': {}, 'app/kustomization.yaml': {} }),
-    'Helm charts are not supported',
+    'helmChart: is required',
   ],
   [
     'a broken kustomization',
@@ -196,15 +181,23 @@ it.each([
     /kustomization.yaml: kustomize failed: .*absent/,
   ],
   ['a deployment.yaml that nothing includes', { 'app/deployment.yaml': { deployments: [] } }, 'must "include" it'],
-  ['vars', { 'deployment.yaml': { deployments: [], vars: [] } }, 'deployment.yaml:2: vars: is a kluctl feature'],
+  [
+    'vars',
+    { 'deployment.yaml': { deployments: [], vars: [{ vault: {} }] } },
+    'deployment.yaml:3: vars.0.vault: is a kluctl feature',
+  ],
   ['a git include', item({ git: 'https://example.com' }), 'deployments.0.git: is a kluctl feature'],
   ['a misspelt key', item({ waitReadines: true }), 'did you mean "waitReadiness"'],
   [
-    'a template in deployment.yaml',
-    { 'deployment.yaml': '# {{ fine }}\ndeployments:\n  - path: {{ args.a }}\n' },
-    'deployment.yaml:3: Jinja',
+    'an undefined variable in deployment.yaml',
+    { 'deployment.yaml': '# a comment\ndeployments:\n  - path: {{ args.a }}\n' },
+    'deployment.yaml:3: args.a is undefined',
   ],
-  ['a template in an item', item({}, { 'app/b.yaml': configMap('b', '{{ target.name }}') }), 'b.yaml:5: Jinja'],
+  [
+    'an undefined variable in an item',
+    item({}, { 'app/b.yaml': configMap('b', '{{ target.name }}') }),
+    'b.yaml:5: target.name is undefined',
+  ],
   ['a missing folder', item({ path: 'gone' }), 'deployments.0: gone is not a folder'],
   ['an include of itself', { 'deployment.yaml': { deployments: [{ include: '.' }] } }, 'includes itself'],
   ['a deletion with only a name', item({ deleteObjects: [{ name: 'a' }] }), 'needs a group or a kind'],
@@ -227,8 +220,8 @@ it.each([
   ['a wrong pattern', withAnnotations({ 'kluctl.io/force-apply-manager': '(' }), 'Invalid regular expression'],
   [
     'an unsupported annotation',
-    withAnnotations({ 'kluctl.io/ignore-diff': 'true' }),
-    'kluctl.io/ignore-diff is not supported',
+    withAnnotations({ 'kluctl.io/diff-name': 'true' }),
+    'kluctl.io/diff-name is not supported',
   ],
 ])('refuses %s', async (_what, files, message) => {
   const loading = load(files);

@@ -1,0 +1,5 @@
+deployments:
+  - path: namespace
+  - path: web
+  - path: resilience
+    when: args.replicas > 1

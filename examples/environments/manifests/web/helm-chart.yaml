@@ -1,0 +1,4 @@
+helmChart:
+  path: ../chart
+  releaseName: web
+  namespace: shop

@@ -1,0 +1,2 @@
+replicas: { { args.replicas } }
+image: nginx:{{ values.version }}

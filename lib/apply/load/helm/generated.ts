@@ -1,0 +1,85 @@
+/** Finds the fields that a chart generates, such as passwords and certificates, by comparing two renders of it. */
+import { digestJson } from '../../../core/digest.ts';
+import { isRecord } from '../../../core/json.ts';
+import { isSecret } from '../../../core/redact.ts';
+import type { Sourced } from '../../../kube/object-files.ts';
+import { type AnyObject, groupKind } from '../../../kube/objects.ts';
+import { plainTextOf, withFields } from '../../generated.ts';
+import { type FieldPath, type Generated, type GeneratedField, idOf } from '../../plan.ts';
+
+export interface Source extends Sourced {
+  generated?: Generated;
+}
+
+/** The paths of the strings that differ. A list's entries go by name where they can, as their order may change. */
+function differences(first: unknown, second: unknown, path: FieldPath = []): FieldPath[] {
+  if (typeof first === 'string') return typeof second === 'string' && first !== second ? [path] : [];
+  if (Array.isArray(first) && Array.isArray(second)) {
+    const byName = new Set(first.map((entry) => entry?.name ?? first[0]?.name)).size === first.length;
+    return first.flatMap((entry, index) => {
+      const name = byName && entry?.name === second[index]?.name ? entry?.name : undefined;
+      return differences(entry, second[index], [...path, typeof name === 'string' ? { name } : index]);
+    });
+  }
+  if (!isRecord(first) || !isRecord(second)) return [];
+  return Object.keys(first).flatMap((key) => differences(first[key], second[key], [...path, key]));
+}
+
+const escaped = (text: string): string => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+
+function commonLength(first: string[], second: string[]): number {
+  const index = first.findIndex((character, at) => character !== second[at]);
+  return index < 0 ? first.length : index;
+}
+
+/** Two random strings may share a character or two by chance, but not a whole word and its delimiter. */
+function linePattern(first: string, second: string): string {
+  if (first === second) return escaped(first);
+  const start = first.slice(0, commonLength(first.split(''), second.split('')));
+  const end = first.slice(first.length - commonLength(first.split('').reverse(), second.split('').reverse()));
+  const before = /^.*\w{3}.*[\s:="']/.exec(start)?.[0] ?? '';
+  const after = /[\s:@"',;].*\w{3}.*$/.exec(end)?.[0] ?? '';
+  return `${escaped(before)}.*${escaped(after)}`;
+}
+
+/** For text such as a URL with a password in it: a pattern of the parts that are not generated. */
+function patternOf(first: string, second: string): string | undefined {
+  const [lines, others] = [first.split('\n'), second.split('\n')];
+  if (lines.length !== others.length) return undefined;
+  const pattern = lines.map((line, index) => linePattern(line, others[index] as string)).join('\n');
+  return /\w/.test(pattern) ? pattern : undefined;
+}
+
+const isPem = (text: string): boolean => text.includes('-----BEGIN ') || text.startsWith('LS0tLS1CRUdJTi');
+const isTimestamp = (text: string): boolean => /\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|^\d{10,14}$/.test(text);
+const isPodAnnotation = (path: FieldPath): boolean => path.slice(-4, -1).join('.') === 'template.metadata.annotations';
+
+function fieldsOf(object: AnyObject, other: AnyObject, path: FieldPath): GeneratedField[] {
+  const [first, second] = [plainTextOf(object, path), plainTextOf(other, path)] as [string, string];
+  if (!isSecret(object) && isTimestamp(first)) return [];
+  const stored = isSecret(object) && path[0] === 'stringData' ? ['data', ...path.slice(1)] : path;
+  return [isPem(first) ? { path: stored, certificate: true } : { path: stored, pattern: patternOf(first, second) }];
+}
+
+/**
+ * Marks the generated fields of the first render. A checksum of a generated Secret, in a Pod template, would restart
+ * the Pods on every deploy, so it becomes a checksum of the configuration that is not generated.
+ */
+export function markGenerated(first: Sourced[], second: Sourced[], release: string): Source[] {
+  const others = new Map(second.map(({ object }) => [idOf(object), object]));
+  const compared = first.map((source) => {
+    const other = others.get(idOf(source.object)) ?? source.object;
+    return { source, other, paths: differences(source.object, other) };
+  });
+  const configuration = compared
+    .filter(({ source }) => ['Secret', 'ConfigMap'].includes(groupKind(source.object)))
+    .map(({ source, paths }) => withFields(source.object, paths, () => ''));
+  const checksum = digestJson(configuration, 64);
+  return compared.map(({ source, other, paths }) => {
+    const fields = paths
+      .filter((path) => !isPodAnnotation(path))
+      .flatMap((path) => fieldsOf(source.object, other, path));
+    const object = withFields(source.object, paths.filter(isPodAnnotation), () => checksum);
+    return { ...source, object, generated: fields.length > 0 ? { release, fields } : undefined };
+  });
+}

@@ -1,0 +1,91 @@
+/** Reads manifest files and renders charts, and notes what the plan has to know about them. */
+
+import { isUtf8 } from 'node:buffer';
+import { readFileSync } from 'node:fs';
+import { relative } from 'node:path';
+import { decodeText, readText } from '../../core/text-file.ts';
+import { parseYaml } from '../../core/yaml/index.ts';
+import type { EncryptedFile } from '../plan.ts';
+import { isEncrypted, refuseEncrypted, yamlFileIn } from './config-files.ts';
+import { chartOf, type Release, readRelease } from './helm/chart.ts';
+import { type HelmProject, renderRelease } from './helm/render.ts';
+import { foldersUpTo } from './kluctl/jinja.ts';
+import type { FileRole } from './kustomize.ts';
+import { readEncrypted } from './sops.ts';
+
+/** What all the folders of one cluster's manifests share. */
+export interface Load extends HelmProject {
+  /** The folder that the setting `manifests` names. */
+  root: string;
+  emptyFiles: Set<string>;
+  encrypted: Map<string, EncryptedFile>;
+}
+
+export type Template = (text: string, path: string) => string;
+
+export interface RenderedRelease {
+  release: Release;
+  chart: string;
+  /** Two, if they differ. */
+  renders: string[];
+}
+
+/** Reads the files of one item of deployment.yaml, or of a plain folder. */
+export class Reader {
+  /** The files whose content is not what is on disk. */
+  readonly changed = new Set<string>();
+  readonly load: Load;
+  readonly #template: Template;
+
+  constructor(load: Load, template: Template = (text) => text) {
+    this.load = load;
+    this.#template = template;
+  }
+
+  nameOf(path: string): string {
+    return relative(this.load.directory, path);
+  }
+
+  /** A manifest, or a file that a kustomization uses. */
+  readonly read = (path: string, role: FileRole): string | Buffer => {
+    const file = this.nameOf(path);
+    if (role === 'secret' || role === 'data') {
+      // A generator may read any bytes, and takes them as they are.
+      const bytes = readFileSync(path);
+      if (role === 'secret') refuseEncrypted(bytes.toString(), file);
+      const text = bytes.includes('{') && isUtf8(bytes) ? decodeText(bytes, file) : '';
+      const rendered = this.#template(text, path);
+      return rendered === text ? bytes : this.#noteChange(path, rendered);
+    }
+    const text = readText(path, file);
+    if (!/^[ \t]*(?!---\s*$)[^\s#]/m.test(text)) this.load.emptyFiles.add(file);
+    if (!isEncrypted(text)) {
+      const rendered = this.#template(text, path);
+      return rendered === text ? text : this.#noteChange(path, rendered);
+    }
+    const { encrypted, objects } = readEncrypted(text, file);
+    this.load.encrypted.set(file, encrypted);
+    return this.#noteChange(path, objects);
+  };
+
+  release(path: string): Release {
+    return readRelease(this.#template(readText(path, this.nameOf(path)), path), path, this.load.directory);
+  }
+
+  async render(release: Release, namespace: string | undefined): Promise<RenderedRelease> {
+    const { root, directory } = this.load;
+    const path = yamlFileIn(release.folder, 'helm-values');
+    const written = path ? readText(path, this.nameOf(path)) : '';
+    if (path) refuseEncrypted(written, this.nameOf(path));
+    const values = path ? this.#template(written, path) : '';
+    // Helm would report a syntax error without the file's name.
+    if (path) parseYaml(values, this.nameOf(path));
+    const chart = await chartOf(release, [...foldersUpTo(release.folder, root), directory]);
+    return { release, chart, renders: await renderRelease({ release, chart, values, namespace }, this.load) };
+  }
+
+  #noteChange(path: string, text: string): string {
+    this.changed.add(path);
+    return text;
+  }
+}
