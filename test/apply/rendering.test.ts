@@ -31,7 +31,7 @@ async function apply(directory, env = {}, ...more) {
 test.runIf(dataFolder).each([
   ['simple', { apply: { target: 'another' } }, 3],
   ['gitops-deployment', { values: { cluster_name: 'test.example.com' } }, 5],
-  ['helm-integration', {}, 28],
+  ['helm-integration', {}, 29],
 ])("kluctl's %s applies unedited, and a second run writes nothing", async (name, settings, count) => {
   const directory = projectWith({}, settings);
   cpSync(join(dataFolder, 'kluctl', name), join(directory, 'manifests'), { recursive: true });
@@ -177,9 +177,10 @@ describe('SOPS', async () => {
       { key: btoa('hunter22') },
       ['TrentService.Encrypt', 'TrentService.Decrypt'],
     ]);
-    const plans = readdirSync(directory, { recursive: true }).filter((name) => /manifests-.*\.json$/.test(name));
+    const [{ folder }] = deployed.built;
+    const plans = readdirSync(folder).filter((name) => /manifests-.*\.json$/.test(name));
     expect(plans).not.toEqual([]);
-    expect([...plans.map((name) => readFileSync(join(directory, name), 'utf8')), ...deployed.lines].join()).not.toMatch(
+    expect([...plans.map((name) => readFileSync(join(folder, name), 'utf8')), ...deployed.lines].join()).not.toMatch(
       plaintext,
     );
   });

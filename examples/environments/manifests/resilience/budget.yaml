@@ -4,6 +4,6 @@ metadata:
   name: web
   namespace: shop
 spec:
-  minAvailable: { { args.replicas - 1 } }
+  minAvailable: {{ args.replicas - 1 }}
   selector:
     matchLabels: { app: web }

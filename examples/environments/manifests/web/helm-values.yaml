@@ -1,2 +1,2 @@
-replicas: { { args.replicas } }
+replicas: {{ args.replicas }}
 image: nginx:{{ values.version }}
