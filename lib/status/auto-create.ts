@@ -12,7 +12,7 @@ import { writeEach } from './store.ts';
 const autoCreateLabel = 'kappnav.app.auto-create';
 const partOfLabel = 'app.kubernetes.io/part-of';
 /** Holds the project's name. kAppNav's own label does not say who created an Application. */
-const creatorLabel = 'podless.dev/auto-created-by';
+export const creatorLabel = 'podless.dev/auto-created-by';
 
 /** The Application that one workload's labels and annotations request. */
 interface Request {
@@ -81,7 +81,7 @@ function applicationOf(requests: Request[], project: string): Application {
   };
 }
 
-function desiredApplications(workloads: KubeObject[], project: string): Application[] {
+export function desiredApplications(workloads: KubeObject[], project: string): Application[] {
   const requests = workloads
     .toSorted((a, b) => compareText(a.metadata.name, b.metadata.name) || compareText(a.kind, b.kind))
     .flatMap((workload) => requestOf(workload) ?? []);
@@ -121,12 +121,10 @@ function ignoreTerminatingNamespace(error: unknown): undefined {
 }
 
 /** Creates, updates and deletes this project's auto-created Applications, also in `live`. Returns the failures. */
-export function autoCreate(run: Run, workloads: KubeObject[], live: Map<string, Application>): Promise<string[]> {
+export function autoCreate(run: Run, applications: Application[], live: Map<string, Application>): Promise<string[]> {
   const { client, settings } = run;
   const isOurs = ({ metadata }: Application): boolean => metadata.labels?.[creatorLabel] === settings.name;
-  const wanted = new Map(
-    desiredApplications(workloads, settings.name).map((desired) => [idOf(desired.metadata), desired]),
-  );
+  const wanted = new Map(applications.map((desired) => [idOf(desired.metadata), desired]));
   const ours = [...live].flatMap(([id, application]) => (isOurs(application) ? id : []));
 
   // Each write has the resourceVersion as a precondition, as someone may have adopted the Application since the list.

@@ -21,10 +21,11 @@ import {
 } from './application.ts';
 import { inScope, outOfScope, type StatusConfig } from './config.ts';
 import { readConsent } from './consent.ts';
+import { type Applied, type AppliedMembership, appliedMembership, isManifests } from './manifests.ts';
 import { kindResolver, type Membership, membershipOf } from './membership.ts';
 import { permissionHint } from './permissions.ts';
 import { addPodFailures, asUnreadyWorkload, type UnreadyWorkload } from './pod-failures.ts';
-import type { ApplicationNode, Component } from './roll-up.ts';
+import type { ApplicationNode } from './roll-up.ts';
 import { concurrency, listMatching, selectionIndex } from './select.ts';
 
 interface CollectOptions {
@@ -32,6 +33,8 @@ interface CollectOptions {
   hooks: HealthHook[];
   /** True in the function, whose RBAC rules follow from the settings; false in the CLI. */
   deployed: boolean;
+  /** For the Application of the project's manifests. A string says why it is not known. */
+  applied: Applied | string;
 }
 
 interface Collected {
@@ -44,7 +47,7 @@ interface Collected {
 }
 
 /** An Application's membership rule, and the node that receives what it matches. */
-interface Query extends Membership {
+interface Query extends Membership, Partial<Omit<AppliedMembership, keyof Membership>> {
   node: ApplicationNode;
 }
 
@@ -56,19 +59,23 @@ export async function collectComponents(
   applications: Application[],
   options: CollectOptions,
 ): Promise<Collected> {
-  const { config, hooks, deployed } = options;
+  const { config, hooks, deployed, applied } = options;
   const result: Collected = { nodes: [], annotationTargets: [], failures: new Set() };
-  const components: Component[] = [];
   const unreadyWorkloads: UnreadyWorkload[] = [];
   const checkHealth = healthChecker(hooks, environmentOf(run), run.client.api.deadline);
 
   const queries = applications.flatMap((application) => addNode(application) ?? []);
-  const [byKind] = await Promise.all([groupByKind(queries), dropClosedNamespaces(queries)]);
+  const [byKind] = await Promise.all([
+    groupByKind(queries),
+    dropClosedNamespaces(queries.filter(({ accepts }) => !accepts)),
+  ]);
   linkNested(applications, [...(byKind.get(Application) ?? [])]);
   byKind.delete(Application);
   await pMap(byKind, ([resource, ofKind]) => listKind(resource, [...ofKind]), { concurrency });
   await addPodFailures(run.client, unreadyWorkloads);
-  for (const component of components) Object.assign(component, config.precedence.normalize(component));
+  for (const query of queries) query.addMissing?.([...byKind.keys()]);
+  const healths = new Set(result.nodes.flatMap(({ leaves, own }) => (own ? [own, ...leaves] : leaves)));
+  for (const health of healths) Object.assign(health, config.precedence.normalize(health));
   return result;
 
   function addNode(application: Application): Query | undefined {
@@ -78,7 +85,9 @@ export async function collectComponents(
     const node: ApplicationNode = { name, namespace, leaves: [], children: [], errors: [], notes: [], override };
     result.nodes.push(node);
     try {
-      return { ...membershipOf(application), node };
+      if (!isManifests(run.settings.name, application.metadata)) return { ...membershipOf(application), node };
+      if (typeof applied === 'string') throw new Error(applied);
+      return { ...appliedMembership(applied, node), node };
     } catch (error) {
       node.errors.push(messageOf(error));
       return undefined;
@@ -134,11 +143,7 @@ export async function collectComponents(
       resource,
       selections,
       metadataOnly: isHealthyByExistence(resource) && !hasHook,
-      onMatch: async (object, matched) => {
-        if (optsOut(object)) return;
-        const component = await addComponent(resource, object, hasHook);
-        for (const { node } of matched) node.leaves.push(component);
-      },
+      onMatch: (object, matched) => addComponent(resource, object, matched, hasHook),
       onFailure: (error, affected) => {
         const what = `list ${groupKind(resource)}`;
         if (!(deployed && hasCode(error, 403))) return fail(`could not ${what}`, error, affected);
@@ -148,16 +153,24 @@ export async function collectComponents(
     });
   }
 
-  async function addComponent(resource: Resource, object: AnyObject, hasHook: boolean): Promise<Component> {
+  async function addComponent(
+    resource: Resource,
+    object: AnyObject,
+    matched: Query[],
+    hasHook: boolean,
+  ): Promise<void> {
+    const queries = matched.filter(({ accepts }) => accepts?.(object) ?? true);
+    if (queries.length === 0 || optsOut(object)) return;
     const { name, namespace } = object.metadata;
     const { status, reason } = await checkHealth(withoutOwnGeneration(object));
     const component = { resource, link: objectPath(resource, name, namespace), name, namespace, status, reason };
-    components.push(component);
+    for (const { node } of queries) node.leaves.push(component);
     const unready = !hasHook && asUnreadyWorkload(object, component);
     if (unready) unreadyWorkloads.push(unready);
-    const target = run.settings.status.annotateComponents && annotationTargetOf(object, component);
+    // Being applied is no reason to be annotated.
+    const annotates = run.settings.status.annotateComponents && queries.some(({ accepts }) => !accepts);
+    const target = annotates && annotationTargetOf(object, component);
     if (target) result.annotationTargets.push(target);
-    return component;
   }
 
   function fail(what: string, error: unknown, affected: Query[]): void {

@@ -1,23 +1,14 @@
 import { messageOf } from '../core/errors.ts';
 import { isHealthy, Precedence } from '../health/status.ts';
-import type { HealthHook } from '../hooks/health.ts';
 import { UnknownKindError } from '../kube/errors.ts';
 import type { Outcome, Run } from '../kube/run.ts';
 import { annotateComponents } from './annotate-components.ts';
-import { type Application, idOf, listApplications, listApplicationsFrom } from './application.ts';
-import { autoCreate, listLabelledWorkloads } from './auto-create.ts';
+import { listApplications } from './application.ts';
 import { type Collect, collectComponents, collectWithPrefetch } from './collect.ts';
-import { inScope, outOfScope, readConfig, type StatusConfig } from './config.ts';
+import { outOfScope } from './config.ts';
+import { forReading, loadApplications, readInputs, type StatusOptions } from './load.ts';
 import { type ApplicationHealth, rollUp } from './roll-up.ts';
 import { storeStatuses, withdrawStatuses } from './store.ts';
-
-interface StatusOptions {
-  hooks: HealthHook[];
-  /** `read` and `write` are the CLI's, with the user's permissions. `function` writes, with the function's RBAC rules. */
-  mode: 'read' | 'write' | 'function';
-  /** Limits `read` to one namespace. Writing needs all of them, to know which components have left. */
-  namespace?: string;
-}
 
 interface StatusOutcome extends Outcome {
   /** Worst first. */
@@ -25,46 +16,20 @@ interface StatusOutcome extends Outcome {
   warnings: string[];
 }
 
-/** The share of the remaining time that lists may take, so that one which hangs leaves time to store the rest. */
-const readingShare = 0.6;
-
-const forReading = (run: Run): Run => ({
-  ...run,
-  client: run.client.with({ deadline: run.deadline.within(Math.ceil(run.deadline.remainingMs * readingShare)) }),
-});
-
-/** Lists the Applications in scope, by ID. Unless the run only reads, auto-created ones are brought up to date first. */
-async function loadApplications(
-  run: Run,
-  { mode, namespace }: StatusOptions,
-  loadingConfig: Promise<StatusConfig>,
-): Promise<{ live: Map<string, Application>; others: Application[]; failures: string[] }> {
-  const failures: string[] = [];
-  const noteFailure = (error: unknown): undefined =>
-    void failures.push(`could not list the workloads for auto-create: ${messageOf(error)}`);
-  const [config, applications, workloads] = await Promise.all([
-    loadingConfig,
-    mode === 'read' && namespace ? listApplicationsFrom(run.client, namespace) : listApplications(run.client),
-    mode === 'read' ? undefined : listLabelledWorkloads(forReading(run)).catch(noteFailure),
-  ]);
-  const isInScope = ({ metadata }: Pick<Application, 'metadata'>): boolean => inScope(config, metadata.namespace);
-  const live = new Map(applications.filter(isInScope).map((application) => [idOf(application.metadata), application]));
-  if (workloads) failures.push(...(await autoCreate(run, workloads.filter(isInScope), live)));
-  return { live, others: applications.filter((application) => !isInScope(application)), failures };
-}
-
 /** One status run: list the Applications, collect their components, roll health up, and store what changed. */
 export async function runStatus(run: Run, options: StatusOptions): Promise<StatusOutcome> {
   const { hooks, mode } = options;
   const deployed = mode === 'function';
-  const loadingConfig = readConfig(run, mode === 'read');
-  const loading = loadApplications(run, options, loadingConfig);
+  const reading = readInputs(run, options);
+  const loading = loadApplications(run, options, reading);
   const current = loading.then(({ live }) => [...live.values()]);
 
-  const collect: Collect = async (reader, applications) =>
-    collectComponents(forReading(reader), applications, { config: await loadingConfig, hooks, deployed });
+  const collect: Collect = async (reader, applications) => {
+    const { config, applied, unread = 'no manifests are applied' } = await reading;
+    return collectComponents(forReading(reader), applications, { config, hooks, deployed, applied: applied ?? unread });
+  };
   const collected = await (deployed ? collectWithPrefetch(run, current, collect) : collect(run, await current));
-  const [config, { live, others, failures }] = await Promise.all([loadingConfig, loading]);
+  const [{ config }, { live, others, failures }] = await Promise.all([reading, loading]);
 
   const applications = rollUp(collected.nodes, config.precedence);
 

@@ -72,6 +72,8 @@ export function statusPermissions(settings: Settings, knownGroups: string[] = []
     rule(['apiextensions.k8s.io'], ['customresourcedefinitions'], 'get'),
     rule(['storage.k8s.io'], ['storageclasses'], 'get'),
     readsConfig,
+    // The inventory's shards have generated names.
+    { ...rule([''], ['configmaps'], 'get'), namespace: stateNamespace(settings.name) },
     rule([''], ['events'], 'get', 'create', 'patch'),
     ...secretPermissions(settings),
     ...annotationPermissions(settings, groups),

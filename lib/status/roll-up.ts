@@ -22,6 +22,8 @@ export interface ApplicationNode extends Required<ObjectName> {
   errors: string[];
   /** Added to the reason, without changing the status. */
   notes: string[];
+  /** A status of its own, which competes with those of its components. */
+  own?: Health;
   /** Set by an annotation; it replaces the roll-up. */
   override?: Health;
 }
@@ -64,6 +66,7 @@ function worst(causes: Cause[], precedence: Precedence): Cause {
 function ownCauses(node: ApplicationNode, { unknown }: Precedence): Cause[] {
   if (node.override) return [{ ...node.override, source: node }];
   return [
+    ...(node.own ? [{ ...node.own, source: node }] : []),
     ...node.errors.map((reason) => ({ status: unknown, reason, source: node })),
     ...node.leaves.map((leaf) => ({ status: leaf.status, reason: leaf.reason, source: leaf })),
   ];

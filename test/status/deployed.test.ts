@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { Event, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { applicationCrd } from '../../lib/status/application-crd.ts';
-import { kubectl } from '../support/cli.ts';
+import { kubectl, podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { crd, createNamespace } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
@@ -193,5 +193,63 @@ describe('the status function, with the permissions that it is given', () => {
     proxy.reset();
     await deployed.invoke('status');
     expect(proxy.writes()).toEqual([]);
+  });
+
+  test('shows the revision and the health of what is applied, with no Application to write', async () => {
+    const target = { name: 'manifests', namespace: 'podless-test' };
+    const shown = async () => {
+      await deployed.invoke('status');
+      const { spec, status } = await cluster.client.get(Application, target);
+      const components = status.components.map(({ kind, name, status }) => `${kind} ${name}: ${status}`);
+      return { version: spec.descriptor.version, ...status.conditions[0], components };
+    };
+    const { status: _status, ...api } = web('api', 'applied', {});
+    const objects = [
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'applied' } },
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'key', namespace: 'applied' } },
+      api,
+      service('api', 'applied', {}),
+    ];
+    async function apply(...more) {
+      writeFiles(project, { 'manifests/all.yaml': [...objects, ...more] });
+      await redeploy({ namespaces: [ns], annotateComponents: true });
+      await deployed.invoke('reconcile');
+    }
+    await apply();
+    await report(cluster.client, api, rolledOut(3));
+    // The label alone does not make a component.
+    await create(service('stranger', 'applied', { labels: { 'podless.dev/applied-by': 'test' } }));
+    const healthy = await shown();
+    expect(healthy).toMatchObject({
+      status: 'True',
+      message: `all components are healthy; revision ${healthy.version}`,
+      components: [
+        'Namespace applied: Normal',
+        'Service api: Normal',
+        'CustomResourceDefinition databases.example.com: Normal',
+        'Deployment api: Normal',
+      ],
+    });
+    expect((await cluster.client.get(Service, api.metadata)).metadata.annotations).toBeUndefined();
+    proxy.reset();
+    await deployed.invoke('status');
+    expect(proxy.writes()).toEqual([]);
+
+    proxy.inject(({ url }) => url.includes('/configmaps/inventory'), { code: 403 });
+    expect(await shown()).toMatchObject({
+      status: 'Unknown',
+      message: expect.stringContaining('run "podless install"'),
+    });
+
+    await cluster.client.delete(Service, api.metadata);
+    expect((await shown()).components[0]).toBe('Service api: Pending');
+    await cluster.client.delete(Application, target);
+    const printed = await podless(['status', '--project', project, '--kubeconfig', cluster.kubeconfig]);
+    expect(printed.stdout).toContain(`podless-test/manifests  Pending  3/4 ready: Service applied/api: it is missing`);
+
+    await apply({ ...service('bad', 'applied', {}), spec: { ports: [{ port: -1 }] } }).catch(() => {});
+    const failed = await shown();
+    expect(failed).toMatchObject({ reason: 'Problem', message: expect.stringContaining('bad') });
+    expect(failed.version).not.toBe(healthy.version);
   });
 });

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { readApplied } from '../../apply/applied.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
 import { Deadline } from '../../core/deadline.ts';
 import { InputError, messageOf } from '../../core/errors.ts';
@@ -92,7 +93,7 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
   const hooks = hooksOfType(project.hooks, 'health');
   const mode = flags.write ? 'write' : 'read';
   async function read(run: Run): Promise<Report> {
-    const { applications, failures, warnings } = await runStatus(run, { hooks, mode, namespace });
+    const { applications, failures, warnings } = await runStatus(run, { hooks, mode, namespace, readApplied });
     return { applications: chosen(applications.map(viewOf), name, flags), failures, warnings };
   }
   if (flags.watch) {

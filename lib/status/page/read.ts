@@ -14,6 +14,7 @@ import {
   valueAnnotation,
 } from '../application.ts';
 import { inScope, readConfig } from '../config.ts';
+import { isManifests } from '../manifests.ts';
 import type { ApplicationView, ClusterReport, ComponentView } from '../report.ts';
 import { byRankAndName } from '../roll-up.ts';
 import { rootsOf } from '../view.ts';
@@ -62,7 +63,7 @@ export async function readReport(client: KubeClient, settings: Settings): Promis
     client.get(Lease, { name: 'status', namespace: stateNamespace(settings.name) }),
   ]);
   const applications = stored
-    .filter(({ metadata }) => inScope(config, metadata.namespace))
+    .filter(({ metadata }) => inScope(config, metadata.namespace) || isManifests(settings.name, metadata))
     .map(storedView)
     .sort((a, b) => Number(isHealthy(a.status)) - Number(isHealthy(b.status)) || byRankAndName(a, b));
   const { [lastSuccessAnnotation]: succeeded, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
