@@ -8,6 +8,7 @@ export default defineConfig({
     alias: [
       { find: /^podless$/, replacement: source('lib/index.ts') },
       { find: /^podless\/kinds$/, replacement: source('lib/kinds.ts') },
+      { find: /^podless\/policies$/, replacement: source('lib/policies/index.ts') },
       { find: /^podless\/testing$/, replacement: source('lib/testing/index.ts') },
     ],
   },

@@ -10,7 +10,7 @@ const layers = [
   ['health'],
   ['hooks'],
   ['index.ts', 'kinds.ts', 'admission', 'apply', 'events', 'status'],
-  ['conversion', 'shell'],
+  ['conversion', 'shell', 'policies'],
   ['reconcile', 'simulator'],
   ['audit'],
   ['project'],

@@ -45,7 +45,7 @@ function entryOf(name: FunctionName, hooks: FoundHook[], clusters: Settings[]): 
     ${hooks.map(({ path, exportName }, index) => `import { ${literal(exportName)} as hook${index} } from ${literal(path)};`).join('\n')}
     export const handler = createHandler({
       clusters: ${literal(clusters)},
-      hooks: [${hooks.map(({ hook }, index) => `{ ...hook${index}, ...${literal(hook)} }`).join(',')}],
+      hooks: [${hooks.map(({ hook, member }, index) => `{ ...hook${index}${member === undefined ? '' : `[${literal(member)}]`}, ...${literal(hook)} }`).join(',')}],
       directory: import.meta.dirname,
       contentId: '${contentIdPlaceholder}',
     });`;

@@ -4,7 +4,7 @@ import { resolveSettings } from '../core/settings/load.ts';
 import { sequenceOf } from '../hooks/definition.ts';
 import type { Hook } from '../hooks/index.ts';
 import { crdsOfNamedKinds } from '../hooks/kinds/defined-crds.ts';
-import { checkedHook, inRunOrder } from '../hooks/load/find.ts';
+import { checkedHook, definitionsIn, inRunOrder } from '../hooks/load/find.ts';
 import { withKnownPlurals } from '../hooks/load/plurals.ts';
 import { readObjects } from '../kube/object-files.ts';
 import type { AnyObject } from '../kube/objects.ts';
@@ -39,9 +39,9 @@ function exportsOf(hooks: Hooks): Record<string, unknown> {
 
 /** Names and checks the hooks as the build does. Throws if none is of `types`, or a test could pass by running nothing. */
 export function hooksIn(hooks: Hooks, ...types: Hook['type'][]): Hook[] {
-  const found = Object.entries(exportsOf(hooks))
-    .filter(([, value]) => sequenceOf(value))
-    .map(([name, value]) => checkedHook(value, name, 'test'));
+  const found = definitionsIn(exportsOf(hooks)).map(({ definition, exportName, member }) =>
+    checkedHook(definition, exportName, 'test', member),
+  );
   if (!found.some(({ type }) => types.includes(type))) throw new Error(`expected a hook made by ${types.join(' or ')}`);
   return found.sort(inRunOrder);
 }

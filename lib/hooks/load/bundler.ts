@@ -25,7 +25,11 @@ export async function bundleProject(directory: string, options: BuildOptions): P
     return await build({
       ...nodeBundle,
       absWorkingDir: directory,
-      alias: { podless: ownModule('lib/index'), 'podless/kinds': ownModule('lib/kinds') },
+      alias: {
+        podless: ownModule('lib/index'),
+        'podless/kinds': ownModule('lib/kinds'),
+        'podless/policies': ownModule('lib/policies/index'),
+      },
       nodePaths: [join(packageRoot, 'node_modules')],
       ...options,
     });

@@ -16,6 +16,8 @@ export interface FoundHook {
   hook: Hook;
   path: string;
   exportName: string;
+  /** The hook's key, if the export is a record of hooks. */
+  member?: string;
 }
 
 const schemas: Record<HookType, z.ZodType> = {
@@ -29,9 +31,10 @@ const schemas: Record<HookType, z.ZodType> = {
 };
 
 /** Names a definition, and checks it as the build does. */
-export function checkedHook(definition: unknown, exportName: string, file: string): Hook {
+export function checkedHook(definition: unknown, exportName: string, file: string, member?: string): Hook {
   const unnamed = definition as Hook;
-  const name = unnamed.options?.name ?? (exportName === 'default' ? parse(file).name : exportName);
+  const exported = exportName === 'default' ? parse(file).name : exportName;
+  const name = unnamed.options?.name ?? (member === undefined ? exported : `${exported}.${member}`);
   const hook = { ...unnamed, name, file };
   checked(schemas[hook.type], hook, `${file}: ${name}`);
   return hook;
@@ -62,23 +65,48 @@ function refuseDuplicates(found: FoundHook[]): void {
   }
 }
 
+/** The fields of a plain object. Getters are left alone, as an export need have nothing to do with hooks. */
+function membersOf(value: unknown): [string, unknown][] {
+  if (!value || Object.getPrototypeOf(value) !== Object.prototype) return [];
+  return Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, { value: field }]) => [key, field]);
+}
+
+/** The definitions that a module exports, by themselves or in a record. One in `alone` counts only by itself. */
+export function definitionsIn(
+  exports: Record<string, unknown>,
+  alone = new Set(Object.values(exports)),
+): { definition: unknown; exportName: string; member?: string }[] {
+  return Object.entries(exports).flatMap(([exportName, value]) => {
+    if (sequenceOf(value)) return { definition: value, exportName };
+    return membersOf(value)
+      .filter(([, definition]) => sequenceOf(definition) && !alone.has(definition))
+      .map(([member, definition]) => ({ definition, exportName, member }));
+  });
+}
+
 /** The hooks that the modules export: checked, by binding type, in run order. */
 export function findHooks(modules: EvaluatedModule[]): FoundHook[] {
-  const found = modules.flatMap(({ file, path, exports }) =>
-    Object.entries(exports).flatMap(([exportName, value]) => {
-      if (Array.isArray(value) && value.some(sequenceOf)) {
-        throw new InputError(`${file}: ${exportName} is a list of hooks, which would never run; export each by itself`);
-      }
-      return sequenceOf(value) ? { hook: checkedHook(value, exportName, file), path, exportName } : [];
-    }),
-  );
+  const alone = new Set(modules.flatMap(({ exports }) => Object.values(exports)));
+  const found = modules.flatMap(({ file, path, exports }) => {
+    const [list] = Object.entries(exports).find(([, value]) => Array.isArray(value) && value.some(sequenceOf)) ?? [];
+    if (list)
+      throw new InputError(`${file}: ${list} is a list of hooks, which would have no names; export a record of them`);
+    return definitionsIn(exports, alone).map(({ definition, exportName, member }) => ({
+      hook: checkedHook(definition, exportName, file, member),
+      path,
+      exportName,
+      member,
+    }));
+  });
   refuseDuplicates(found);
   return found.sort((a, b) => inRunOrder(a.hook, b.hook));
 }
 
 /** Warnings for hooks whose `export` was forgotten, which would otherwise silently never run. */
 export function unexportedHooks(modules: EvaluatedModule[]): string[] {
-  const exported = new Set(modules.flatMap(({ exports }) => Object.values(exports).map(sequenceOf)));
+  const exported = new Set(
+    modules.flatMap(({ exports }) => definitionsIn(exports).map(({ definition }) => sequenceOf(definition))),
+  );
   return modules.flatMap(({ file, definitions }) =>
     definitions
       .filter((definition) => !exported.has(sequenceOf(definition)))
