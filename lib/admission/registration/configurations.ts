@@ -14,6 +14,14 @@ import type { Run } from '../../kube/run.ts';
 import { callThroughApiServer } from './canary.ts';
 import { groupHooks } from './groups.ts';
 import {
+  clusterPrefilters,
+  type Prefilter,
+  type Prefilters,
+  withheldAnnotation,
+  withoutRefused,
+  withPrefilters,
+} from './prefilters.ts';
+import {
   type AdmissionRoute,
   admissionRoutes,
   type Configuration,
@@ -28,6 +36,7 @@ export interface DesiredRegistration {
   stack: string;
   endpoint: Endpoint;
   hooks: HookInfo[];
+  prefilters?: Prefilters;
 }
 
 export async function readRegistration(
@@ -41,13 +50,22 @@ export async function readRegistration(
   return { mutate, validate };
 }
 
-/** Without the second annotation, AKS edits the selectors, and we would undo that each minute. */
-const metadataOf = (project: string, stack: string, live?: ObjectMeta): ObjectMeta => ({
-  ...live,
-  name: configurationName(project),
-  labels: { ...live?.labels, [projectLabel]: project },
-  annotations: { ...live?.annotations, [stackAnnotation]: stack, 'admissions.enforcer/disabled': 'true' },
-});
+function metadataOf(project: string, stack: string, withheld: Record<string, string>, live?: ObjectMeta): ObjectMeta {
+  const { [withheldAnnotation]: _, ...others } = live?.annotations ?? {};
+  // Without the last annotation, AKS edits the selectors, and we would undo that each minute.
+  const annotations: Record<string, string> = {
+    ...others,
+    [stackAnnotation]: stack,
+    'admissions.enforcer/disabled': 'true',
+  };
+  if (Object.keys(withheld).length > 0) annotations[withheldAnnotation] = JSON.stringify(withheld);
+  return {
+    ...live,
+    name: configurationName(project),
+    labels: { ...live?.labels, [projectLabel]: project },
+    annotations,
+  };
+}
 
 /** Makes one configuration hold exactly the webhooks that the hooks need. Writes nothing if it does. */
 export async function register(run: Run, route: AdmissionRoute, desired: DesiredRegistration): Promise<void> {
@@ -56,27 +74,42 @@ export async function register(run: Run, route: AdmissionRoute, desired: Desired
   const kind = configurationKinds[route];
   const target = { name: configurationName(settings.name) };
   const groups = groupHooks(await servedRules(client, hooksOfType(hooks, route)), settings);
-  const unpaused = webhooksOf(route, groups, settings, endpoint);
+  const unfiltered = webhooksOf(route, groups, settings, endpoint);
+
+  /** A prefilter that the API server refuses is left out, and the rest is written without it. */
+  async function write(live: Configuration | undefined, pause: Pause, prefilters: Prefilter[]): Promise<void> {
+    const { webhooks: unpaused, withheld } = withPrefilters(unfiltered, prefilters);
+    const webhooks = unpaused.map((webhook) => withPause(webhook, pause));
+    const metadata = metadataOf(settings.name, stack, withheld, live?.metadata);
+    const wanted = { apiVersion: kind.apiVersion, kind: kind.kind, metadata, webhooks };
+    if (jsonEqual(live, wanted)) return;
+    try {
+      // Create by server-side apply, because RBAC's resourceNames can restrict an apply but not a POST. Update by
+      // replacing, because an apply would keep fields that others have added.
+      await (live ? client.replace(wanted) : client.apply(wanted, { force: true }));
+    } catch (error) {
+      const accepted = withoutRefused(error, webhooks, prefilters);
+      if (!accepted) throw error;
+      return write(live, pause, accepted);
+    }
+    log.info(`${live ? 'updated' : 'created'} the ${kind.kind}`, { webhooks: webhooks.length });
+    for (const [name, reason] of Object.entries(withheld))
+      log.warn(`the ${route} webhook ${name} is always called: ${reason}`);
+  }
+
   await retryOnConflict(client.api.deadline, async () => {
     const live = await client.get(kind, target);
     refuseTakeover([live], settings.name, stack);
-    if (unpaused.length === 0) {
+    if (unfiltered.length === 0) {
       if (live && (await client.delete(kind, { ...target, uid: live.metadata.uid })))
         log.info(`deleted the ${kind.kind}`);
       return;
     }
     const isNewUrl = !live?.webhooks?.some(({ clientConfig }) => callsEndpoint(clientConfig.url, endpoint, route));
     if (isNewUrl) await callThroughApiServer(run, route, endpoint);
+    const prefilters = await clusterPrefilters(client, settings.name, groups, desired.prefilters ?? {});
     // Read the pause after the configuration. A later pause edits the configuration too, so our write will conflict.
-    const pause = await readPause(client, settings.name);
-    const webhooks = unpaused.map((webhook) => withPause(webhook, pause));
-    const metadata = metadataOf(settings.name, stack, live?.metadata);
-    const wanted = { apiVersion: kind.apiVersion, kind: kind.kind, metadata, webhooks };
-    if (jsonEqual(live, wanted)) return;
-    // Create by server-side apply, because RBAC's resourceNames can restrict an apply but not a POST. Update by
-    // replacing, because an apply would keep fields that others have added.
-    await (live ? client.replace(wanted) : client.apply(wanted, { force: true }));
-    log.info(`${live ? 'updated' : 'created'} the ${kind.kind}`, { webhooks: unpaused.length });
+    await write(live, await readPause(client, settings.name), prefilters);
   });
 }
 

@@ -40,6 +40,8 @@ export interface Group {
   local: LocalFilters;
   hooks: AdmissionInfo[];
   matchRules: MatchRule[];
+  /** Each hook, with those of its rules that are in this group. */
+  members: HookRules[];
 }
 
 // API Gateway takes 10,240 bytes of request line and headers.
@@ -61,7 +63,8 @@ function singleHookGroups({ hook, matchRules }: HookRules, settings: Settings): 
     const canDeny = modeOf(hook, settings) === 'enforce' && (!ofTemplate || templates === 'deny');
     return {
       hooks: [hook],
-      matchRules: own,
+      matchRules: [...own],
+      members: [{ hook, matchRules: own }],
       server: {
         target,
         failurePolicy: canDeny ? failurePolicy : 'Ignore',
@@ -110,6 +113,7 @@ export function groupHooks(hooks: HookRules[], settings: Settings): Group[] {
     const group = candidates.find((candidate) => canJoin(candidate, single));
     group?.hooks.push(...single.hooks);
     group?.matchRules.push(...single.matchRules);
+    group?.members.push(...single.members);
     if (!group) groups.push(single);
   }
   return groups;

@@ -5,6 +5,7 @@ import { sortedUnique } from '../../core/text.ts';
 import type { RuleAccess } from '../../hooks/access.ts';
 import { crdNameOf } from '../../hooks/conversion-paths.ts';
 import { type HookInfo, hooksOfType } from '../../hooks/index.ts';
+import { type AdmissionInfo, reinvocationPolicyOf } from '../../hooks/match-rules.ts';
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/objects.ts';
 
@@ -25,6 +26,15 @@ export const configurationName = (project: string): string => `podless-${project
 /** A project's name cannot contain a dot, so this cannot collide with another project's configuration. */
 export const canaryName = (project: string): string => `${configurationName(project)}.canary`;
 
+const mayBeReinvokedAndSkipped = (hook: AdmissionInfo): boolean =>
+  reinvocationPolicyOf(hook) === 'IfNeeded' && hook.options.prefilter !== false;
+
+const otherMutators: RuleAccess = {
+  apiGroups: ['admissionregistration.k8s.io'],
+  resources: ['mutatingwebhookconfigurations'],
+  verbs: ['list'],
+};
+
 /** What `reconcile` needs in order to register webhooks and converters, and to report on that. */
 export function registrationPermissions(project: string, hooks: HookInfo[]): RuleAccess[] {
   const crds = { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'] };
@@ -36,6 +46,8 @@ export function registrationPermissions(project: string, hooks: HookInfo[]): Rul
       resourceNames: [configurationName(project), canaryName(project)],
       verbs: ['get', 'create', 'update', 'patch', 'delete'],
     },
+    // A reinvocable mutator keeps its prefilter only while no other mutating webhook sees the same requests.
+    ...(hooksOfType(hooks, 'mutate').some(mayBeReinvokedAndSkipped) ? [otherMutators] : []),
     { apiGroups: [''], resources: ['configmaps'], verbs: ['create'], namespace: stateNamespace(project) },
     { ...crds, verbs: ['get', 'list'] },
     ...(converted.length > 0 ? [{ ...crds, resourceNames: converted, verbs: ['patch'] }] : []),

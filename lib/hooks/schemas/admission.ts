@@ -40,6 +40,8 @@ export const admissionOptions = commonOptions.extend({
   mode: z.enum(['enforce', 'warn', 'off']).optional(),
   /** From 1 to 30. Default: 10. */
   timeoutSeconds: z.int().min(1).max(30).optional(),
+  /** With false, the function is always called, even for requests that the hook is certain to pass. Default: true. */
+  prefilter: z.boolean().optional(),
   /** Lower runs first. Default: 0. Ties are ordered by file, then by position in the file. */
   order: z.number().optional(),
 });
