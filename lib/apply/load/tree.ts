@@ -124,11 +124,11 @@ async function build(
   const { namespace, unrestricted, name } = options;
   const { emptyFiles } = reader.load;
   const [{ path, kustomization }] = entries as [Entry];
-  // An object's place is the build that printed it, so the build answers for an empty file among its inputs.
+  // Objects that were built, templated or decrypted have that as their place, so it counts as empty too.
   const hasEmptyFile = entries.some(({ files }) =>
     [...files.keys()].some((file) => emptyFiles.has(reader.nameOf(file))),
   );
-  if (hasEmptyFile && (namespace || kustomization)) emptyFiles.add(`${name} (rendered)`);
+  if (hasEmptyFile) emptyFiles.add(`${name} (rendered)`);
   async function objectsOf(render: 0 | -1): Promise<Source[]> {
     const files = new Map(entries.flatMap((entry) => [...entry.files]));
     const differs = rendered.length > 0 || [...files.keys()].some((file) => reader.changed.has(file));

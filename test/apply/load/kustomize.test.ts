@@ -49,5 +49,6 @@ test('files without objects are noted, and so is a kustomization that lists one'
     'manifests/base/b.yaml',
     'manifests/base/kustomization.yaml (rendered)',
     'manifests/c.yaml',
+    'manifests/c.yaml (rendered)',
   ]);
 });
