@@ -26,6 +26,10 @@ functions:
     handler: podless/functions/convert
     events:
       - httpApi: POST /convert/{proxy+}
+  wake:
+    handler: podless/functions/wake
+    events:
+      - httpApi: POST /wake/{proxy+}
   page:
     handler: podless/functions/page
     events:

@@ -12,5 +12,6 @@ export function createHandler(bundle: Bundle): ScheduledHandler {
     'events',
     bundle,
     whenServing((run, pause) => runEvents(run, input, pause)),
+    whenServing((run, pause) => runEvents(run, { ...input, woken: true }, pause)),
   );
 }

@@ -16,11 +16,14 @@ export const stackAnnotation = 'podless.dev/stack';
 
 export const webhookFunctions = ['validate', 'mutate', 'convert'] as const;
 export const scheduledFunctions = ['reconcile', 'events', 'status', 'audit'] as const;
-export const functionNames = [...webhookFunctions, ...scheduledFunctions, 'page'] as const;
+export const functionNames = [...webhookFunctions, ...scheduledFunctions, 'page', 'wake'] as const;
 
 export type WebhookFunction = (typeof webhookFunctions)[number];
 export type ScheduledFunction = (typeof scheduledFunctions)[number];
 export type FunctionName = (typeof functionNames)[number];
+
+/** `wake` only starts `events`, and cannot sign in to a cluster. */
+export const hasIdentity = (name: FunctionName): boolean => name !== 'wake';
 
 /** A function's Kubernetes identity where it signs in with a kubeconfig. */
 export const serviceAccountUser = (project: string, name: FunctionName): string =>

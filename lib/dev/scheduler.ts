@@ -22,3 +22,16 @@ export function startSchedules(
   for (const name of names) void repeat(name);
   return () => stopping.abort();
 }
+
+/** Invokes each function as EventBridge would: at its rate, even while its last run goes on. */
+export function startAtRates(
+  minutes: Map<ScheduledFunction, number>,
+  invoke: (name: ScheduledFunction) => Promise<unknown>,
+): () => void {
+  const timers = [...minutes].map(([name, interval]) => {
+    if (name !== 'reconcile') void invoke(name);
+    // A longer timer would overflow, and fire at once.
+    return setInterval(() => invoke(name), Math.min(interval * 60_000, 2 ** 31 - 1));
+  });
+  return () => timers.forEach(clearInterval);
+}

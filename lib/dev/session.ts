@@ -18,7 +18,8 @@ import { callsEndpoint } from '../hooks/webhook-url.ts';
 import { devStack } from '../kube/claim.ts';
 import { breakLease } from '../kube/lease.ts';
 import type { Run } from '../kube/run.ts';
-import { isIdle } from '../project/function-hooks.ts';
+import { defaultEvents, intervalMinutes } from '../operations/check-runs.ts';
+import { isIdle, wakeHint } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
 import { readService } from '../project/service-file.ts';
 import { refuseForeignCluster } from '../reconcile/reconcile.ts';
@@ -27,7 +28,7 @@ import { type DevCluster, leaveCluster, openCluster } from './cluster.ts';
 import { functionOutput } from './function-output.ts';
 import { grantPermissions } from './local/identities.ts';
 import { LocalStack } from './local/stack.ts';
-import { startSchedules } from './scheduler.ts';
+import { startAtRates, startSchedules } from './scheduler.ts';
 
 export interface DevOptions {
   /** An entry of `clusters`, for its overrides. */
@@ -36,6 +37,8 @@ export interface DevOptions {
   kubeconfig?: string;
   context?: string;
   port?: number;
+  /** Runs the functions at the rates of serverless.yml, and listens only if the project does. */
+  asDeployed?: boolean;
   /** For dev's own messages. */
   log: Logger;
   onRecord(record: LogRecord): void;
@@ -80,7 +83,8 @@ export class DevSession {
   /** Builds the project and serves it in place of what ran before. Resolves once the API server calls its webhooks. */
   async serve(project: Project): Promise<BuiltFunction[]> {
     const chosen = settingsFor(project, this.#options.cluster);
-    const settings: Settings = { ...chosen, events: { ...chosen.events, listen: true } };
+    const { asDeployed } = this.#options;
+    const settings: Settings = asDeployed ? chosen : { ...chosen, events: { ...chosen.events, listen: true } };
     const previous = this.#served?.run.settings.name ?? settings.name;
     if (previous !== settings.name) throw new Error("the project's name has changed: start dev again");
     const run = this.cluster.runFor(settings, this.#options.log);
@@ -89,7 +93,10 @@ export class DevSession {
     if (!this.#served) await unregister(run);
 
     const service = readService(project.directory);
-    const functions = service.functions.filter((name) => !isIdle(name, project.hooks));
+    const functions = service.functions.filter(
+      (name) => !isIdle(name, project.hooks) && (asDeployed || name !== 'wake'),
+    );
+    for (const hint of wakeHint(functions, project.hooks, [settings])) run.log.warn(hint);
     const clusters = [{ settings, kubeconfig: this.cluster.kubeconfig, leavesNamespaces: true }];
     const built = await this.#stack.deploy({ project, clusters, functions, env: service.env }, () =>
       this.#stopSchedules(),
@@ -103,10 +110,15 @@ export class DevSession {
       await this.#awaitWebhooks(run, project, reconciled);
     } finally {
       const scheduled = scheduledFunctions.filter((name) => functions.includes(name));
-      this.#stopSchedules = startSchedules(scheduled, async (name) => {
+      const invoke = async (name: ScheduledFunction): Promise<void> => {
         if (name === 'status') await this.#grantNewGroups();
         await this.#invoke(name);
-      });
+      };
+      const rateOf = (name: ScheduledFunction): number =>
+        intervalMinutes(service.events(name)) ?? (intervalMinutes(defaultEvents(name)) as number);
+      this.#stopSchedules = asDeployed
+        ? startAtRates(new Map(scheduled.map((name) => [name, rateOf(name)])), invoke)
+        : startSchedules(scheduled, invoke);
     }
     return built;
   }

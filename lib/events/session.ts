@@ -43,6 +43,10 @@ export class Session {
     return new Session(run, this.contentId, this.calls);
   }
 
+  get isIdle(): boolean {
+    return this.#queues.values().every((queue) => queue.isIdle);
+  }
+
   end(): void {
     this.#ended.abort();
   }

@@ -2,7 +2,7 @@ import type { FunctionName } from '../core/names.ts';
 import type { AdmissionHook } from './admission.ts';
 import type { ConvertHook } from './conversion.ts';
 import type { Described } from './definition.ts';
-import type { EventHook } from './events.ts';
+import type { EventHook, WatchOptions } from './events.ts';
 import type { HealthHook } from './health.ts';
 
 export type Hook = AdmissionHook<'validate'> | AdmissionHook<'mutate'> | ConvertHook | EventHook | HealthHook;
@@ -51,3 +51,7 @@ export function hooksRunBy<Name extends FunctionName>(
   const types = hookTypes.filter((type) => functionsByType[type].some((runner) => runner === name));
   return hooksOfType(hooks, ...(types as TypesRunBy<Name>[]));
 }
+
+/** The watch hooks for which a write starts `events` at once. */
+export const wakingHooks = <H extends HookInfo>(hooks: readonly H[]): Extract<H, { type: 'watch' }>[] =>
+  hooksOfType(hooks, 'watch').filter(({ options }) => (options as WatchOptions).wake);

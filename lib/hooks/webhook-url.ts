@@ -15,7 +15,7 @@ export interface Route {
   segments: string[];
 }
 
-export const webhookUrl = ({ url, secret }: Endpoint, name: WebhookFunction, cluster: string, scope: string): string =>
+export const webhookUrl = ({ url, secret }: Endpoint, name: FunctionName, cluster: string, scope: string): string =>
   `${url}/${name}/${cluster}/${routeToken(secret, name, cluster, scope)}/${scope}`;
 
 /** Takes a URL, or its path. Undefined unless it leads to the function `name`. */

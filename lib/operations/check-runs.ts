@@ -10,11 +10,8 @@ import { type CheckInput, type Finding, ok, problem, warning } from './finding.t
 const minutesPer: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
 const shortestMinutes = 15;
 
-/**
- * How long a function with these Serverless `events` may go without a good run: three intervals, and at least
- * 15 minutes. Undefined unless it has a `rate(…)` that is enabled.
- */
-export function staleAfterMinutes(events: unknown[] = []): number | undefined {
+/** The time between runs of a function with these Serverless `events`. Undefined unless it has an enabled `rate(…)`. */
+export function intervalMinutes(events: unknown[] = []): number | undefined {
   const intervals = events
     .map((event) => (isRecord(event) ? event.schedule : undefined))
     .flatMap((schedule) => (isRecord(schedule) ? schedule.enabled !== false && schedule.rate : schedule))
@@ -22,11 +19,17 @@ export function staleAfterMinutes(events: unknown[] = []): number | undefined {
       const [, count, unit = ''] = /^rate\((\d+) (minute|hour|day)s?\)$/.exec(String(rate)) ?? [];
       return count ? Number(count) * (minutesPer[unit] as number) : [];
     });
-  return intervals.length > 0 ? Math.max(shortestMinutes, 3 * Math.min(...intervals)) : undefined;
+  return intervals.length > 0 ? Math.min(...intervals) : undefined;
+}
+
+/** How long such a function may go without a good run: three intervals, and at least 15 minutes. */
+export function staleAfterMinutes(events?: unknown[]): number | undefined {
+  const interval = intervalMinutes(events);
+  return interval && Math.max(shortestMinutes, 3 * interval);
 }
 
 /** The rates of the default serverless.yml. */
-const defaultEvents = (name: ScheduledFunction): unknown[] => [
+export const defaultEvents = (name: ScheduledFunction): unknown[] => [
   { schedule: name === 'audit' ? 'rate(1 hour)' : 'rate(1 minute)' },
 ];
 

@@ -19,6 +19,12 @@ export interface Project extends ProjectSettings {
   warnings: string[];
 }
 
+/** A watch on one of the project's own kinds wakes `events`, unless it says otherwise. */
+function withDefaultWake(hook: Hook, mapper: RestMapper): Hook {
+  if (hook.type !== 'watch' || !mapper.crd(hook.kind)) return hook;
+  return { ...hook, options: { ...hook.options, wake: hook.options.wake ?? true } };
+}
+
 /** Reads and checks a project's settings, hooks and CRDs. It runs the top-level code of the hook files. */
 export async function loadProject(folder: string): Promise<Project> {
   const settings = loadSettings(folder);
@@ -35,7 +41,10 @@ export async function loadProject(folder: string): Promise<Project> {
   const crds = [...written, ...definedCrds(modules, exportedHooks)];
   refuseDuplicateCrds(crds);
   const mapper = RestMapper.of(crds);
-  const found = exported.map((entry) => ({ ...entry, hook: withKnownPlurals(entry.hook, mapper) }));
+  const found = exported.map((entry) => ({
+    ...entry,
+    hook: withDefaultWake(withKnownPlurals(entry.hook, mapper), mapper),
+  }));
   const project = { ...settings, found, hooks: found.map(({ hook }) => hook), crds, warnings };
   warnings.push(...(await checkProject(project)));
   return project;

@@ -3,7 +3,7 @@
 import { registrationPermissions } from '../admission/registration/index.ts';
 import { applyPermissions } from '../apply/permissions.ts';
 import { auditPermissions } from '../audit/permissions.ts';
-import { type FunctionName, type ScheduledFunction, stateNamespace } from '../core/names.ts';
+import { type FunctionName, hasIdentity, type ScheduledFunction, stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { impliedAccess } from '../events/permissions.ts';
 import { type Access, isRule, type KindAccess, listed, type RuleAccess } from '../hooks/access.ts';
@@ -101,6 +101,7 @@ async function parentRules(hooks: AdmissionInfo[], source: PermissionsSource): P
 
 async function builtInRules(
   name: FunctionName,
+  functions: readonly FunctionName[],
   { project, settings, client }: PermissionsSource,
 ): Promise<RuleAccess[]> {
   switch (name) {
@@ -109,7 +110,7 @@ async function builtInRules(
         ...runRules(name, settings.name),
         storeRule(settings.name),
         digestKeyRule(settings.name),
-        ...registrationPermissions(settings.name, project.hooks),
+        ...registrationPermissions(settings.name, project.hooks, functions.includes('wake')),
         ...(await applyPermissions(project, applicationCrd, settings, client)),
       ];
     case 'events':
@@ -130,6 +131,7 @@ async function builtInRules(
     case 'mutate':
       return parentRules(hooksOfType(project.hooks, name), { project, settings, client });
     case 'convert':
+    case 'wake':
       return [];
   }
 }
@@ -142,9 +144,9 @@ export async function permissionsOf(
   functions: readonly FunctionName[],
   source: PermissionsSource,
 ): Promise<Permissions> {
-  const entries = functions.map(async (name) => {
+  const entries = functions.filter(hasIdentity).map(async (name) => {
     const hooks = hooksOfFunction(name, source.project.hooks);
-    const [declared, own] = await Promise.all([declaredRules(hooks, source), builtInRules(name, source)]);
+    const [declared, own] = await Promise.all([declaredRules(hooks, source), builtInRules(name, functions, source)]);
     // An audit runs validators, but never sends their writes.
     const used = grantsOf(declared).flatMap((grant) => (name === 'audit' ? readPartOf(grant) : grant));
     return [name, used.concat(grantsOf(own))] as const;

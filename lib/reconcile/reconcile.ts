@@ -8,7 +8,7 @@ import { ensureStateNamespace, ForeignStackError, readStateNamespace, refuseTake
 import { readPause } from '../kube/pause.ts';
 import { type Outcome, type Run, underLease } from '../kube/run.ts';
 import { applyInputOf, type FunctionPackage, reconcileObjects } from './objects.ts';
-import { probeRoutes, registerConverters, registerWebhooks } from './registration.ts';
+import { probeRoutes, registerConverters, registerWaking, registerWebhooks } from './registration.ts';
 
 export interface ReconcileInput extends FunctionPackage {
   stack: string;
@@ -48,11 +48,14 @@ export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcom
   async function reconcileInOrder(held: Run): Promise<Outcome> {
     leased = true;
     const asFailures = (error: unknown): string[] => [messageOf(error)];
-    const webhooks = await registerWebhooks(held, registration, probeFailures);
+    const webhooks = await Promise.all([
+      registerWebhooks(held, registration, probeFailures),
+      registerWaking(held, registration, desired.functions.includes('wake')),
+    ]);
     const converters = await registerConverters(held, registration, probeFailures).catch(asFailures);
     const apply = async (): Promise<string[]> => reconcileObjects(held, await applyInput(held));
     const objects = (await isApplyPaused(held)) ? [] : await apply().catch(asFailures);
-    return { failures: [...webhooks, ...converters, ...objects] };
+    return { failures: [...webhooks.flat(), ...converters, ...objects] };
   }
 
   async function reconcileUnderLease(): Promise<Outcome | undefined> {

@@ -8,6 +8,8 @@ import {
   type DesiredRegistration,
   probe,
   register,
+  registerWake,
+  wakeName,
 } from '../admission/registration/index.ts';
 import {
   conversionOf,
@@ -75,6 +77,12 @@ export async function registerWebhooks(
   );
   return (await Promise.all(failures)).flat();
 }
+
+/** Sets or removes the webhooks that call `wake`, and returns the failures. */
+export const registerWaking = (run: Run, registration: DesiredRegistration, isDeployed: boolean): Promise<string[]> =>
+  runStep(run, configurationKinds.validate, wakeName(run.settings.name), () =>
+    registerWake(run, registration, isDeployed),
+  );
 
 /** Sets or removes each CRD's conversion webhook, and returns the failures. */
 export async function registerConverters(

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import pMap from 'p-map';
 import { startCluster } from '../../lib/dev/local/cluster.ts';
 import { ConfigMap } from '../../lib/kube/kinds.ts';
+import { breakLease } from '../../lib/kube/lease.ts';
 import { readBody } from '../../lib/kube/transport.ts';
 import { configMap, createNamespace } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
@@ -126,7 +127,35 @@ async function listening() {
   });
 }
 
+async function waking() {
+  const directory = writeProject({
+    'podless.yaml': { name: 'waker' },
+    'hooks/hook.ts': `import { watch } from 'podless'; import { ConfigMap } from 'podless/kinds';
+      export const delay = watch(ConfigMap, { namespaces: ['woken'], wake: true }, ({ object: { data }, log }) =>
+        log.info('arrived', { delay: Date.now() - Number(data.sentAt) }));`,
+  });
+  await createNamespace(client, 'woken');
+  const app = await deployStack(directory, cluster, ['reconcile', 'events', 'wake']);
+  stacks.push(app);
+  await app.invoke('reconcile');
+  const delays = () => app.lines.filter((line) => line.includes('arrived')).map((line) => JSON.parse(line).delay);
+  const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  for (let sent = 0; sent < 30; sent++) {
+    // The checkpoint is saved each second. Then both functions are made cold.
+    await pause(1500);
+    await Promise.all(['events', 'wake'].map((name) => app.stack.process(name).kill()));
+    await breakLease(client, { name: 'events', namespace: 'podless-waker' });
+    await client.create(configMap(`sent-${sent}`, 'woken', { sentAt: String(Date.now()) }));
+    while (delays().length <= sent) await pause(5);
+  }
+  report('waking from cold, from create to hook, p99', percentile(delays(), 0.99), ' ms', {
+    atMost: 1500,
+    detail: `median ${ms(median(delays()))}`,
+  });
+}
+
 try {
+  await waking();
   await createNamespace(client, namespace);
   const app = await deploy(
     { name: 'bench' },

@@ -83,5 +83,6 @@ test('each bundle holds the hook files that its function runs, and no others', (
     reconcile: ['serviceHealth'],
     status: ['serviceHealth'],
     page: [],
+    wake: [],
   });
 });

@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { loadProject } from '../../lib/project/load.ts';
 import { writeProject } from '../support/project.ts';
 
-const imports = "import { onStartup, schedule, watch } from 'podless'; import { Namespace, Pod } from 'podless/kinds';";
+const imports =
+  "import { onStartup, schedule, watch } from 'podless'; import { Namespace, Pod, Secret } from 'podless/kinds';";
 
 test.each([
   ['schedule("61 * * * *", run)', 'cron: Invalid value for minute: 61'],
@@ -18,6 +19,9 @@ test.each([
   ['watch(Pod, { events: ["Created"] }, run)', 'options.events.0: '],
   ['watch(Pod, { namespaces: [] }, run)', 'options.namespaces: '],
   ['watch(Pod, { owns: ["Secret"] }, run)', 'options.owns.0: expected a kind'],
+  ['watch(Secret, { wake: true }, run)', 'options.wake: would send the values of Secrets'],
+  ['watch(Pod, { concurrency: 0 }, run)', 'options.concurrency: '],
+  ['watch(Pod, { references: [Secret] }, run)', 'options.references.0'],
   ['watch("Pod", run)', 'kind: expected a kind'],
   ['watch(Namespace, { namespaces: ["a"] }, run)', 'options: a Namespace is in no namespace'],
 ])('the build refuses %s', async (hook, message) => {

@@ -46,6 +46,9 @@ const hooks = (name, finalizer) => `
     down: ({ spec }) => ({ spec: { size: spec.teeth } }),
   });
 
+  // A write to a Gear wakes events, which then runs every hook.
+  export const turned = watch(${JSON.stringify(gear(name, 'v1'))}, { namespaces: [namespace] }, () => {});
+
   export const started = onStartup(({ log }) => log.info('started'));
   const watched = { namespaces: [namespace], labels: { watched: 'yes' }, finalizer: ${finalizer} };
   export const mirror = watch(Secret, { ...watched, writes: [ConfigMap] }, async ({ type, object, kube, log }) => {
@@ -82,6 +85,10 @@ export function projectAt(name, revision, settings, finalizer) {
 
 /** Creates, edits, deletes and re-creates watched Secrets, and damages one applied object. */
 export async function changeCluster(client, namespace, random, step) {
+  // The Gear or its converter may not be there yet.
+  await client
+    .patch(gear(namespace, 'v1'), { name: 'big', namespace }, { metadata: { labels: { step: String(step) } } })
+    .catch(() => {});
   for (const name of ['a', 'b', 'c', 'd', 'e']) {
     const chance = random(`meddle ${name}`);
     if (chance < 0.4) await client.delete(Secret, { name, namespace });

@@ -104,6 +104,8 @@ class Trial {
       this.readPage(),
     ]);
     this.proxy.fault = (seen) => this.checkWriteAhead(seen);
+    // A woken run may still be listening.
+    await app.stack.process('events').kill();
     // In place of waiting for the Lease of a killed run to expire.
     for (const each of scheduled) await expireLease(client, { name: each, namespace: `podless-${name}` });
   }
@@ -165,7 +167,7 @@ async function trySeed(cluster, seed, defer) {
   const proxy = await startProxy(cluster);
   defer(proxy.stop);
   const directory = writeProject(files(1));
-  const app = await deployStack(directory, proxy, [...scheduled, 'validate', 'mutate', 'convert', 'page']);
+  const app = await deployStack(directory, proxy, [...scheduled, 'validate', 'mutate', 'convert', 'page', 'wake']);
   defer(() => unregister(testRun(client, { name })).finally(app.stop));
   const trial = new Trial({ app, client, name, proxy, random });
 
@@ -186,6 +188,7 @@ async function trySeed(cluster, seed, defer) {
   await trial.faultyRound();
   await trial.converges(3, revisions[2]);
 
+  expect(app.lines.join()).toContain('"Wakes"');
   expect(trial.applies).toBeGreaterThan(0);
   expect(trial.unrecorded, 'every object is in the inventory before it is written').toEqual([]);
 

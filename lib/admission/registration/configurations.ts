@@ -28,6 +28,7 @@ import {
   canaryName,
   configurationKinds,
   configurationName,
+  wakeName,
 } from './resources.ts';
 import { servedRules } from './served-rules.ts';
 import { webhooksOf, withPause } from './webhooks.ts';
@@ -50,7 +51,12 @@ export async function readRegistration(
   return { mutate, validate };
 }
 
-function metadataOf(project: string, stack: string, withheld: Record<string, string>, live?: ObjectMeta): ObjectMeta {
+export function metadataOf(
+  project: string,
+  stack: string,
+  withheld: Record<string, string>,
+  live?: ObjectMeta,
+): ObjectMeta {
   const { [withheldAnnotation]: _, ...others } = live?.annotations ?? {};
   // Without the last annotation, AKS edits the selectors, and we would undo that each minute.
   const annotations: Record<string, string> = {
@@ -123,10 +129,12 @@ export async function applyPause(client: KubeClient, project: string, pause: Pau
   await Promise.all(
     admissionRoutes.map((route) => client.update(configurationKinds[route], target, paused).catch(ignoring(404))),
   );
+  // A project without `wake` has no permission for this name.
+  await client.update(configurationKinds.validate, { name: wakeName(project) }, paused).catch(ignoring(403, 404));
 }
 
 export async function unregister({ client, settings }: Run): Promise<void> {
-  const names = [configurationName(settings.name), canaryName(settings.name)];
+  const names = [configurationName(settings.name), canaryName(settings.name), wakeName(settings.name)];
   await Promise.all(
     admissionRoutes.flatMap((route) => names.map((name) => client.delete(configurationKinds[route], { name }))),
   );

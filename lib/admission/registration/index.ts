@@ -7,4 +7,6 @@ export {
   configurationKinds,
   configurationName,
   registrationPermissions,
+  wakeName,
 } from './resources.ts';
+export { registerWake } from './wake.ts';

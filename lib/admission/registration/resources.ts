@@ -26,6 +26,8 @@ export const configurationName = (project: string): string => `podless-${project
 /** A project's name cannot contain a dot, so this cannot collide with another project's configuration. */
 export const canaryName = (project: string): string => `${configurationName(project)}.canary`;
 
+export const wakeName = (project: string): string => `${configurationName(project)}.wake`;
+
 const mayBeReinvokedAndSkipped = (hook: AdmissionInfo): boolean =>
   reinvocationPolicyOf(hook) === 'IfNeeded' && hook.options.prefilter !== false;
 
@@ -36,14 +38,14 @@ const otherMutators: RuleAccess = {
 };
 
 /** What `reconcile` needs in order to register webhooks and converters, and to report on that. */
-export function registrationPermissions(project: string, hooks: HookInfo[]): RuleAccess[] {
+export function registrationPermissions(project: string, hooks: HookInfo[], hasWake: boolean): RuleAccess[] {
   const crds = { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'] };
   const converted = sortedUnique(hooksOfType(hooks, 'convert').map(({ from }) => crdNameOf(from)));
   return [
     {
       apiGroups: ['admissionregistration.k8s.io'],
       resources: ['mutatingwebhookconfigurations', 'validatingwebhookconfigurations'],
-      resourceNames: [configurationName(project), canaryName(project)],
+      resourceNames: [configurationName(project), canaryName(project), ...(hasWake ? [wakeName(project)] : [])],
       verbs: ['get', 'create', 'update', 'patch', 'delete'],
     },
     // A reinvocable mutator keeps its prefilter only while no other mutating webhook sees the same requests.

@@ -80,7 +80,7 @@ function recoveryCondition(rules: WebhookRule[], project: string): MatchConditio
 }
 
 /** Leaves out a selector's empty parts, as the API server does when it stores one. */
-function normalizedSelector(
+export function normalizedSelector(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector = {},
   more: LabelRequirement[] = [],
 ): LabelSelector {

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../../core/errors.ts';
-import { type FunctionName, stateNamespace } from '../../core/names.ts';
+import { type FunctionName, hasIdentity, stateNamespace } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { printProblem } from '../../core/terminal.ts';
 import { Secret } from '../../kube/kinds.ts';
@@ -84,7 +84,7 @@ export async function installCredentials(
   }
   const print = await kubeconfigPrinter(run.client.connection);
   const issue = async (name: FunctionName) => [name, print(await longLivedToken(run, name))] as const;
-  const kubeconfigs = new Map(await Promise.all(region || folder ? functions.map(issue) : []));
+  const kubeconfigs = new Map(await Promise.all(region || folder ? functions.filter(hasIdentity).map(issue) : []));
   return [
     ...(folder ? writeKubeconfigs(kubeconfigs, folder) : []),
     ...(region && kubeconfigPrefix ? await storeKubeconfigs(kubeconfigs, kubeconfigPrefix, region) : []),

@@ -28,6 +28,7 @@ export interface AwsCall {
   action: string;
   /** Default: the root, where the action is named by a header. */
   path?: string;
+  headers?: Record<string, string>;
   body?: JsonRecord;
   /** For a service that takes a form, and answers in XML. */
   form?: Record<string, string>;
@@ -66,13 +67,13 @@ export const awsHost = (service: string, region: string): string =>
 const attemptMs = 4000;
 const maxAttempts = 6;
 
-function contentOf({ action, path, body, form }: AwsCall): Pick<aws4.Request, 'headers' | 'body'> {
+function contentOf({ action, path, body, form, headers: extra }: AwsCall): Pick<aws4.Request, 'headers' | 'body'> {
   if (form) {
     const headers = { 'content-type': 'application/x-www-form-urlencoded' };
     return { headers, body: String(new URLSearchParams({ Action: action, ...form })) };
   }
   const headers = path
-    ? { 'content-type': 'application/json' }
+    ? { 'content-type': 'application/json', ...extra }
     : { 'content-type': 'application/x-amz-json-1.1', 'x-amz-target': `AmazonSSM.${action}` };
   return { headers, body: body && JSON.stringify(body) };
 }
@@ -139,7 +140,8 @@ async function answerOf<T>(
   text: string,
 ): Promise<T> {
   const answer = form ? await recordOfXml(text, action) : recordOf(text);
-  if (status < 300 && answer) return answer as T;
+  // An asynchronous invocation is accepted with no body.
+  if (status === 202 || (status < 300 && answer)) return answer as T;
   const named = String(headers['x-amzn-errortype'] ?? answer?.__type ?? answer?.Code ?? `status ${status}`);
   const type = named.replace(/:.*/, '').replace(/.*#/, '');
   const detail = answer?.message ?? answer?.Message;

@@ -10,6 +10,8 @@ export const variables = {
   /** Comma-separated. Tokens derived from any of them are accepted, and those from the first are registered. */
   secrets: 'PODLESS_SECRETS',
   caBundle: 'PODLESS_CA_BUNDLE',
+  /** The Lambda function that `wake` starts. */
+  eventsFunction: 'PODLESS_EVENTS_FUNCTION',
 } as const;
 
 const shortestSecret = 24;
@@ -24,6 +26,8 @@ function required(name: string): string {
 }
 
 export const stackName = (): string => required(variables.stack);
+
+export const eventsFunction = (): string => required(variables.eventsFunction);
 
 export function tokenSecrets(): string[] {
   const secrets = required(variables.secrets).split(',');

@@ -39,7 +39,7 @@ function deadlineOf({ queryStringParameters }: HttpEvent, context: Context): Dea
 
 /** A function that the API server calls: it checks the token, parses the body, and answers with `answer`'s JSON. */
 export function webhook(
-  name: WebhookFunction,
+  name: WebhookFunction | 'wake',
   { clusters }: Bundle,
   answer: (call: WebhookCall) => Promise<unknown>,
 ): HttpHandler {

@@ -7,7 +7,7 @@ import { ownAccount, ownRegion, ref, sub, subVariable } from './cloudformation.t
 import { deployedVariables, servedNames } from './deployed.ts';
 import type { FunctionDefinition } from './protocol.ts';
 import { roleReference } from './roles.ts';
-import { isScheduled, type Stack, type StackFunction } from './stack.ts';
+import { eventsFunctionOf, isScheduled, type Stack, type StackFunction } from './stack.ts';
 import { secretsReference } from './tokens.ts';
 
 const runtime = 'nodejs24.x';
@@ -31,6 +31,7 @@ function environmentOf({ name }: StackFunction, stack: Stack): JsonRecord {
   const { tokenGeneration } = stack.project.deploy;
   const secrets = { [variables.secrets]: secretsReference(tokenGeneration) };
   const claim = { [variables.stack]: sub(`${subVariable('AWS::StackName')}/${ownRegion}/${ownAccount}`) };
+  if (name === 'wake') return { ...secrets, [variables.eventsFunction]: eventsFunctionOf(stack) };
   if (name !== 'reconcile') return isScheduled(name) ? claim : secrets;
   return {
     ...secrets,
@@ -80,6 +81,8 @@ export function definitionOf(one: StackFunction, stack: Stack, artifact: string)
     logRetentionInDays: stack.service.provider.logRetentionInDays ?? logRetentionInDays,
     // Nothing calls an old version, and each would keep its package and its secrets.
     versionFunction: false,
+    // It calls only Lambda's API, which it could not reach from a private subnet.
+    ...(name === 'wake' && { vpc: false }),
     ...definition,
     httpApi: isScheduled(name) ? undefined : { payload: '2.0' },
     handler: 'index.handler',

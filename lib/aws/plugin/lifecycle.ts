@@ -2,7 +2,7 @@
 
 import { readRegistration } from '../../admission/registration/index.ts';
 import { messageOf } from '../../core/errors.ts';
-import { stackAnnotation } from '../../core/names.ts';
+import { hasIdentity, stackAnnotation } from '../../core/names.ts';
 import { routeUrl } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
@@ -38,9 +38,9 @@ async function accessEntryNotices(stack: Stack): Promise<string[]> {
   const { clusters, service } = stack;
   const unmanaged = clusters.filter(({ cluster: { eks } }) => eks && !stackCanManage(eks, service.region));
   if (unmanaged.length === 0) return [];
-  const roles = stack.functions.map(
-    async (one) => [one.name, (await configurationOf(stack, one.definition.name)).Role] as const,
-  );
+  const roles = stack.functions
+    .filter(({ name }) => hasIdentity(name))
+    .map(async (one) => [one.name, (await configurationOf(stack, one.definition.name)).Role] as const);
   const command = `install --roles ${printRoles(new Map(await Promise.all(roles)))}`;
   return [
     'podless: a stack makes access entries only in its own region and account. After a first deploy, or one that adds ' +

@@ -8,6 +8,7 @@ import type { JsonRecord } from '../../core/json.ts';
 import { table } from '../../core/terminal.ts';
 import { counted } from '../../core/text.ts';
 import { workFolder } from '../../hooks/load/modules.ts';
+import { wakeHint } from '../../project/function-hooks.ts';
 import { escalationWarnings } from '../../rbac/permissions.ts';
 import { alarmResources } from './alarms.ts';
 import { definitionOf } from './definitions.ts';
@@ -93,6 +94,15 @@ export async function packageService(service: Service): Promise<Packaged> {
       `podless: ${project.settings.name} ${project.settings.revision}${served && `, for ${served}`}`,
       ...table([...rows, ...leftOut.map(({ key }) => [key, '', '', 'left out: no hooks'])]).map((row) => `  ${row}`),
     ],
-    warnings: [...project.warnings, ...escalationWarnings(project.hooks), ...warnings],
+    warnings: [
+      ...project.warnings,
+      ...escalationWarnings(project.hooks),
+      ...wakeHint(
+        functions.map(({ name }) => name),
+        project.hooks,
+        clusters,
+      ),
+      ...warnings,
+    ],
   };
 }

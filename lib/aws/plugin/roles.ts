@@ -2,12 +2,12 @@
 import type { EncryptedFile } from '../../apply/plan.ts';
 import { InputError } from '../../core/errors.ts';
 import { canonicalJson, isRecord, type JsonRecord } from '../../core/json.ts';
-import { functionGroup } from '../../core/names.ts';
+import { functionGroup, hasIdentity } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { stackCanManage } from '../auth/access-entries.ts';
 import { kubeconfigParameter } from '../auth/function-client.ts';
 import { arn, logicalId, ownAccount, ownRegion, type Resources, ref, sub } from './cloudformation.ts';
-import type { Stack, StackFunction } from './stack.ts';
+import { eventsFunctionOf, type Stack, type StackFunction } from './stack.ts';
 
 const allow = (Action: string[], Resource: unknown[]): JsonRecord[] =>
   Resource.length > 0 ? [{ Effect: 'Allow', Action, Resource }] : [];
@@ -60,11 +60,14 @@ function platformStatements({ definition }: StackFunction, { service: { provider
   ];
 }
 
-function roleOf(one: StackFunction, stack: Stack, decrypting: JsonRecord[]): Resources[string] {
-  const { provider } = stack.service;
-  const shared = isRecord(provider.iam?.role) ? provider.iam.role : {};
-  const statements = [
-    ...platformStatements(one, stack),
+/** What the function needs for its own work, and what the provider grants to all functions that run hooks. */
+function workStatements(one: StackFunction, stack: Stack, shared: JsonRecord, decrypting: JsonRecord[]): unknown[] {
+  if (one.name === 'wake')
+    return allow(
+      ['lambda:InvokeFunction'],
+      [arn('lambda', ownRegion, ownAccount, `function:${eventsFunctionOf(stack)}`)],
+    );
+  return [
     ...clusterStatements(one, stack),
     ...(one.name === 'reconcile' ? decrypting : []),
     ...allow(['cloudformation:DescribeStacks'], one.name === 'reconcile' ? [ref('AWS::StackId')] : []),
@@ -73,9 +76,16 @@ function roleOf(one: StackFunction, stack: Stack, decrypting: JsonRecord[]): Res
       .flatMap(({ actions, resources }) => allow(actions, resources.map(hookResource))),
     ...[shared.statements ?? []].flat(),
   ];
-  const { vpc = provider.vpc } = one.definition;
+}
+
+function roleOf(one: StackFunction, stack: Stack, decrypting: JsonRecord[]): Resources[string] {
+  const { provider } = stack.service;
+  const shared = isRecord(provider.iam?.role) ? provider.iam.role : {};
+  const statements = [...platformStatements(one, stack), ...workStatements(one, stack, shared, decrypting)];
+  const isWake = one.name === 'wake';
+  const { vpc = !isWake && provider.vpc } = one.definition;
   const managed = [
-    ...[shared.managedPolicies ?? []].flat(),
+    ...(isWake ? [] : [shared.managedPolicies ?? []].flat()),
     ...(vpc ? [arn('iam', '', 'aws', 'policy/service-role/AWSLambdaVPCAccessExecutionRole')] : []),
   ];
   const unique = [...new Map(statements.map((statement) => [canonicalJson(statement), statement])).values()];
@@ -105,7 +115,7 @@ function roleArn(one: StackFunction): unknown {
 
 function accessEntries(one: StackFunction, { clusters, service }: Stack): [string, Resources[string]][] {
   return clusters.flatMap(({ name: project, cluster: { eks } }): [string, Resources[string]][] => {
-    if (!eks || !stackCanManage(eks, service.region)) return [];
+    if (!eks || !hasIdentity(one.name) || !stackCanManage(eks, service.region)) return [];
     const Properties = {
       ClusterName: eks.name,
       PrincipalArn: roleArn(one),

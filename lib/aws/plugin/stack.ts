@@ -35,6 +35,10 @@ export interface Stack {
 export const isScheduled = (name: FunctionName): name is ScheduledFunction =>
   scheduledFunctions.includes(name as ScheduledFunction);
 
+/** The Lambda name of `events`, which is deployed whenever `wake` is. */
+export const eventsFunctionOf = ({ functions }: Stack): string =>
+  functions.find(({ name }) => name === 'events')?.definition.name ?? '';
+
 const functionError = (key: string, message: string): InputError =>
   new InputError(`serverless.yml: functions.${key}: ${message}`);
 

@@ -11,6 +11,7 @@ import { untilInterrupted } from '../signals.ts';
 
 interface DevFlags extends ClusterFlags {
   port?: number;
+  asDeployed?: boolean;
 }
 
 // Editors and git write several files, or one file several times.
@@ -104,6 +105,7 @@ export function define(command: Command): void {
     .option('--kubeconfig <file>', 'serve this cluster, whose API server must reach 127.0.0.1; default: start one')
     .option('--context <name>', "default: the kubeconfig's current context")
     .option('--port <number>', 'for the webhooks and the status page; default: a free one', portOf)
+    .option('--as-deployed', "run the functions at their real rates, and with the project's own events.listen")
     .action(dev);
   withExamples(
     command,

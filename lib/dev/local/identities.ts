@@ -1,7 +1,7 @@
 /** Local functions run under the same RBAC as deployed ones, so that a missing permission shows before a deploy. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type FunctionName, stateNamespace } from '../../core/names.ts';
+import { type FunctionName, hasIdentity, stateNamespace } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { localConnection } from '../../kube/connection.ts';
@@ -71,7 +71,7 @@ export async function functionKubeconfigs(
   const client = KubeClient.connect(localConnection({ kubeconfig }));
   await grantPermissions(functions, { project, settings, client }, { prune: true, leavesNamespaces });
   const print = await kubeconfigPrinter(client.connection);
-  const entries = functions.map(async (name) => {
+  const entries = functions.filter(hasIdentity).map(async (name) => {
     const file = join(folder, `${settings.cluster.name}.${name}.kubeconfig`);
     writeFileSync(file, print(await requestToken(client, settings.name, name)), { mode: 0o600 });
     return [name, file];

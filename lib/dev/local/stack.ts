@@ -14,6 +14,7 @@ import { loopbackCertificate } from './certificate.ts';
 import { FunctionProcess } from './function-process.ts';
 import { type Gateway, startGateway } from './gateway.ts';
 import { functionKubeconfigs, type ServedCluster } from './identities.ts';
+import { type InvokeApi, startInvokeApi } from './invoke-api.ts';
 
 export interface StackOptions {
   /** Default: that of `podless dev`. */
@@ -34,7 +35,7 @@ export interface Deployment {
 
 const webhookTimeoutMs = 30_000;
 const scheduledTimeoutMs = 120_000;
-const httpFunctions = new Set<string>(['validate', 'mutate', 'convert', 'page']);
+const httpFunctions = new Set<string>(['validate', 'mutate', 'convert', 'page', 'wake']);
 const drainMs = 1000;
 
 /** A stand-in for a deployed stack: the packaged functions, each in its own process, behind HTTPS. */
@@ -44,6 +45,7 @@ export class LocalStack {
   readonly #gateway: Gateway;
   #processes = new Map<string, FunctionProcess>();
   #folder: string | undefined;
+  #invokeApi: InvokeApi | undefined;
 
   private constructor(options: StackOptions, gateway: Gateway, ca: string) {
     this.#options = options;
@@ -83,6 +85,15 @@ export class LocalStack {
       const identities = await Promise.all(
         clusters.map((cluster) => functionKubeconfigs(project, cluster, functions, folder)),
       );
+      // A woken run logs its own failures.
+      if (functions.includes('wake'))
+        this.#invokeApi ??= await startInvokeApi(
+          (event) =>
+            void this.#processes
+              .get('events')
+              ?.invoke(event)
+              .catch(() => {}),
+        );
       const processes = built.map((packaged): [string, FunctionProcess] => {
         const kubeconfigs = settings.map(({ cluster }, index) => [cluster.name, identities[index]?.[packaged.name]]);
         const own = { [kubeconfigsVariable]: JSON.stringify(Object.fromEntries(kubeconfigs)), ...env?.(packaged.name) };
@@ -105,6 +116,7 @@ export class LocalStack {
 
   async stop(): Promise<void> {
     await this.#gateway.close();
+    this.#invokeApi?.close();
     await this.#swap(new Map(), undefined);
   }
 
@@ -122,6 +134,7 @@ export class LocalStack {
         [variables.secrets]: this.endpoint.secret,
         [variables.caBundle]: this.endpoint.caBundle,
         ...env,
+        ...(name === 'wake' && this.#invokeApi?.env),
       },
     });
   }

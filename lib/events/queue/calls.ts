@@ -1,4 +1,4 @@
-import type { Deadline } from '../../core/deadline.ts';
+import { clockMs, type Deadline } from '../../core/deadline.ts';
 import type { Logger } from '../../core/log.ts';
 import { interruptible, TimeoutError } from '../../core/time-limit.ts';
 import { NotStarted, type RunPolicy } from '../../hooks/events.ts';
@@ -31,6 +31,8 @@ export class Calls {
   readonly #counts = new Map<string, { runs: number; failures: number; ms: number }>();
   readonly #running = new Set<Call>();
   #unstarted: Call[] = [];
+  #preparing = 0;
+  #busyAt = clockMs();
 
   /** No call starts after `stop`. */
   constructor(deadline: Deadline, stop: Deadline) {
@@ -44,6 +46,20 @@ export class Calls {
   get longestMs(): number | undefined {
     const [oldest] = this.#running;
     return oldest && Date.now() - oldest.startedAt;
+  }
+
+  /** How long no call has been running or in preparation. */
+  get quietMs(): number {
+    return this.#running.size + this.#preparing > 0 ? 0 : clockMs() - this.#busyAt;
+  }
+
+  /** Marks work that may lead to calls, such as a list. */
+  preparing<T>(work: Promise<T>): Promise<T> {
+    this.#preparing++;
+    return work.finally(() => {
+      this.#preparing--;
+      this.#busyAt = clockMs();
+    });
   }
 
   call(hook: string, work: () => unknown): Promise<void> {
@@ -106,6 +122,7 @@ export class Calls {
   /** Returns false for a call that was already abandoned. */
   #end(call: Call, failures: number): boolean {
     if (!this.#running.delete(call)) return false;
+    this.#busyAt = clockMs();
     const counts = this.#counts.get(call.hook) ?? { runs: 0, failures: 0, ms: 0 };
     this.#counts.set(call.hook, counts);
     counts.runs++;

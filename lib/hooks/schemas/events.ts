@@ -115,6 +115,8 @@ export const watchOptions = commonOptions
     delivery: z.enum(['latest', 'each']).optional(),
     /** Skips a change that leaves `metadata.generation` as it was, such as one of the status or the labels. */
     generationChanged: z.boolean().optional(),
+    /** A write to the kind starts the `events` function at once. Default: true for the project's own kinds. */
+    wake: z.boolean().optional(),
     /** How many objects the hook handles at a time. Default: 16. */
     concurrency: z.int().min(1).max(256).optional(),
     /** Runs the hook, as Modified, for any object that it has not seen for this long: seconds, or text such as `1h`. */
@@ -130,6 +132,13 @@ export const watchOptions = commonOptions
 export const watchSchema = z
   .looseObject({ kind: anyKind, looseKind: z.boolean().optional(), options: watchOptions, run: code })
   .superRefine(({ kind, looseKind, options }, context) => {
+    if (options.wake && /^secrets?$/i.test(kind.kind) && !kind.apiVersion.includes('/')) {
+      context.addIssue({
+        code: 'custom',
+        path: ['options', 'wake'],
+        message: 'would send the values of Secrets to a function that has no use for them',
+      });
+    }
     if (looseKind) return;
     for (const { path, message } of kindSchema.safeParse(kind).error?.issues ?? []) {
       context.addIssue({ code: 'custom', path: ['kind', ...path], message });

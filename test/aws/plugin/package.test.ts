@@ -51,6 +51,51 @@ const fleet = {
   },
 };
 
+describe('a watch that wakes', () => {
+  const hooks = {
+    'podless.yaml': fleet,
+    'hooks/a.ts': `import { watch } from 'podless'; import { Namespace } from 'podless/kinds';
+      export const greet = watch(Namespace, { wake: true }, () => {});`,
+  };
+
+  it('gets a function that may start events, and nothing else', async () => {
+    const { Resources } = await packaged(
+      writeProject({
+        ...hooks,
+        ...serviceFile(({ provider }) => {
+          provider.region = 'us-east-1';
+          provider.vpc = { securityGroupIds: ['sg-0123456789abcdef0'], subnetIds: ['subnet-0123456789abcdef0'] };
+          provider.iam = { role: { statements: [{ Effect: 'Allow', Action: ['s3:GetObject'], Resource: ['*'] }] } };
+        }),
+      }),
+    );
+    const role = Resources.PodlessWakeRole.Properties;
+    expect(
+      role.Policies[0].PolicyDocument.Statement.map(({ Action, Resource }) => [Action.at(-1), Resource[0]['Fn::Sub']]),
+    ).toEqual([
+      ['logs:PutLogEvents', expect.stringContaining('shop-dev-wake')],
+      ['lambda:InvokeFunction', expect.stringMatching(/:function:shop-dev-events$/)],
+    ]);
+    const { Environment, VpcConfig } = Resources.WakeLambdaFunction.Properties;
+    expect([role.ManagedPolicyArns, VpcConfig, Environment.Variables.PODLESS_EVENTS_FUNCTION]).toEqual([
+      undefined,
+      undefined,
+      'shop-dev-events',
+    ]);
+    expect(Object.keys(Resources).filter((id) => id.startsWith('PodlessWakeAccess'))).toEqual([]);
+  });
+
+  it('gets a hint from a serverless.yml without that function', async () => {
+    const withoutWake = serviceFile((service) => {
+      service.provider.region = 'us-east-1';
+      delete service.functions.wake;
+    });
+    expect((await packaged(writeProject({ ...hooks, ...withoutWake }))).output).toContain(
+      'greet sees a write only at the next scheduled run',
+    );
+  });
+});
+
 describe('a fleet', () => {
   let directory;
   let result;
