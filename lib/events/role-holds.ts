@@ -6,6 +6,7 @@
 import { digest } from '../core/digest.ts';
 import { functionGroup } from '../core/names.ts';
 import type { RuleAccess } from '../hooks/access.ts';
+import { PublicError } from '../hooks/failure.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Role, RoleBinding } from '../kube/kinds.ts';
 import { type AnyKind, groupKind } from '../kube/objects.ts';
@@ -36,6 +37,11 @@ export async function setRoleHold(
     const live = await client.get(kind, target);
     const { finalizers: current = [], resourceVersion } = live?.metadata ?? {};
     if (!live || current.includes(hold) === held) return;
+    if (held && live.metadata.deletionTimestamp) {
+      throw new PublicError(
+        `the function's ${kind.kind} in ${namespace} is being deleted, so a finalizer added there could not be removed`,
+      );
+    }
     const finalizers = held ? [...current, hold] : current.filter((name) => name !== hold);
     await client.patch(kind, target, { metadata: { finalizers, resourceVersion } }).catch(ignoring(404));
   };

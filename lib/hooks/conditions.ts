@@ -13,7 +13,7 @@ export interface StandardCondition extends Condition {
 const maxMessageLength = 32_768;
 
 const conditionsOf = (object: AnyObject | undefined): Condition[] =>
-  Array.isArray(object?.status?.conditions) ? object.status.conditions : [];
+  areConditions(object?.status?.conditions) ? object.status.conditions : [];
 
 /** Puts each of `changes` in the place of the condition of its type, or else at the end. */
 const merged = (conditions: Condition[], changes: Condition[]): Condition[] => [
@@ -47,24 +47,33 @@ export function setCondition(
   return conditions as StandardCondition[];
 }
 
-/** By an object's `metadata`, which hooks pass to `patchStatus`: its conditions as the hook last read or wrote them. */
-const seen = new WeakMap<object, Condition[]>();
+/** An object's conditions as the hook last read or wrote them. It is found by its `metadata`, or by any of them. */
+const seen = new WeakMap<object, { conditions: Condition[] }>();
+
+/** Some CRDs have `conditions` of another shape. */
+export const areConditions = (value: unknown): value is Condition[] =>
+  Array.isArray(value) && value.every((item) => typeof item?.type === 'string');
 
 /** Call it with each object before a hook gets it. */
-export function noteConditions(object: AnyObject | undefined): void {
+export function noteConditions(object: AnyObject): void {
   const conditions = conditionsOf(object);
-  if (object && conditions.length > 0) seen.set(object.metadata, cloneJson(conditions));
+  if (conditions.length === 0) return;
+  const record = { conditions: cloneJson(conditions) };
+  for (const key of [object.metadata, ...conditions]) seen.set(key, record);
 }
 
 /**
- * The live conditions, with those of `given` that the hook has changed. One that it only passes back may be out of date,
- * so the live one stays.
+ * Calls `write` with a function that gives the conditions to store: the live ones, with those of `given` that the hook has
+ * changed. One that it only passes back may be out of date, so the live one stays.
  */
-export function conditionsToWrite(live: AnyObject, given: Condition[], target: object): Condition[] {
-  const isChanged = (condition: Condition): boolean => !seen.get(target)?.some((old) => jsonEqual(old, condition));
-  return merged(conditionsOf(live), given.filter(isChanged));
-}
-
-export function noteWrittenConditions(given: Condition[], target: object): void {
-  if (seen.has(target)) seen.set(target, merged(seen.get(target) ?? [], cloneJson(given)));
+export async function writeConditions<T>(
+  given: Condition[],
+  target: object,
+  write: (mergedInto: (live: AnyObject) => Condition[]) => Promise<T>,
+): Promise<T> {
+  const record = [target, ...given].map((key) => seen.get(key)).find(Boolean);
+  const changed = given.filter((condition) => !record?.conditions.some((old) => jsonEqual(old, condition)));
+  const result = await write((live) => merged(conditionsOf(live), changed));
+  if (record) record.conditions = merged(record.conditions, cloneJson(changed));
+  return result;
 }

@@ -6,7 +6,7 @@ import { KubeError } from '../kube/errors.ts';
 import { type AnyKind, type AnyObject, describeObject, type KubeObject, type OwnerReference } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 
-import { conditionsToWrite, noteWrittenConditions } from './conditions.ts';
+import { areConditions, writeConditions } from './conditions.ts';
 import { refuseAdoption, refuseOwnerElsewhere } from './ownership.ts';
 
 /** What answers the calls of `Kube`: a cluster, or a set of files. */
@@ -109,13 +109,10 @@ export async function patchStatus(
   status: unknown,
 ): Promise<KubeObject> {
   const target = { name: given.name, namespace: given.namespace, uid: given.uid, subresource: 'status' };
-  if (!isRecord(status) || !Array.isArray(status.conditions)) return patch(backend, kind, target, { status });
-  const { conditions } = status;
-  const written = await patchLive(backend, kind, target, (live) => ({
-    status: { ...status, conditions: conditionsToWrite(live, conditions, given) },
-  }));
-  noteWrittenConditions(conditions, given);
-  return written;
+  if (!isRecord(status) || !areConditions(status.conditions)) return patch(backend, kind, target, { status });
+  return writeConditions(status.conditions, given, (mergedInto) =>
+    patchLive(backend, kind, target, (live) => ({ status: { ...status, conditions: mergedInto(live) } })),
+  );
 }
 
 export function update(

@@ -8,6 +8,8 @@ import { type CheckpointDocument, format } from './codec.ts';
 /** A segment with this many changes is sealed, and the next changes go into a new one. */
 const segmentSize = 128;
 const readsAtOnce = 16;
+/** Release 0.1 would read the first segment alone, and take an old state for the latest. So it must refuse them. */
+const segmentFormat = { ...format, version: 2 };
 
 const sizeOf = ({ entries, removed }: Pick<CheckpointDocument, 'entries' | 'removed'>): number =>
   entries.length + removed.length;
@@ -90,7 +92,7 @@ export class Journal {
   }
 
   #storeOf(index: number): StateStore<CheckpointDocument> {
-    return new StateStore(this.#run.client, this.#run.settings.name, this.#nameOf(index), format);
+    return new StateStore(this.#run.client, this.#run.settings.name, this.#nameOf(index), segmentFormat);
   }
 
   #nameOf(index: number): string {

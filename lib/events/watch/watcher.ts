@@ -100,17 +100,19 @@ export class Watcher {
 
   /** Makes the hook due for the objects that a reference's `map` named. That is saved before the reference is handled. */
   async #requeue(targets: unknown): Promise<void> {
-    if (!Array.isArray(targets) || targets.some((target) => typeof target?.name !== 'string')) {
-      throw new PublicError('a reference must be mapped to a list of { name, namespace }');
-    }
     const queue = this.#queue;
     if (!queue && this.#problem) throw new Error(this.#problem);
+    if (!queue) return;
+    const { namespaced } = queue.state.resource;
+    if (!Array.isArray(targets) || targets.some((target) => !target?.name || (namespaced && !target.namespace))) {
+      throw new PublicError(`a reference must be mapped to a list of { name${namespaced ? ', namespace' : ''} }`);
+    }
     const keys = targets.map(({ name, namespace }) =>
-      keyOf({ metadata: { name, namespace: queue?.state.resource.namespaced ? namespace : undefined } }),
+      keyOf({ metadata: { name, namespace: namespaced ? namespace : undefined } }),
     );
-    for (const key of keys) queue?.state.requeue(key);
+    for (const key of keys) queue.state.requeue(key);
     await this.#checkpoint.saveAhead();
-    if (this.#sources) for (const key of keys) queue?.addKey(key);
+    if (this.#sources) for (const key of keys) queue.addKey(key);
   }
 
   async #list(): Promise<void> {

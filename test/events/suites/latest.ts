@@ -134,6 +134,12 @@ export function references(cluster) {
     expect(await op.storedText()).not.toContain('references');
   });
 
+  test('fails if it is mapped to a name without its namespace', async () => {
+    const { op } = await referring();
+    const hook = watch(ConfigMap, { ...op.here, references: [referenced(Secret, () => [{ name: 'a' }])] }, () => {});
+    expect((await op.run({ hook })).failures).toEqual([expect.stringContaining('a list of { name, namespace }')]);
+  });
+
   test('is mapped again after a failure', async () => {
     const { op, seen, hooks, state, putSecret } = await referring();
     const pass = stopClock();

@@ -41,6 +41,17 @@ export function writes(cluster) {
     expect(summary(await get())).toEqual(['Theirs=True', 'New=True', 'Ready=False', 'Own=True']);
   });
 
+  test('keeps them for a target that is only a name, and replaces a list of another shape whole', async () => {
+    const { kind, kube, read, patch, get, target } = await writing();
+    await patch({ status: { conditions: [condition('Theirs', 'False')] } }, 'status');
+    const { status } = await read();
+    await patch({ status: { conditions: [condition('Theirs', 'True')] } }, 'status');
+    await kube.patchStatus(kind, target, { conditions: [...status.conditions, condition('Own', 'True')] });
+    expect(summary(await get())).toEqual(['Theirs=True', 'Own=True']);
+    const conditions = [{ name: 'a' }, { name: 'b' }];
+    expect((await kube.patchStatus(kind, target, { conditions })).status).toEqual({ conditions });
+  });
+
   test('keeps every condition when several controllers write at once', async () => {
     const { kind, kube, read, get } = await writing();
     const seen = await read();
