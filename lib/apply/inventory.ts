@@ -62,6 +62,9 @@ const lastRunSchema = z.object({
   transient: z.array(z.string()),
 });
 
+/** The inventory's size and the empty manifest files, as they were when a run last found nothing suspect to prune. */
+const baselineSchema = z.object({ size: z.number(), emptyFiles: z.array(z.string()) });
+
 const inventorySchema = z.object({
   /** Absent in format 1, whose digests are plain. */
   keyed: z.optional(z.literal(true)),
@@ -69,6 +72,7 @@ const inventorySchema = z.object({
   rollouts: z.record(z.string(), rolloutSchema),
   waits: z.record(z.string(), waitSchema),
   lastRun: z.optional(lastRunSchema),
+  baseline: z.optional(baselineSchema),
 });
 
 export type Yielded = z.infer<typeof yieldedSchema>;
@@ -101,7 +105,9 @@ export class Inventory {
   /** Every digest goes through this before it is stored, or compared with a stored one. */
   readonly keyed: KeyDigest;
   lastRun: Stored['lastRun'];
-  #sources: ReadonlyMap<string, Source> = new Map();
+  baseline: z.infer<typeof baselineSchema>;
+  /** Where each manifest stands now, by id. */
+  sources: ReadonlyMap<string, Source> = new Map();
   readonly #entries: Map<string, Entry>;
   readonly #store: StateStore<Stored> | undefined;
   #entriesChanged = false;
@@ -113,6 +119,7 @@ export class Inventory {
     this.rollouts = new Map(Object.entries(stored?.rollouts ?? {}));
     this.waits = new Map(Object.entries(stored?.waits ?? {}));
     this.lastRun = stored?.lastRun;
+    this.baseline = stored?.baseline ?? { size: this.#entries.size, emptyFiles: [] };
     this.#savedProgress = this.#progress();
     this.#store = store;
     this.keyed = keyed;
@@ -134,12 +141,12 @@ export class Inventory {
   record({ apiVersion, kind, metadata }: KubeObject, details?: Pick<Entry, 'applied' | 'live' | 'yielded'>): void {
     const { name, namespace, uid } = metadata;
     const entry = { apiVersion, kind, metadata: { name, namespace, uid }, ...details };
-    this.#set({ ...entry, source: this.#sources.get(idOf(entry)) });
+    this.#set({ ...entry, source: this.sources.get(idOf(entry)) });
   }
 
-  /** Notes where the manifest of each entry stands now, by id. An entry that left the manifests keeps its last source. */
+  /** An entry that left the manifests keeps its last source. */
   setSources(sources: ReadonlyMap<string, Source>): void {
-    this.#sources = sources;
+    this.sources = sources;
     for (const [id, entry] of this.#entries) this.#set({ ...entry, source: sources.get(id) ?? entry.source });
   }
 
@@ -180,6 +187,7 @@ export class Inventory {
       rollouts: Object.fromEntries(this.rollouts),
       waits: Object.fromEntries(this.waits),
       lastRun: this.lastRun,
+      baseline: this.baseline,
     });
   }
 }

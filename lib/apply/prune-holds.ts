@@ -49,8 +49,7 @@ function couldAffect({ object, unit, exists }: Unfinished, stale: Entry, isUnitG
 /** Gives, for a stale entry, the result to report if an object that was not applied holds it back. */
 export function heldByUnfinished(
   changes: Change[],
-  { entries }: Inventory,
-  sources: Map<string, Source>,
+  { entries, sources }: Inventory,
 ): (stale: Entry) => Result | undefined {
   const units = new Set(sources.values().map(unitOf));
   const all = changes.map(objectOf).map((object) => {
@@ -63,17 +62,22 @@ export function heldByUnfinished(
   };
 }
 
-/** A file with no objects is more often a render that failed than a wish to delete what it held. */
-export function emptiedFile({ source }: Entry, { emptyFiles = [] }: Plan): string | undefined {
+/**
+ * The file that held an entry's object and now holds none, which is more often a failed render than a wish to delete.
+ * `emptyFiles` also names the output of a kustomization that lists such a file.
+ */
+export function emptiedFile({ source }: Entry, { baseline }: Inventory, { emptyFiles = [] }: Plan): string | undefined {
+  const emptied = emptyFiles.filter((file) => !baseline.emptyFiles.includes(file) && !file.endsWith(' (rendered)'));
   // An entry from an earlier release does not name its file.
-  return source ? emptyFiles.find((file) => file === source.file) : emptyFiles[0];
+  if (source && !emptyFiles.includes(source.file)) return undefined;
+  return emptied.find((file) => file === source?.file) ?? emptied[0];
 }
 
 const minMassPrune = 10;
 
-/** With no manifests at all, even one object is too many. */
-export const isMassPrune = (count: number, { entries }: Inventory, { items }: Plan): boolean =>
-  objectsOf(items).length === 0 ? count > 0 : count >= minMassPrune && count > entries.size / 2;
+/** The objects that came with the same release do not dilute the count. With no manifests, even one is too many. */
+export const isMassPrune = (count: number, { baseline }: Inventory, { items }: Plan): boolean =>
+  objectsOf(items).length === 0 ? count > 0 : count >= minMassPrune && count > baseline.size / 2;
 
 /** Names one set of objects, so that a confirmation which is left in podless.yaml confirms no later prune. */
 export const confirmationOf = (entries: Entry[]): string => `prune-${digest(entries.map(idOf).sort().join(), 8)}`;

@@ -12,7 +12,7 @@ import { fieldsOf, ownEntry, subsetAt } from './managed-fields.ts';
 import { appliedBy, hasFlag, suspension } from './metadata.ts';
 import { inTiers } from './order.ts';
 import { definedKind, idOf, isCrd, isNamespace, type Plan } from './plan.ts';
-import { confirmationOf, emptiedFile, heldByUnfinished, isMassPrune, sourcesOf } from './prune-holds.ts';
+import { confirmationOf, emptiedFile, heldByUnfinished, isMassPrune } from './prune-holds.ts';
 import { servedKinds } from './references.ts';
 import { type ApplyRun, converterOutage } from './run.ts';
 
@@ -28,8 +28,7 @@ type Verdict = { result: Result; isOurs: boolean } | { live: AnyObject } | undef
  */
 export async function prune(run: ApplyRun, inventory: Inventory, changes: ChangeSet, plan: Plan): Promise<void> {
   const stale = staleEntries(run, inventory);
-  if (stale.length === 0) return;
-  const heldBack = heldByUnfinished(changes.unfinished(), inventory, sourcesOf(plan));
+  const heldBack = heldByUnfinished(changes.unfinished(), inventory);
   const inspect = inspector(run, inventory);
   /** Those of the entries that would be deleted, or that cannot be read. */
   const deletable = async (entries: Entry[]): Promise<Entry[]> => {
@@ -42,9 +41,10 @@ export async function prune(run: ApplyRun, inventory: Inventory, changes: Change
     return entries.filter((_, index) => !staying[index]);
   };
 
-  const emptied = new Set(await deletable(stale.filter((entry) => emptiedFile(entry, plan))));
+  const suspects = stale.filter((entry) => emptiedFile(entry, inventory, plan));
+  const emptied = new Set(await deletable(suspects));
   const due = stale.filter((entry) => {
-    const message = `not pruned, as ${emptiedFile(entry, plan)} is empty; restore that file, or delete it if its objects are to go`;
+    const message = `not pruned, as ${emptiedFile(entry, inventory, plan)} is empty; restore that file, or delete it if its objects are to go`;
     const held = emptied.has(entry) ? { action: 'failed' as const, message } : heldBack(entry);
     if (held) changes.add(entry, held);
     return !held;
@@ -53,22 +53,24 @@ export async function prune(run: ApplyRun, inventory: Inventory, changes: Change
   // The objects that are held back count too, or a failure would let most of them go unconfirmed in two steps.
   const doomed = !run.confirmsPrune && isMassPrune(stale.length, inventory, plan) ? await deletable(stale) : [];
   const confirmation = confirmationOf(doomed);
-  if (
-    due.length > 0 &&
-    isMassPrune(doomed.length, inventory, plan) &&
-    run.settings.apply.confirmPrune !== confirmation
-  ) {
+  const isUnconfirmed = isMassPrune(doomed.length, inventory, plan) && run.settings.apply.confirmPrune !== confirmation;
+  if (isUnconfirmed && due.length > 0) {
     const dueIds = new Set(due.map(idOf));
     for (const entry of doomed) {
       if (dueIds.has(idOf(entry)))
         changes.add(entry, { action: 'waiting', message: 'not pruned until that is confirmed' });
     }
     throw new Error(
-      `${doomed.length} of the ${inventory.entries.size} applied objects left the manifests, so none was pruned; if that is meant, ` +
+      `${doomed.length} of the ${Math.max(inventory.baseline.size, doomed.length)} applied objects left the manifests, so none was pruned; if that is meant, ` +
         `run "podless apply --confirm-prune", or deploy with apply.confirmPrune: ${confirmation}`,
     );
   }
   await pruneEntries(run, inventory, changes, due);
+  // A suspect that this run's filters spared must still be one for the next run.
+  if (!isUnconfirmed && suspects.length === 0) {
+    const size = inventory.entries.size - staleEntries(run, inventory).length;
+    inventory.baseline = { size, emptyFiles: plan.emptyFiles ?? [] };
+  }
 }
 
 /** Goes through the tiers in reverse. An object that cannot be deleted stays in the inventory, for the next run. */

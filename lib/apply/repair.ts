@@ -70,7 +70,7 @@ async function repair(base: Run, input: ApplyInput, errors: string[]): Promise<C
 
   // A file that is empty by mistake, or manifests that are all gone, must not take a webhook away.
   const removed = staleEntries(run, inventory).filter(
-    (entry) => ids.has(idOf(entry)) && !emptiedFile(entry, input.plan),
+    (entry) => ids.has(idOf(entry)) && !emptiedFile(entry, inventory, input.plan),
   );
   const mayPrune = run.settings.apply.prune && (manifests.length > 0 || run.confirmsPrune);
   if (mayPrune) await pruneEntries(run, inventory, changes, removed);

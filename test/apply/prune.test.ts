@@ -324,8 +324,7 @@ describe('a prune that may be a slip', () => {
     const { ns, apply } = await newProject(both);
     const [stays, goes, release] = ['stays', 'goes', 'release'].map((name) => configMap(name, ns));
     await apply({ 'a.yaml': [stays, goes], 'chart.yaml': release, 'later.yaml': '' });
-    const plan = { emptyFiles: ['manifests/chart.yaml', 'manifests/later.yaml'] };
-    expect(await apply({ 'a.yaml': stays, 'chart.yaml': '', 'later.yaml': '' }, { plan })).toMatchObject({
+    expect(await apply({ 'a.yaml': stays, 'chart.yaml': '', 'later.yaml': '' })).toMatchObject({
       lines: ['deleted ConfigMap goes', 'failed ConfigMap release'],
       failures: [expect.stringContaining('manifests/chart.yaml is empty')],
     });
@@ -344,6 +343,38 @@ describe('a prune that may be a slip', () => {
     expect((await apply(maps.slice(0, 1), { confirmPrune })).failures).toHaveLength(1);
     expect((await apply(undefined, { input: { confirmPrune: true } })).failures).toEqual([]);
     expect(await cluster.client.list(ConfigMap, { namespace: ns })).toHaveLength(1);
+  });
+
+  it('still fails for an emptied file after a run whose filter left it out', async () => {
+    const { ns, apply } = await newProject(both);
+    const files = {
+      'deployment.yaml': { deployments: [{ path: 'a' }, { path: 'b' }] },
+      'a/a.yaml': configMap('a', ns),
+    };
+    await apply({ ...files, 'b/b.yaml': configMap('b', ns) });
+    await apply({ ...files, 'b/b.yaml': '' }, { includeTags: ['a'] });
+    expect((await apply()).lines).toEqual(['failed ConfigMap b']);
+  });
+
+  it('in a kustomization, is held only by a file that has just become empty', async () => {
+    const { ns, apply } = await newProject(both);
+    const [stays, goes, release] = ['stays', 'goes', 'release'].map((name) => configMap(name, ns));
+    const base = { 'kustomization.yaml': { resources: ['a.yaml', 'chart.yaml', 'later.yaml'] }, 'later.yaml': '' };
+    await apply({ ...base, 'a.yaml': [stays, goes], 'chart.yaml': release });
+    expect((await apply({ ...base, 'a.yaml': stays, 'chart.yaml': release })).lines).toEqual([
+      'deleted ConfigMap goes',
+    ]);
+    await apply({ ...base, 'a.yaml': stays, 'chart.yaml': '' });
+    expect((await apply()).failures).toEqual([expect.stringContaining('manifests/chart.yaml is empty')]);
+  });
+
+  it('waits, run after run, when a larger set of objects replaces the whole inventory', async () => {
+    const { ns, apply } = await newProject(both);
+    const maps = manyConfigMaps(25, ns);
+    await apply(maps.slice(0, 10));
+    await apply(maps.slice(10));
+    expect((await apply()).failures).toEqual([expect.stringContaining('10 of the 10 applied objects')]);
+    expect(await cluster.client.list(ConfigMap, { namespace: ns })).toHaveLength(25);
   });
 
   it('asks for no confirmation when what left is protected', async () => {

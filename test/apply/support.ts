@@ -33,10 +33,7 @@ export async function newProject({ cluster, proxy }, settings = {}) {
   await loadDigestKey(cluster.client, name);
 
   /** `manifests` is a list of objects, or files by their path. Left out, the last ones are applied again. */
-  async function apply(
-    manifests = undefined,
-    { stop = undefined, dryRun = false, input = {}, plan: morePlan = {}, ...more } = {},
-  ) {
+  async function apply(manifests = undefined, { stop = undefined, dryRun = false, input = {}, ...more } = {}) {
     if (manifests) {
       rmSync(join(directory, 'manifests'), { recursive: true, force: true });
       writeFiles(join(directory, 'manifests'), Array.isArray(manifests) ? { 'all.yaml': manifests } : manifests);
@@ -50,7 +47,7 @@ export async function newProject({ cluster, proxy }, settings = {}) {
     const converter = { crdNames: [], answers: true };
     const crds = crdManifests(project);
     const result = await applyPlan(run, {
-      plan: { ...plan, ...morePlan },
+      plan,
       crds,
       builtInCrds: [],
       converter,

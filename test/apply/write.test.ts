@@ -547,7 +547,7 @@ describe('admission among the manifests that refuses the release which repairs i
 
   it('stays when it left only because its file is empty', async () => {
     const { ns, apply, guard } = await blocked(inventory);
-    await apply({ 'all.yaml': '', 'b.yaml': configMap('new', ns) }, { plan: { emptyFiles: ['manifests/all.yaml'] } });
+    await apply({ 'all.yaml': '', 'b.yaml': configMap('new', ns) });
     expect(await read(cluster, guard)).toBeDefined();
   });
 
