@@ -29,7 +29,8 @@ export function parseRoute(name: FunctionName, url: string): Route | undefined {
 }
 
 /** `podless pause` marks hooks in a URL without knowing the secret, so the marks are not signed. */
-const withoutPauses = (scope: string): string => scope.replaceAll(new RegExp(`(?<=^|,)${pausedPrefix}`, 'g'), '');
+export const withoutPauses = (scope: string): string =>
+  scope.replaceAll(new RegExp(`(?<=^|,)${pausedPrefix}`, 'g'), '');
 
 /**
  * Whether the route's token was made from one of `secrets`. A token without a scope opens the whole function. The page

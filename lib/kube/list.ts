@@ -39,10 +39,14 @@ const maxPageBytes = 12 * 2 ** 20;
 const metadataList = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 // An answer that is not a list must not pass for an empty one.
-const listSchema = z.object({
-  metadata: z.object({ resourceVersion: z.optional(z.string()), continue: z.optional(z.string()) }),
-  items: z.nullable(z.custom<KubeObject[]>(Array.isArray)),
-});
+const listSchema = z
+  .object({
+    kind: z.optional(z.string()),
+    metadata: z.object({ resourceVersion: z.optional(z.string()), continue: z.optional(z.string()) }),
+    items: z.nullish(z.custom<KubeObject[]>(Array.isArray)),
+  })
+  // Kubernetes 1.30 leaves `items` out of an empty list of admission policies or their bindings.
+  .check(z.refine(({ kind, items }) => items !== undefined || kind?.endsWith('List')));
 
 export const filterQuery = ({ labels, fields }: ListFilter): Query => ({
   labelSelector: labels && printSelector(labels),

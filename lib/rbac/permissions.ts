@@ -1,6 +1,11 @@
 /** What each function may do in a cluster: what its hooks declare, and what podless itself needs. */
 
-import { registrationPermissions } from '../admission/registration/index.ts';
+import {
+  type AdmissionRoute,
+  configurationKinds,
+  configurationName,
+  registrationPermissions,
+} from '../admission/registration/index.ts';
 import { applyPermissions } from '../apply/permissions.ts';
 import { auditPermissions } from '../audit/permissions.ts';
 import { type FunctionName, hasIdentity, type ScheduledFunction, stateNamespace } from '../core/names.ts';
@@ -99,6 +104,14 @@ async function parentRules(hooks: AdmissionInfo[], source: PermissionsSource): P
   return rules.flatMap(([ofObject]) => ofObject ?? []);
 }
 
+/** For a URL that lists a hook which is gone: the function checks that it is still registered. */
+const ownConfigurationRule = (route: AdmissionRoute, project: string): RuleAccess => ({
+  apiGroups: ['admissionregistration.k8s.io'],
+  resources: [pluralOf(configurationKinds[route])],
+  resourceNames: [configurationName(project)],
+  verbs: ['get'],
+});
+
 async function builtInRules(
   name: FunctionName,
   functions: readonly FunctionName[],
@@ -129,7 +142,10 @@ async function builtInRules(
       return pagePermissions(settings);
     case 'validate':
     case 'mutate':
-      return parentRules(hooksOfType(project.hooks, name), { project, settings, client });
+      return [
+        ...(hooksOfType(project.hooks, name).length > 0 ? [ownConfigurationRule(name, settings.name)] : []),
+        ...(await parentRules(hooksOfType(project.hooks, name), { project, settings, client })),
+      ];
     case 'convert':
     case 'wake':
       return [];

@@ -19,7 +19,9 @@ async function review(webhook, list, object = configMap('a', 'shop'), admission 
     namespace: object.metadata.namespace,
     object,
   };
-  const environment = { settings: testSettings({ admission }), log: silentLog };
+  const registered = { webhooks: [{ clientConfig: { url: `https://example.com/${list}` } }] };
+  const backend = () => ({ get: async () => registered });
+  const environment = { settings: testSettings({ admission }), log: silentLog, backend };
   const body = { apiVersion: 'admission.k8s.io/v1', request };
   return (await webhook({ body, rest: list, environment, deadline: new Deadline(60_000) })).response;
 }
@@ -35,7 +37,7 @@ describe("the hooks in a webhook's URL", () => {
 
   test.each([
     ['a', 'a: no'],
-    ['a%2Cb%24', 'a: no; b$: no'],
+    ['a,b$', 'a: no; b$: no'],
     ['~a,selective', 'selective: no'],
     ['~a', undefined],
     ['oldName', 'a: no; b$: no'],

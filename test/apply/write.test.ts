@@ -112,11 +112,16 @@ spec:
     };
     const { changes } = await apply([
       role,
-      { apiVersion: 'v1', kind: 'Endpoints', metadata: { name: 'old', namespace: ns } },
+      {
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: 'old', namespace: ns },
+        spec: { containers: [{ name: 'a', image: 'a' }], nodeSelector: { 'beta.kubernetes.io/os': 'linux' } },
+      },
     ]);
     expect(changes).toMatchObject([
       { kind: 'ClusterRole', action: 'created', namespace: undefined },
-      { kind: 'Endpoints', warnings: [expect.stringContaining('deprecated')] },
+      { kind: 'Pod', warnings: [expect.stringContaining('deprecated')] },
     ]);
   });
 });
@@ -556,10 +561,11 @@ describe('admission among the manifests that refuses the release which repairs i
     const type = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
     const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['*'], resources: ['configmaps'] }];
     const validations = [{ expression: `request.namespace != "${ns}"` }];
-    await apply([
+    const { failures } = await apply([
       { ...type, kind: 'ValidatingAdmissionPolicy', spec: { matchConstraints: { resourceRules }, validations } },
       { ...type, kind: 'ValidatingAdmissionPolicyBinding', spec: { policyName: name, validationActions: ['Deny'] } },
     ]);
+    expect(failures).toEqual([]);
     await untilRefused(cluster, ns);
     expect((await apply([configMap('map', ns)])).failures).toEqual([]);
   });

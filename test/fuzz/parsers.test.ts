@@ -150,7 +150,7 @@ test('objects, through all that check does to them', async () => {
 
 test('a ConversionReview', async () => {
   const request = { uid: 'a', desiredAPIVersion: 'v1', objects: [configMap('a')] };
-  const call = { environment: { settings, log: silentLog }, deadline: new Deadline() };
+  const call = { rest: 'widgets.example.com', environment: { settings, log: silentLog }, deadline: new Deadline() };
   await fuzz(damaged({ apiVersion: 'apiextensions.k8s.io/v1', request }), (body) =>
     conversionWebhook([])({ ...call, body }),
   );

@@ -8,6 +8,7 @@ import { useCluster } from '../support/cluster.ts';
 import { configMap, crd, pod, uniqueName } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
+import { admissionReview, httpEvent } from '../support/review.ts';
 import { testRun } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
 
@@ -185,6 +186,21 @@ describe('webhook registration', () => {
     writeFiles(app.directory, { 'hooks/a.ts': noPods.replace('noPods', 'renamed') });
     await app.redeploy();
     await expect.poll(() => tryPod()).toContain('renamed: no Pods');
+
+    // A new process, as one that has seen the URL registered remembers that for a moment.
+    const { url } = (await app.registration()).validate.webhooks[0].clientConfig;
+    const validator = app.stack.process('validate');
+    async function replay() {
+      await validator.kill();
+      const { statusCode, body } = await validator.invoke(httpEvent(new URL(url).pathname, admissionReview(pod('p'))));
+      return [statusCode, body.includes('no Pods')];
+    }
+    expect(await replay()).toEqual([200, true]);
+    proxy.fault = () => ({ code: 403 });
+    expect(await replay()).toEqual([500, false]);
+    proxy.reset();
+    await app.invoke('reconcile');
+    expect(await replay()).toEqual([400, false]);
   });
 });
 
