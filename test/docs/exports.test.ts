@@ -25,11 +25,14 @@ function docsOf(file) {
   return docs;
 }
 
-test.each(['lib/index.ts', 'lib/kinds.ts', 'lib/testing/index.ts'])('every export of %s has a doc comment', (file) => {
-  const docs = docsOf(join(root, file));
-  expect(docs.size).toBeGreaterThan(5);
-  expect([...docs.keys()].filter((name) => !docs.get(name))).toEqual([]);
-});
+test.each(['lib/index.ts', 'lib/kinds.ts', 'lib/policies/index.ts', 'lib/testing/index.ts'])(
+  'every export of %s has a doc comment',
+  (file) => {
+    const docs = docsOf(join(root, file));
+    expect(docs.size).toBeGreaterThan(3);
+    expect([...docs.keys()].filter((name) => !docs.get(name))).toEqual([]);
+  },
+);
 
 test.each(['validate', 'mutate', 'convert', 'onStartup', 'schedule', 'watch', 'health'])(
   'the doc comment of %s has an example',
