@@ -33,17 +33,19 @@ function keysOf(field: string, fieldOwners: FieldOwner[]): string[] {
   return first.keys;
 }
 
-const autoscalers = /^kube-controller-manager$|autoscal|^keda|^hpa/i;
-// A browser's manager is its user agent. Consoles scale through the same subresource as autoscalers.
+// Some distributions run kube-controller-manager inside a program of their own, whose name is then the manager's.
+const controllerManager = /^(kube-controller-manager|k3s|kubelite|hyperkube)$/;
+const autoscalers = /scaler|autoscal|^keda|^hpa/i;
+// A browser's manager is its user agent.
 const consoles = /^mozilla$|dashboard|console|headlamp|lens/i;
 
 /** Whether setting this field is the manager's job, so that yielding it needs no rule. */
 function isControllersField({ keys, entry: { manager = '', subresource } }: FieldOwner): boolean {
   const field = printKeys(keys);
-  if (subresource === 'scale') return !consoles.test(manager);
-  if (field === '.spec.replicas') return autoscalers.test(manager);
+  if (subresource === 'scale' || field === '.spec.replicas')
+    return controllerManager.test(manager) || autoscalers.test(manager);
   // An exported manifest has annotations such as a Deployment's revision.
-  if (field.startsWith('.metadata.annotations.')) return manager === 'kube-controller-manager';
+  if (field.startsWith('.metadata.annotations.')) return controllerManager.test(manager);
   return keys.at(-1) === 'f:caBundle' && !consoles.test(manager);
 }
 

@@ -25,6 +25,16 @@ const namedKinds = new Set(['ConfigMap', 'Secret', 'ServiceAccount', 'Service', 
 
 const isRbac = ({ apiVersion }: KubeObject): boolean => groupOf(apiVersion) === 'rbac.authorization.k8s.io';
 
+const workloadKinds = new Set(['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Pod', 'Rollout']);
+
+/** Whether the old version of an object, which is still live, may depend on the stale one. */
+function mayStillUse(object: KubeObject, stale: Entry): boolean {
+  if (isRbac(object) && object.kind.endsWith('Binding'))
+    return stale.kind === 'ServiceAccount' || (isRbac(stale) && stale.kind.endsWith('Role'));
+  if (object.kind === 'Service' && workloadKinds.has(stale.kind)) return true;
+  return namedKinds.has(groupKind(stale)) || stale.kind.endsWith('Class');
+}
+
 interface Unfinished {
   object: KubeObject;
   unit?: string;
@@ -39,7 +49,7 @@ function couldAffect({ object, unit, exists }: Unfinished, stale: Entry, isUnitG
   const isBeside =
     stale.metadata.namespace === undefined || stale.metadata.namespace === (object.metadata.namespace ?? 'default');
   if (!isBeside) return false;
-  if (exists) return namedKinds.has(groupKind(stale));
+  if (exists) return mayStillUse(object, stale);
   if (groupKind(object) === groupKind(stale)) return true;
   // A permission that was revoked must go, unless its own replacement is what failed.
   if (isRbac(stale)) return isRbac(object) && isUnitGone;

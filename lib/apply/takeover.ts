@@ -32,7 +32,7 @@ const anyOf = (...names: string[]): RegExp => new RegExp(`^(?:${names.join('|')}
 const gitOpsControllers = anyOf(
   'helm-controller',
   'kustomize-controller',
-  'argocd(-.*)?',
+  'argocd-(application-)?controller',
   'kapp-controller',
   'fleetagent',
 );

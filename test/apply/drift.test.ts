@@ -295,6 +295,8 @@ describe('a field that another manager changed', () => {
   it.each([
     ['keda', undefined, []],
     ['custom-scaler', 'scale', []],
+    ['k3s', 'scale', []],
+    ['node-fetch', 'scale', ['conflict Deployment web']],
     ['Mozilla', 'scale', ['conflict Deployment web']],
     ['script', undefined, ['conflict Deployment web']],
   ])('when %s sets replicas through %s, gives %j', async (manager, subresource, lines) => {
@@ -358,6 +360,15 @@ describe('taking over', () => {
     await patchAs(cluster, 'helm-controller', release, { metadata: { finalizers: ['finalizers.fluxcd.io/a'] } });
     expect((await apply()).lines).toEqual([]);
     expect((await read(cluster, release)).metadata.finalizers).toHaveLength(1);
+  });
+
+  it('leaves Argo CD the keys that its server wrote into its own Secret', async () => {
+    const { ns, apply } = await newProject(both);
+    const empty = secret('argocd-secret', ns);
+    await apply([empty]);
+    await patchAs(cluster, 'argocd-server', empty, { data: { 'admin.password': 'eA==' } });
+    await apply([annotated(empty, { a: 'b' })]);
+    expect((await read(cluster, empty)).data).toEqual({ 'admin.password': 'eA==' });
   });
 
   const node = (labels) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name: uniqueName('node'), labels } });

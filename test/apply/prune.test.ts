@@ -13,6 +13,7 @@ import {
   patchAs,
   read,
   secret,
+  service,
   useProxiedCluster,
   writtenNames,
 } from './support.ts';
@@ -419,6 +420,22 @@ describe('after a failure', () => {
       'waiting ConfigMap replaced',
       'deleted Secret goes',
       'failed Nothing new',
+    ]);
+  });
+
+  it('keeps the role of a binding, and the workload of a Service, that could not be pointed elsewhere', async () => {
+    const { ns, apply } = await newProject(both);
+    const role = (name) => ({ apiVersion: binding().apiVersion, kind: 'ClusterRole', metadata: { name } });
+    const bound = (name) => ({ ...binding(ns), roleRef: { ...binding().roleRef, name } });
+    const release = (name, ports) => ({
+      'a.yaml': [bound(name), service('web', ns, { selector: { app: name }, ports })],
+      'b.yaml': [role(name), deployment(name, ns)],
+    });
+    await apply(release(`${ns}-old`, [{ port: 80 }]));
+    const { lines } = await apply(release(`${ns}-new`, []));
+    expect(lines.filter((line) => line.endsWith('-old'))).toEqual([
+      `waiting ClusterRole ${ns}-old`,
+      `waiting Deployment ${ns}-old`,
     ]);
   });
 
