@@ -73,6 +73,8 @@ export interface Manifest {
   /** The item waits until the object is ready. */
   awaited?: boolean;
   generated?: Generated;
+  /** Why its encrypted or generated values could not be filled in. It must not be written then. */
+  unresolved?: string;
   ignoredInDiff?: IgnoredFields;
 }
 

@@ -17,7 +17,11 @@ export type Sops = () => Promise<{ path: string; ageKey?: string }>;
 const concurrency = 2;
 
 /** By ciphertext. A warm function need not call KMS every minute. */
-const decrypted = new Map<string, [string, string][]>();
+const decrypted = new Map<string, string[]>();
+
+/** Whether a value of a Secret's `data` is encrypted. One that came from `stringData` is in base64. */
+export const isCiphertext = (value: string): boolean =>
+  value.startsWith('ENC[') || Buffer.from(value.slice(0, 8), 'base64').toString().startsWith('ENC[');
 
 /** The values of a file's Secrets, in order, as their `data` will hold them. */
 export const secretValuesIn = (text: string, file: string): string[] =>
@@ -27,36 +31,46 @@ export const secretValuesIn = (text: string, file: string): string[] =>
     return [...Object.values(data ?? {}).map(String), ...encoded];
   });
 
-async function decryptAll({ deadline }: Run, files: EncryptedFile[], sops: Sops): Promise<Map<string, string>> {
-  const pending = files.filter(({ text }) => !decrypted.has(text));
-  if (pending.length > 0) {
-    const { path, ageKey } = await sops();
-    const env = { HOME: tmpdir(), ...process.env, ...(ageKey && { SOPS_AGE_KEY: ageKey }) };
-    async function decrypt({ file, text }: EncryptedFile): Promise<void> {
-      const args = ['decrypt', `--input-type=${/\.json$/i.test(file) ? 'json' : 'yaml'}`, '--output-type=yaml'];
-      const plain = await runProgram(path, args, { input: text, env, signal: deadline.signal }).catch((error) => {
-        throw new Error(`${file}: sops could not decrypt it: ${messageOf(error).replace(/[\s|]+/g, ' ')}`);
-      });
-      const values = secretValuesIn(plain, file);
-      decrypted.set(
-        text,
-        secretValuesIn(text, file).map((ciphertext, index) => [ciphertext, values[index] as string]),
-      );
-    }
-    await pMap(pending, decrypt, { concurrency });
+async function decrypt({ deadline }: Run, { file, text }: EncryptedFile, sops: Sops): Promise<string[]> {
+  const { path, ageKey } = await sops();
+  const env = { HOME: tmpdir(), ...process.env, ...(ageKey && { SOPS_AGE_KEY: ageKey }) };
+  const args = ['decrypt', `--input-type=${/\.json$/i.test(file) ? 'json' : 'yaml'}`, '--output-type=yaml'];
+  return secretValuesIn(await runProgram(path, args, { input: text, env, signal: deadline.signal }), file);
+}
+
+/** Maps each encrypted value to its plaintext, or to why its file could not be decrypted. */
+async function decryptAll(run: Run, files: EncryptedFile[], sops: Sops): Promise<Map<string, string | Error>> {
+  let opened: ReturnType<Sops> | undefined;
+  function openOnce(): ReturnType<Sops> {
+    opened ??= sops();
+    return opened;
   }
-  return new Map(files.flatMap(({ text }) => decrypted.get(text) ?? []));
+  async function entriesOf(encrypted: EncryptedFile): Promise<[string, string | Error][]> {
+    const { file, text } = encrypted;
+    const values = secretValuesIn(text, file);
+    try {
+      const plaintexts = decrypted.get(text) ?? (await decrypt(run, encrypted, openOnce));
+      decrypted.set(text, plaintexts);
+      return values.map((value, index) => [value, plaintexts[index] as string]);
+    } catch (cause) {
+      const error = new Error(`${file} could not be decrypted: ${messageOf(cause).replace(/[\s|]+/g, ' ')}`);
+      return values.map((value) => [value, error]);
+    }
+  }
+  return new Map((await pMap(files, entriesOf, { concurrency })).flat().filter(([value]) => isCiphertext(value)));
 }
 
 /** The digest stays that of the ciphertext, so that nothing stored is derived from the plaintext. */
-function withPlaintext(manifest: Manifest, plaintexts: Map<string, string>): Manifest {
+function withPlaintext(manifest: Manifest, plaintexts: Map<string, string | Error>): Manifest {
   const { object } = manifest;
   if (!isSecret(object) || !object.data || plaintexts.size === 0) return manifest;
   const entries = Object.entries<string>(object.data).map(([key, value]) => [key, plaintexts.get(value) ?? value]);
+  const error = entries.flat().find((value) => value instanceof Error);
+  if (error) return { ...manifest, unresolved: error.message };
   return { ...manifest, object: { ...object, data: Object.fromEntries(entries) } };
 }
 
-/** Throws if any of it fails, since workloads must not roll out without their Secrets. */
+/** Never rejects. An object whose values cannot be filled in is marked `unresolved`, and fails by itself. */
 export async function resolvePlan(run: Run, plan: Plan, sops: Sops): Promise<Plan> {
   const [plaintexts, kept] = await Promise.all([
     decryptAll(run, plan.encrypted ?? [], sops),

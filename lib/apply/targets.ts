@@ -69,6 +69,7 @@ export async function readTargets(
   for (const target of targets) {
     const id = idOf(target);
     if (places.has(id)) target.result = { action: 'failed', message: `it is already defined in ${places.get(id)}` };
+    if (target.manifest.unresolved) target.result = { action: 'failed', message: target.manifest.unresolved };
     places.set(id, target.manifest.place);
   }
   return targets;

@@ -95,8 +95,11 @@ spec:
   const { ca } = (await read(Secret, 'tls')).data;
   expect([ca === firstCa, (await read(ConfigMap, 'bundle')).data.ca, await generated()]).toEqual([false, ca, first]);
 
-  const { code, stderr } = await run('apply', build({ host: 'second-host' }));
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/login: data.url has changed, but also holds a value/)]);
+  const { code, stdout } = await run('apply', build({ host: 'second-host' }));
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/failed .*login.*: data.url has changed, but also holds a value/),
+  ]);
 });
 
 test('ignoreForDiff hides fields from the diff, and they are still applied', async () => {
@@ -128,7 +131,8 @@ describe('SOPS', async () => {
     const namespace = await createNamespace(cluster.client);
     const mixed = { ...secret('a', 'x', { text: 'hunter22\nyes\n', word: 'no', empty: '' }), data: { bytes: 'AP8=' } };
     const directory = projectWith({
-      'kustomization.yaml': { namespace, namePrefix: 'x-', resources: ['a.yaml', 'c.json'] },
+      'kustomization.yaml': { namespace, namePrefix: 'x-', resources: ['a.yaml', 'c.json', 'd.yaml'] },
+      'd.yaml': configMap('d'),
       'a.yaml': `\uFEFF${(await encrypt([mixed, secret('b', 'x', { key: 'hunter22' })], age)).replaceAll('\n', '\r\n')}`,
       'c.json': await encrypt([secret('c', 'x', { key: 'hunter22' })], age, { type: 'json' }),
     });
@@ -137,9 +141,9 @@ describe('SOPS', async () => {
     expect(JSON.stringify(shown)).not.toMatch(plaintext);
 
     const wrongKey = await run('apply', directory, { SOPS_AGE_KEY: await generateIdentity() });
-    expect([wrongKey.code, wrongKey.stderr]).toEqual([
+    expect([wrongKey.code, wrongKey.stdout]).toEqual([
       1,
-      expect.stringMatching(/manifests\/\w\.\w+: sops could not decrypt/),
+      expect.stringMatching(/created +ConfigMap.*failed +Secret.*manifests\/a.yaml could not be decrypted/s),
     ]);
     expect(await cluster.client.list(Secret, { namespace })).toEqual([]);
 

@@ -1,11 +1,9 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { InputError } from '../../core/errors.ts';
-import { isSecret } from '../../core/redact.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFileName } from '../../core/settings/load.ts';
-import { compareText } from '../../core/text.ts';
 import type { SourcedCrd } from '../../kube/crd-files.ts';
 import * as builtIn from '../../kube/kinds.ts';
 import { placeOf } from '../../kube/object-files.ts';
@@ -13,11 +11,11 @@ import { type AnyKind, describeObject, groupOf, type KubeObject } from '../../ku
 import { RestMapper } from '../../kube/rest-mapper.ts';
 import { isWithin, passesFilters } from '../filters.ts';
 import { hasFlag } from '../metadata.ts';
-import { type EncryptedFile, type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
-import { secretValuesIn } from '../resolve.ts';
+import { type Item, idOf, type Manifest, objectsOf, type Plan, type Reference } from '../plan.ts';
 import { readDeployment, type SourceItem } from './deployment.ts';
 import { manifestOf } from './manifest.ts';
 import { type Load, Reader } from './reader.ts';
+import { usedFiles } from './sops.ts';
 import { readTree } from './tree.ts';
 
 export interface LoadedManifests {
@@ -40,13 +38,6 @@ async function readItems(load: Load): Promise<SourceItem[]> {
   if (items) return items;
   const { sources } = await readTree(load.root, new Reader(load), { recursive: true });
   return [{ name: '.', sources, defaults: {}, deletions: [], awaited: [], tags: [] }];
-}
-
-/** A cluster is not asked to decrypt a file whose Secrets it does not get. */
-function usedEncrypted({ encrypted }: Load, manifests: Manifest[]): EncryptedFile[] {
-  const values = new Set(manifests.flatMap(({ object }) => (isSecret(object) ? Object.values(object.data ?? {}) : [])));
-  const isUsed = ({ text, file }: EncryptedFile) => secretValuesIn(text, file).some((value) => values.has(value));
-  return [...encrypted.values()].filter(isUsed).sort((a, b) => compareText(a.file, b.file));
 }
 
 /** A filter that matches nothing is an error, because a misspelt exclusion would apply what was meant to be excluded. */
@@ -126,6 +117,10 @@ export async function loadManifests(project: ManifestSource, settings: Settings)
   }
   const objects = objectsOf(manifests.plan.items);
   refuseDuplicates([...crdManifests(project), ...objects]);
-  const plan = { ...manifests.plan, emptyFiles: [...load.emptyFiles].sort(), encrypted: usedEncrypted(load, objects) };
+  const plan = {
+    ...manifests.plan,
+    emptyFiles: [...load.emptyFiles].sort(),
+    encrypted: usedFiles([...load.encrypted.values()], objects),
+  };
   return { ...manifests, plan };
 }

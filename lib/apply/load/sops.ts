@@ -4,10 +4,14 @@ import { InputError } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
 import { isSecret } from '../../core/redact.ts';
 import { checked } from '../../core/schema-check.ts';
+import { compareText } from '../../core/text.ts';
 import { parseYaml, printYaml } from '../../core/yaml/index.ts';
-import type { AnyObject } from '../../kube/objects.ts';
-import type { EncryptedFile } from '../plan.ts';
+import { type AnyObject, describeObject } from '../../kube/objects.ts';
+import type { EncryptedFile, Manifest } from '../plan.ts';
+import { isCiphertext, secretValuesIn } from '../resolve.ts';
 import { listOf } from './config-files.ts';
+
+const ciphertext = /ENC\[AES256_GCM,[^\]]*\]/g;
 
 const keysSchema = z.object({
   kms: listOf(z.object({ arn: z.string(), role: z.string().optional(), aws_profile: z.string().optional() })),
@@ -39,4 +43,31 @@ export function readEncrypted(text: string, file: string): { encrypted: Encrypte
     encrypted: { file, text, kms: groups.flatMap(({ kms }) => kms), age: groups.some(({ age }) => age.length > 0) },
     objects: documents.map(({ sops: _sops, ...object }) => printYaml(object)).join('---\n'),
   };
+}
+
+/** kustomize can copy a value into another field, where nothing would decrypt it. */
+function refuseCopies({ object, place }: Manifest, values: Set<string>, ciphertexts: Set<string>): void {
+  const others = isSecret(object) ? Object.values<string>(object.data ?? {}).filter((value) => !values.has(value)) : [];
+  const texts = [
+    printJson(isSecret(object) ? { ...object, data: others } : object),
+    ...others.map((value) => Buffer.from(value, 'base64').toString()),
+  ];
+  if (texts.some((text) => text.match(ciphertext)?.some((found) => ciphertexts.has(found)))) {
+    throw new InputError(
+      `${place}: ${describeObject(object)} holds a copy of an encrypted value, which cannot be decrypted there`,
+    );
+  }
+}
+
+/** The files that the manifests need, so that a cluster is not asked to decrypt Secrets that it does not get. */
+export function usedFiles(files: EncryptedFile[], manifests: Manifest[]): EncryptedFile[] {
+  if (files.length === 0) return [];
+  const valuesOf = ({ text, file }: EncryptedFile): string[] => secretValuesIn(text, file).filter(isCiphertext);
+  const values = new Set(files.flatMap(valuesOf));
+  const ciphertexts = new Set(files.flatMap(({ text }) => text.match(ciphertext) ?? []));
+  for (const manifest of manifests) refuseCopies(manifest, values, ciphertexts);
+  const used = new Set(manifests.flatMap(({ object }) => (isSecret(object) ? Object.values(object.data ?? {}) : [])));
+  return files
+    .filter((file) => valuesOf(file).some((value) => used.has(value)))
+    .sort((a, b) => compareText(a.file, b.file));
 }

@@ -52,11 +52,13 @@ function runtimeOf({ key, definition }: StackFunction, { service }: Stack): stri
   return [definition.runtime, service.provider.runtime, runtime].find(isRecentNode);
 }
 
-/** The programs that are packed for shell hooks are built for x86-64. */
-function architectureOf({ key, definition, hooks }: StackFunction, { service }: Stack): unknown {
-  if (!hooks.some(isShellHook)) return definition.architecture;
+/** The programs that are packed for shell hooks and for SOPS are built for x86-64. */
+function architectureOf({ key, definition, hooks }: StackFunction, { service }: Stack, hasSops: boolean): unknown {
+  if (!hasSops && !hooks.some(isShellHook)) return definition.architecture;
   if (definition.architecture === 'arm64') {
-    throw new InputError(`serverless.yml: functions.${key}.architecture: shell hooks need x86_64`);
+    throw new InputError(
+      `serverless.yml: functions.${key}.architecture: ${hasSops ? 'SOPS files' : 'shell hooks'} need x86_64`,
+    );
   }
   return service.provider.architecture && 'x86_64';
 }
@@ -71,7 +73,12 @@ const boundedSchedule = { timeout: scheduledTimeoutSeconds, maximumRetryAttempts
 const servingResource = ({ logicalId, definition }: StackFunction): string =>
   definition.provisionedConcurrency ? logicalId.replace(/LambdaFunction$/, 'ProvConcLambdaAlias') : logicalId;
 
-export function definitionOf(one: StackFunction, stack: Stack, artifact: string): Partial<FunctionDefinition> {
+export function definitionOf(
+  one: StackFunction,
+  stack: Stack,
+  artifact: string,
+  decrypts: boolean,
+): Partial<FunctionDefinition> {
   const { name, definition } = one;
   // reconcile registers hooks by name, so the functions that run them must be updated first.
   const first = stack.functions.filter((other) => name === 'reconcile' && !isScheduled(other.name));
@@ -87,7 +94,7 @@ export function definitionOf(one: StackFunction, stack: Stack, artifact: string)
     httpApi: isScheduled(name) ? undefined : { payload: '2.0' },
     handler: 'index.handler',
     runtime: runtimeOf(one, stack),
-    architecture: architectureOf(one, stack),
+    architecture: architectureOf(one, stack, decrypts && name === 'reconcile'),
     package: { individually: true, artifact },
     role: roleReference(one),
     environment: { ...definition.environment, ...environmentOf(one, stack) },

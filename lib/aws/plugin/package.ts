@@ -76,9 +76,10 @@ async function build(stack: Stack): Promise<{ rows: string[][]; warnings: string
 export async function packageService(service: Service): Promise<Packaged> {
   const stack = await loadStack(service);
   const { project, clusters, functions, leftOut } = stack;
-  const definitions = functions.map((one) => [one.key, definitionOf(one, stack, artifactOf(one.key))]);
   const alarms = alarmResources(stack);
   const { rows, warnings, decrypting } = await build(stack);
+  const decrypts = decrypting.length > 0;
+  const definitions = functions.map((one) => [one.key, definitionOf(one, stack, artifactOf(one.key), decrypts)]);
   const resources = {
     ...roleResources(stack, decrypting),
     ...secretResources(project.deploy.tokenGeneration),

@@ -29,12 +29,14 @@ function printFunctionRecord({
   printLine(`${paint('dim', String(name).padEnd(9))} ${paint(styles[record.level] ?? 'none', text)}`);
 }
 
+const isHidden = (name: string): boolean => /^\.(?!kluctl\.ya?ml$|templateignore$)/.test(name);
+
 /** Calls `reload` after each burst of changes, never twice at once. Gives a function that stops. */
 function onChanges(directory: string, reload: () => Promise<void>, first: Promise<unknown>): () => Promise<unknown> {
   const ignored = (path: string): boolean =>
     relative(directory, path)
       .split(sep)
-      .some((part) => part.startsWith('.') || part === 'node_modules' || part.endsWith('.log'));
+      .some((part) => isHidden(part) || part === 'node_modules' || part.endsWith('.log'));
   let timer: NodeJS.Timeout | undefined;
   let reloading = first.catch(() => {});
   const watcher = watch(directory, { ignored, ignoreInitial: true }).on('all', (_event, path) => {
@@ -52,7 +54,8 @@ function onChanges(directory: string, reload: () => Promise<void>, first: Promis
 
 /** Other top-level files are ignored, such as one that dev's own output is redirected to. */
 const affectsBuild = (path: string): boolean =>
-  path.includes(sep) || /^(podless\.yaml|serverless\.ya?ml|package\.json|.*\.[cm]?[jt]s)$/.test(path);
+  path.includes(sep) ||
+  /^(podless\.yaml|(serverless|deployment|\.kluctl)\.ya?ml|package\.json|.*\.[cm]?[jt]s)$/.test(path);
 
 function announce(session: DevSession, { json, kubeconfig: chosen }: DevFlags): void {
   const kubeconfig = chosen ?? relative('.', session.cluster.kubeconfig);

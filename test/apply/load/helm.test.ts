@@ -81,6 +81,23 @@ describe('a local chart', () => {
     expect(new Set(all.map(({ digest }) => digest)).size).toBe(1);
   });
 
+  test('has its generated fields found, but not a time or a reference to a random name', async () => {
+    const template = `{{ $name := randAlpha 9 | lower }}
+apiVersion: example.com/v1
+kind: Thing
+metadata: { name: a }
+spec:
+  dated: "since 2020-01-01: {{ randAlpha 20 }}"
+  number: {{ randInt 1 999999999 }}
+  time: "{{ now }}"
+  reference: job-{{ $name }}
+---
+${map('job-{{ $name }}', 'a')}`;
+    const { plan } = await load(withChart(chart({ 'a.yaml': template })));
+    const fields = objectsOf(plan.items).flatMap(({ generated }) => generated?.fields ?? []);
+    expect(fields.map(({ path }) => path.join('.'))).toEqual(['spec.dated', 'spec.number']);
+  });
+
   const remote = (more) => ({
     'helm-chart.yaml': { helmChart: { repo: 'https://127.0.0.1', releaseName: 'a', ...more } },
   });

@@ -27,7 +27,7 @@ describe('Jinja', () => {
     ['{% set n = namespace(sum=0) %}{% for x in a.list %}{% set n.sum = n.sum + 1 %}{% endfor %}{{ n.sum }}', '2'],
     [
       '{{ absent | default("d") }} {{ a.absent is defined }} {{ 1 if a.absent is not defined }} {{ a.none is none }}',
-      'd false 1 true',
+      'd False 1 True',
     ],
     ['{% if absent is defined and absent.x == 1 %}no{% elif "x" in a.list and not a.none %}ok{% endif %}', 'ok'],
     ['{{ "}} x" }} {% raw %}{{ $labels.a }}{% endraw %}{# {{ absent }} #} {{ 1e3 }}', '}} x {{ $labels.a }} 1000.0'],
@@ -44,6 +44,11 @@ describe('Jinja', () => {
       '{{ load_template("lib/inner.j2") }} {{ load_base64("lib/bytes") }} {{ render("{{ a.b }}") }}',
       'say "hi" <b> AP8= 1',
     ],
+    [
+      'a {{- yes -}} b {{ a.none }} [{{ 1 if not yes }}] {{ 4 / 2 }} {{ ([a] | first).b + 1 }} {{ -1 }}',
+      'aTrueb None [] 2.0 2 -1',
+    ],
+    ['{% macro m(x) %}<{{ x }}{{ caller() }}>{% endmacro %}{% call m(yes) %}{{ a.b }}{% endcall %}', '<True1>'],
     ['{{ load_sha256("a.yaml", 8) | length }}', '8'],
   ])('%s', async (template, value) => {
     const [rendered] = await valuesIn(withTemplate(template, files));
@@ -62,6 +67,7 @@ describe('Jinja', () => {
     ['{{ {"a": {"b": absent}} | to_json }}', 'absent'],
     ['{% for x in absent %}{% endfor %}', 'absent'],
     ['{{ a.list | join(absent) }}', 'absent'],
+    ['{% if ([a] | first).absent == 1 %}x{% endif %}', '.absent'],
     ['{{ time.now() }}', 'time'],
   ])('%s names the undefined variable, its file and its line', async (template, name) => {
     await expect(load(withTemplate(template))).rejects.toThrow(`manifests/app/a.yaml:6: ${name} is undefined`);
@@ -153,7 +159,7 @@ describe('vars and when', () => {
       'sub/sub/a.yaml': map('a', '{{ a | to_json }}'),
       'app/b.yaml': map('b', '{{ own is defined }}'),
     };
-    expect(await valuesIn(files)).toEqual(['{"list":[5],"w":4,"x":1,"z":2}', 'false']);
+    expect(await valuesIn(files)).toEqual(['{"list":[5],"w":4,"x":1,"z":2}', 'False']);
   });
 
   const conditional = (when) => ({

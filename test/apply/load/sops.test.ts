@@ -41,6 +41,23 @@ test.each([
     onlySecrets,
   ],
   [
+    'a value that kustomize copies',
+    async () => ({
+      'kustomization.yaml': {
+        resources: ['a.yaml', 'b.yaml'],
+        replacements: [
+          {
+            source: { kind: 'Secret', fieldPath: 'stringData.c' },
+            targets: [{ select: { kind: 'ConfigMap' }, fieldPaths: ['data.c'] }],
+          },
+        ],
+      },
+      'a.yaml': await encrypt([secret('a', 'b', { c: 'd' })], keys),
+      'b.yaml': configMap('a', 'b', { c: 'x' }),
+    }),
+    'ConfigMap b/a holds a copy of an encrypted value',
+  ],
+  [
     "a generator's input",
     async () => ({
       'kustomization.yaml': { secretGenerator: [{ name: 'a', files: ['v.yaml'] }] },

@@ -11,9 +11,11 @@ export interface Source extends Sourced {
   generated?: Generated;
 }
 
-/** The paths of the strings that differ. A list's entries go by name where they can, as their order may change. */
+/** The paths of the strings and numbers that differ. A list's entries go by name where they can, as their order may change. */
 function differences(first: unknown, second: unknown, path: FieldPath = []): FieldPath[] {
-  if (typeof first === 'string') return typeof second === 'string' && first !== second ? [path] : [];
+  if (typeof first === 'string' || typeof first === 'number') {
+    return typeof second === typeof first && first !== second ? [path] : [];
+  }
   if (Array.isArray(first) && Array.isArray(second)) {
     const byName = new Set(first.map((entry) => entry?.name ?? first[0]?.name)).size === first.length;
     return first.flatMap((entry, index) => {
@@ -50,13 +52,17 @@ function patternOf(first: string, second: string): string | undefined {
   return /\w/.test(pattern) ? pattern : undefined;
 }
 
-const isPem = (text: string): boolean => text.includes('-----BEGIN ') || text.startsWith('LS0tLS1CRUdJTi');
-const isTimestamp = (text: string): boolean => /\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|^\d{10,14}$/.test(text);
+const isPem = (text: string): boolean =>
+  text.trimStart().startsWith('-----BEGIN ') || text.startsWith('LS0tLS1CRUdJTi');
+const withoutTimes = (text: string): string =>
+  text.replace(/\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d[\d.]*( \S+ \S+ m=\S+)?|^\d{10,14}$/g, '');
 const isPodAnnotation = (path: FieldPath): boolean => path.slice(-4, -1).join('.') === 'template.metadata.annotations';
 
-function fieldsOf(object: AnyObject, other: AnyObject, path: FieldPath): GeneratedField[] {
+function fieldsOf(object: AnyObject, other: AnyObject, path: FieldPath, randomNames: string[]): GeneratedField[] {
   const [first, second] = [plainTextOf(object, path), plainTextOf(other, path)] as [string, string];
-  if (!isSecret(object) && isTimestamp(first)) return [];
+  // The time of the render is meant to change, and so is a reference to an object that each render names anew.
+  if (!isSecret(object) && withoutTimes(first) === withoutTimes(second)) return [];
+  if (randomNames.some((name) => first.includes(name))) return [];
   const stored = isSecret(object) && path[0] === 'stringData' ? ['data', ...path.slice(1)] : path;
   return [isPem(first) ? { path: stored, certificate: true } : { path: stored, pattern: patternOf(first, second) }];
 }
@@ -67,18 +73,19 @@ function fieldsOf(object: AnyObject, other: AnyObject, path: FieldPath): Generat
  */
 export function markGenerated(first: Sourced[], second: Sourced[], release: string): Source[] {
   const others = new Map(second.map(({ object }) => [idOf(object), object]));
+  const randomNames = first.flatMap(({ object }) => (others.has(idOf(object)) ? [] : object.metadata.name));
   const compared = first.map((source) => {
     const other = others.get(idOf(source.object)) ?? source.object;
     return { source, other, paths: differences(source.object, other) };
   });
   const configuration = compared
-    .filter(({ source }) => ['Secret', 'ConfigMap'].includes(groupKind(source.object)))
+    .filter(({ source: { object } }) => ['Secret', 'ConfigMap'].includes(groupKind(object)) && others.has(idOf(object)))
     .map(({ source, paths }) => withFields(source.object, paths, () => ''));
   const checksum = digestJson(configuration, 64);
   return compared.map(({ source, other, paths }) => {
     const fields = paths
       .filter((path) => !isPodAnnotation(path))
-      .flatMap((path) => fieldsOf(source.object, other, path));
+      .flatMap((path) => fieldsOf(source.object, other, path, randomNames));
     const object = withFields(source.object, paths.filter(isPodAnnotation), () => checksum);
     return { ...source, object, generated: fields.length > 0 ? { release, fields } : undefined };
   });

@@ -87,6 +87,9 @@ class Rendering {
     }
     for (const [name, call] of Object.entries({ ...functions, ...own }))
       environment.addGlobal(name, this.#guarded(name, call));
+    const checkResult = (value: unknown, name: string, place: string) =>
+      value === undefinedVariable ? own[undefinedVariable](name, place) : value;
+    environment.addFilter(undefinedVariable, this.#guarded(undefinedVariable, checkResult));
     environment.addGlobal('images', { get_image: this.#guarded('get_image', images) });
   }
 

@@ -3,7 +3,7 @@
  * `when: args.enviroment == "prod"` would be false, and the item pruned. So each use of a variable is checked.
  */
 
-/** The function that a template calls, with the variable's name and place, in place of an undefined variable. */
+/** The name of the function and of the filter that report an undefined variable, and the value that marks one. */
 export const undefinedVariable = 'podless_undefined';
 
 const quoted = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`;
@@ -35,19 +35,36 @@ function checked(variable: string, place: string): string {
   return `(${variable} if ${condition} else ${undefinedVariable}(${JSON.stringify(variable)}, ${JSON.stringify(place)}))`;
 }
 
-const strictExpression = (expression: string, place: string): string =>
-  expression.replace(token, (text, variable: string | undefined, at: number) =>
-    !variable || keyword.test(variable) || needsNoCheck.test(expression.slice(at + text.length))
-      ? text
-      : checked(variable, place),
-  );
+function strictExpression(expression: string, place: string): string {
+  return expression.replace(token, (text, variable: string | undefined, at: number) => {
+    const rest = expression.slice(at + text.length);
+    if (needsNoCheck.test(rest)) return text;
+    if (variable) return keyword.test(variable) ? text : checked(variable, place);
+    // The last attribute of some result, as in `(list | first).name`, has no name to ask about.
+    const isOfResult = text.startsWith('.') && /[)\]](\.\w+)*$/.test(expression.slice(0, at)) && !/^[.[]/.test(rest);
+    return isOfResult
+      ? `${text}|default("${undefinedVariable}")|${undefinedVariable}("${text}", ${JSON.stringify(place)})`
+      : text;
+  });
+}
+
+/** Python prints these three in capitals, and a manifest may have them inside quotes. */
+const printMacro =
+  '{% macro podless_print(value) %}{% if value is true %}True{% elif value is false %}False' +
+  '{% elif value is none %}None{% else %}{{ value }}{% endif %}{% endmacro %}';
+
+const printed = (expression: string): string =>
+  expression.replace(/^([-+]?)(.*?)([-+]?)$/s, '$1 podless_print(($2)) $3');
 
 /** Adds the checks to a template, and keeps each line's number. `file` is what errors call it. */
 export function strictTemplate(source: string, file: string): string {
   let [line, counted] = [1, 0];
-  return source.replace(tag, (text, start: string | undefined, expression: string, end: string, at: number) => {
+  const strict = source.replace(tag, (text, start: string | undefined, expression: string, end: string, at: number) => {
     line += source.slice(counted, at).split('\n').length - 1;
     counted = at;
-    return start ? start + strictExpression(expression, `${file}:${line}`) + end : text;
+    if (!start) return text;
+    const withChecks = strictExpression(expression, `${file}:${line}`);
+    return start + (start === '{{' ? printed(withChecks) : withChecks) + end;
   });
+  return printMacro + strict;
 }
