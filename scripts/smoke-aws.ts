@@ -98,10 +98,12 @@ const write = (file: string, content: string): void => writeFileSync(join(folder
 function writeProject(tokenGeneration: number): void {
   for (const part of ['hooks', 'crds']) mkdirSync(join(folder, part), { recursive: true });
   const service = readFileSync(join(packageRoot, 'template/serverless.yml'), 'utf8');
-  write(
-    'serverless.yml',
-    service.replace(/^service: .*/m, `service: ${name}`).replace('podless/plugin', './plugin.mjs'),
-  );
+  const edited = service
+    .replace(/^service: .*/m, `service: ${name}`)
+    .replace('podless/plugin', './plugin.mjs')
+    // With its schedule off, `events` runs only when a write wakes it.
+    .replace(/(functions\/events\s+events:\s+- schedule:) (.*)/, '$1 { rate: $2, enabled: false }');
+  write('serverless.yml', edited);
   write('plugin.mjs', `export { default } from ${JSON.stringify(ownModule('lib/aws/plugin/index'))};`);
   write('podless.yaml', printYaml({ ...settings, deploy: { tokenGeneration } }));
   write('hooks/smoke.ts', hooks);
@@ -190,6 +192,7 @@ async function smoke(): Promise<void> {
   }
 
   async function expectMarked(): Promise<void> {
+    await client.patch(gadget('v1'), target, { spec: { touchedAt: Date.now() } });
     assert.equal((await client.get(gadget('v1'), target))?.metadata.labels?.seen, 'yes', 'the watch hook has not run');
   }
 
@@ -199,7 +202,7 @@ async function smoke(): Promise<void> {
     await step('the webhook is registered, reads the cluster and denies', () => eventually(expectDenial));
     await step('a shell hook denies', () => eventually(() => expectVerdict(`shell refused ${name}`, `${name}-shell`)));
     await step('an object is converted', () => eventually(convertGadget));
-    await step('a watch hook sees it, and writes', () => eventually(expectMarked));
+    await step('a write wakes the watch hook, which writes too', () => eventually(expectMarked));
     await step('doctor finds no problem', () => eventually(() => podless('doctor')));
     await step('the status page opens, with its token only', openPage);
     await step('pause', () => podless('pause').then(() => eventually(() => expectVerdict('allowed'))));

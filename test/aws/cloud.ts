@@ -143,12 +143,18 @@ export async function startCloud(aws) {
     return { headers: { 'x-amz-bucket-region': 'us-east-1' }, body: method === 'GET' ? '<ListBucketResult/>' : '' };
   }
 
+  function invokeLater({ url, body }) {
+    const [id] = all('Lambda::Function').find(([, { Properties }]) => Properties.FunctionName === url.split('/')[3]);
+    processes.get(id).invoke(JSON.parse(body)).catch(String);
+    return { status: 202 };
+  }
+
   const absent = (type) => () => ({ status: 404, headers: { 'x-amzn-errortype': type }, body: {} });
   const services = {
     cloudformation: query,
     sts: query,
     s3,
-    lambda: absent('ResourceNotFoundException'),
+    lambda: (call) => (call.url.endsWith('/invocations') ? invokeLater(call) : absent('ResourceNotFoundException')()),
     ecr: absent('RepositoryNotFoundException'),
   };
   aws.hasCloud = true;
@@ -167,7 +173,7 @@ export async function startCloud(aws) {
     resources: () => stack?.resources ?? {},
     /** Runs each scheduled function once, in turn. A function logs its own failures. */
     async tick() {
-      for (const [, { Properties }] of all('Events::Rule'))
+      for (const [, { Properties }] of all('Events::Rule').filter(([, rule]) => rule.Properties.State !== 'DISABLED'))
         await processes.get(Properties.Targets[0].Arn['Fn::GetAtt'][0]).invoke().catch(String);
     },
     stop: () => Promise.all([gateway.close(), ...[...processes.values()].map((one) => one.kill())]),
