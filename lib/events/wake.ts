@@ -1,5 +1,4 @@
 /** The webhook of the `wake` function. It allows every write, and starts `events` for it. */
-import { clockMs } from '../core/deadline.ts';
 import { messageOf } from '../core/errors.ts';
 import type { WebhookCall } from '../hooks/context.ts';
 
@@ -17,8 +16,9 @@ export function wakeWebhook(startEvents: (cluster: string) => Promise<void>): (c
   return async ({ body, environment: { settings, log } }) => {
     const { uid, dryRun } = (body as { request?: { uid?: unknown; dryRun?: unknown } } | null)?.request ?? {};
     const { name } = settings.cluster;
-    if (!dryRun && clockMs() - (startedAt.get(name) ?? -debounceMs) >= debounceMs) {
-      startedAt.set(name, clockMs());
+    // By the wall clock, which also advances while Lambda has the process frozen.
+    if (!dryRun && Math.abs(Date.now() - (startedAt.get(name) ?? 0)) >= debounceMs) {
+      startedAt.set(name, Date.now());
       try {
         await startEvents(name);
         log.metrics({ name: 'Wakes', value: 1 });

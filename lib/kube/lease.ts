@@ -95,12 +95,15 @@ export async function acquireLease(base: KubeClient, options: LeaseOptions): Pro
   const { request, waitMs = 0 } = options;
   const client = base.with({ fieldManager: holderManager });
   const holder = randomUUID();
+  const timeout = client.api.deadline.within(waitMs);
   const attempt = async (): Promise<HeldLease | 'give up' | undefined> => {
     const reading = await read(client, options);
     if (!reading || !isHeld(reading)) return take(client, options, holder, reading);
+    // As the next run, it stops asking in good time, so that no other gives up on its account once it has gone.
+    if (request === 'next' && timeout.remainingMs < requestLifeMs) return undefined;
     return request && makeRequest(client, reading, request, holder);
   };
-  const result = await poll(client.api.deadline.within(waitMs), attempt, { intervalMs: pollMs });
+  const result = await poll(timeout, attempt, { intervalMs: pollMs });
   return result === 'give up' ? undefined : result;
 }
 

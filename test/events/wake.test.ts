@@ -91,10 +91,9 @@ test('the webhooks are written once, follow a pause, and go when the project lis
   await app.invoke('reconcile');
   expect(await configuration()).toEqual(registered);
   await applyPause(cluster.client, 'shop', { ...notPaused, webhooks: true });
-  expect((await configuration()).webhooks.map(({ matchConditions }) => matchConditions.at(-1).expression)).toEqual([
-    'false',
-    'false',
-  ]);
+  expect((await configuration()).webhooks.map(({ matchConditions }) => matchConditions.at(-1).expression)).toEqual(
+    Array(3).fill('false'),
+  );
 
   writeFiles(directory, { 'podless.yaml': { name: 'shop', events: { listen: true } } });
   await app.redeploy();
@@ -108,7 +107,7 @@ test('no write fails when the function is down, and uninstalling removes the web
   await app.invoke('reconcile');
   await app.stop();
   app.stop = () => {};
-  expect((await configuration()).webhooks).toMatchObject([{ failurePolicy: 'Ignore' }, { failurePolicy: 'Ignore' }]);
+  expect((await configuration()).webhooks).toMatchObject(Array(3).fill({ failurePolicy: 'Ignore' }));
   await cluster.client.create(site('unheard'));
   await unregister(testRun(cluster.client, { name: 'shop' }));
   expect(await configuration()).toBeUndefined();

@@ -12,7 +12,7 @@ import { type AnyKind, groupOf, pluralOf } from '../../kube/objects.ts';
 import { readPause } from '../../kube/pause.ts';
 import { retryOnConflict } from '../../kube/retry.ts';
 import type { Run } from '../../kube/run.ts';
-import { type LabelRequirement, toSelector } from '../../kube/selectors.ts';
+import { type LabelRequirement, type LabelSelector, toSelector } from '../../kube/selectors.ts';
 import { type DesiredRegistration, metadataOf } from './configurations.ts';
 import { configurationKinds, wakeName } from './resources.ts';
 import { normalizedSelector, type Webhook, withPause } from './webhooks.ts';
@@ -30,32 +30,34 @@ function isOthersWrite(project: string): string {
   );
 }
 
-function filtersOf({ options }: Described<WatchHook>, kind: AnyKind, settings: Settings): Partial<Webhook> {
+function filtersOf({ options }: Described<WatchHook>, kind: AnyKind, settings: Settings): Partial<Webhook>[] {
   const { namespaces, namespaceSelector, labels, names, generationChanged } = options;
   const key = 'kubernetes.io/metadata.name';
   const byName: LabelRequirement[] = [{ key, operator: 'NotIn', values: exemptNamespaces(settings) }];
   if (namespaces) byName.push({ key, operator: 'In', values: namespaces });
-  const resources = ['', '/scale', ...(generationChanged ? [] : ['/status'])].map((path) => pluralOf(kind) + path);
   const isNamed = `request.?name.orValue('') in ${JSON.stringify(['', ...(names ?? [])])}`;
-  return {
+  const filters = (paths: string[], selector?: LabelSelector): Partial<Webhook> => ({
     // Every version, exactly as it was written, so that the API server never calls a converter for this.
     rules: [
       {
         apiGroups: [groupOf(kind.apiVersion)],
         apiVersions: ['*'],
-        resources,
+        resources: paths.map((path) => pluralOf(kind) + path),
         operations: ['CREATE', 'UPDATE', 'DELETE'],
         scope: '*',
       },
     ],
     matchPolicy: 'Exact',
     namespaceSelector: normalizedSelector(namespaceSelector && toSelector(namespaceSelector), byName),
-    objectSelector: normalizedSelector(labels && toSelector(labels)),
+    objectSelector: normalizedSelector(selector),
     matchConditions: [
       { name: 'podless.dev/others-write', expression: isOthersWrite(settings.name) },
       ...(names ? [{ name: 'podless.dev/names', expression: isNamed }] : []),
     ],
-  };
+  });
+  const paths = generationChanged ? [''] : ['', '/status'];
+  // A Scale has no labels for a selector to match.
+  return labels ? [filters(paths, toSelector(labels)), filters(['/scale'])] : [filters([...paths, '/scale'])];
 }
 
 async function webhooksOf({ client, settings }: Run, { endpoint, hooks }: DesiredRegistration): Promise<Webhook[]> {
@@ -65,7 +67,7 @@ async function webhooksOf({ client, settings }: Run, { endpoint, hooks }: Desire
       return filtersOf(hook, kind, settings);
     }),
   );
-  return [...new Map(filters.map((each) => [canonicalJson(each), each])).values()].map((each, index) => ({
+  return [...new Map(filters.flat().map((each) => [canonicalJson(each), each])).values()].map((each, index) => ({
     name: `wake-${index + 1}.${settings.name}.podless.dev`,
     clientConfig: { url: webhookUrl(endpoint, 'wake', settings.cluster.name, '-all'), caBundle: endpoint.caBundle },
     ...each,

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { wakeName } from '../../admission/registration/index.ts';
 import { parseRoles } from '../../aws/auth/access-entries.ts';
 import { type CredentialFlags, installCredentials, refuseUnusableFlags } from '../../aws/auth/install.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
@@ -10,6 +11,7 @@ import { printYaml } from '../../core/yaml/index.ts';
 import { removeStaleFinalizers } from '../../events/finalizers.ts';
 import { devStack, readStateNamespace } from '../../kube/claim.ts';
 import { digestKeySecret } from '../../kube/digest-key.ts';
+import { ValidatingWebhookConfiguration } from '../../kube/kinds.ts';
 import type { Project } from '../../project/load.ts';
 import { readService } from '../../project/service-file.ts';
 import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
@@ -55,6 +57,8 @@ async function install(flags: InstallFlags): Promise<void> {
   if (prune) await removeStaleFinalizers(run, project.hooks);
   const installed = await installPermissions(client, settings.name, permissions, { prune, cluster: flags.cluster });
   const unused = functionNames.filter((name) => prune && !functions.includes(name));
+  // reconcile has just lost the permission to remove these itself.
+  if (unused.includes('wake')) await client.delete(ValidatingWebhookConfiguration, { name: wakeName(settings.name) });
   const removed = await removeIdentities(client, settings.name, unused);
   const changes = [...installed.changes, ...removed, ...(await installCredentials(run, functions, flags))];
 
