@@ -50,7 +50,10 @@ export function useDeployedStack(cluster) {
     deployed.stack = await deployStack(project, { lab: cluster }, [...functionNames]);
     await deployed.stack.invoke('reconcile');
     await cluster.client.create({ ...Widget, metadata: widget });
-    for (const name of ['reconcile', 'events', 'status', 'audit']) await deployed.stack.invoke(name);
+    for (const name of ['reconcile', 'status', 'audit']) await deployed.stack.invoke(name);
+    // The Widget may have woken a run, which holds the Lease for a moment.
+    const runEvents = async () => expect(await deployed.stack.invoke('events')).toEqual({ lab: { failures: [] } });
+    await vi.waitFor(runEvents, { timeout: 60_000, interval: 250 });
   });
   afterAll(() => Promise.all([deployed.stack?.stop(), deployed.aws.stop(), vi.unstubAllEnvs()]));
   return deployed;
