@@ -18,15 +18,34 @@ export interface Request {
 const includes = (readers: string[] | undefined, reader: string): boolean =>
   Boolean(readers?.includes(reader) || readers?.includes('*'));
 
-async function readNamespaces({ client }: Run, names: string[]): Promise<(Namespace | undefined)[]> {
-  if (names.length === 0) return [];
+/** For each namespace that exists: the readers that its annotation names, or why it could not be read. */
+async function readReaders({ client }: Run, names: string[]): Promise<Map<string, string[] | string>> {
+  type Entry = [string, string[] | string];
+  const entryOf = ({ metadata }: Namespace): Entry => [
+    metadata.name,
+    commaList(metadata.annotations?.[shareAnnotation]),
+  ];
+  const failure = (name: string, error: unknown): Entry => [
+    name,
+    `could not read whether ${name} shares its status: ${messageOf(error)}`,
+  ];
+  const getOne = (name: string): Promise<Entry> =>
+    client.get(Namespace, { name }).then(
+      (found) => (found ? entryOf(found) : [name, []]),
+      (error) => failure(name, error),
+    );
+
+  if (names.length === 0) return new Map();
   const byName = { key: 'kubernetes.io/metadata.name', operator: 'In' as const, values: names };
   const labels = { matchExpressions: names.length <= maxQueryValues ? [byName] : [] };
-  return client.list(Namespace, { labels, metadataOnly: true }).catch((error) => {
+  try {
+    return new Map(((await client.list(Namespace, { labels, metadataOnly: true })) as Namespace[]).map(entryOf));
+  } catch (error) {
     // A user with a RoleBinding in a namespace may get it, but not list it.
-    if (!hasCode(error, 403)) throw error;
-    return pMap(names, (name) => client.get(Namespace, { name }), { concurrency });
-  });
+    return new Map(
+      hasCode(error, 403) ? await pMap(names, getOne, { concurrency }) : names.map((name) => failure(name, error)),
+    );
+  }
 }
 
 /**
@@ -41,19 +60,15 @@ export async function readConsent(
   const shared = new Map(Object.entries(run.settings.status.share));
   const isSettled = ({ reader, owner }: Request): boolean => reader === owner || includes(shared.get(owner), reader);
   const owners = [...new Set(requests.filter((request) => !isSettled(request)).map(({ owner }) => owner))];
-  const annotated = new Map<string | undefined, string[]>();
-  let failure: string | undefined;
-  try {
-    for (const namespace of await readNamespaces(run, owners)) {
-      annotated.set(namespace?.metadata.name, commaList(namespace?.metadata.annotations?.[shareAnnotation]));
-    }
-  } catch (error) {
-    failure = `could not read which namespaces share their status: ${messageOf(error)}`;
-    onFailure(failure);
-  }
+  const annotated = await readReaders(run, owners);
+  for (const readers of annotated.values()) if (typeof readers === 'string') onFailure(readers);
   return ({ reader, owner }) => {
-    if (isSettled({ reader, owner }) || includes(annotated.get(owner), reader)) return undefined;
+    if (isSettled({ reader, owner })) return undefined;
+    const readers = annotated.get(owner);
+    if (typeof readers === 'string') return readers;
     const remedy = `add ${reader} to that namespace's annotation ${shareAnnotation}, or to status.share.${owner} in podless.yaml`;
-    return failure ?? `the namespace ${owner} does not share its status with ${reader}: ${remedy}`;
+    return includes(readers, reader)
+      ? undefined
+      : `the namespace ${owner} does not share its status with ${reader}: ${remedy}`;
   };
 }

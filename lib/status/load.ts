@@ -8,7 +8,7 @@ import type { Run } from '../kube/run.ts';
 import { type Application, idOf, listApplications, listApplicationsFrom } from './application.ts';
 import { autoCreate, desiredApplications, listLabelledWorkloads } from './auto-create.ts';
 import { inScope, readConfig, type StatusConfig } from './config.ts';
-import { type Applied, isManifests, manifestsApplication } from './manifests.ts';
+import { type Applied, isManifests, manifestsApplication, withReconcileState } from './manifests.ts';
 
 export interface StatusOptions {
   hooks: HealthHook[];
@@ -39,9 +39,13 @@ interface Inputs {
 export async function readInputs(run: Run, { mode, namespace, readApplied }: StatusOptions): Promise<Inputs> {
   const project = run.settings.name;
   const isWanted = mode !== 'read' || !namespace || namespace === stateNamespace(project);
+  async function read({ client }: Run): Promise<Applied | undefined> {
+    const applied = isWanted ? await readApplied?.(client, project) : undefined;
+    return applied && withReconcileState(client, project, applied);
+  }
   const [config, { applied, error }] = await Promise.all([
     readConfig(run, mode === 'read'),
-    Promise.resolve(isWanted ? readApplied?.(forReading(run).client, project) : undefined).then(
+    read(forReading(run)).then(
       (applied) => ({ applied, error: undefined }),
       (error) => ({ applied: undefined, error }),
     ),

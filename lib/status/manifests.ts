@@ -2,8 +2,12 @@
 import { stateNamespace } from '../core/names.ts';
 import { sortedUnique } from '../core/text.ts';
 import { result } from '../health/status.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { objectPath, type Resource } from '../kube/discovery.ts';
+import { Lease } from '../kube/kinds.ts';
 import { groupKind, groupOf, type KubeObject, type ObjectName } from '../kube/objects.ts';
+import { readPause } from '../kube/pause.ts';
+import { lastFailureAnnotation } from '../kube/run.ts';
 import { requirementsOf } from '../kube/selectors.ts';
 import { Application, type ComponentKind, isApplication } from './application.ts';
 import { creatorLabel } from './auto-create.ts';
@@ -18,12 +22,25 @@ export interface Applied {
   failed: boolean;
   labels: Record<string, string>;
   objects: KubeObject[];
+  /** Applying is paused, so the revision may not be the deployed one. */
+  paused?: boolean;
 }
 
 const name = 'manifests';
 
 export const isManifests = (project: string, metadata: ObjectName): boolean =>
   metadata.name === name && metadata.namespace === stateNamespace(project);
+
+/** A run of `reconcile` that is paused, or fails before it applies anything, leaves the inventory as it was. */
+export async function withReconcileState(client: KubeClient, project: string, applied: Applied): Promise<Applied> {
+  const [pause, lease] = await Promise.all([
+    readPause(client, project),
+    client.get(Lease, { name: 'reconcile', namespace: stateNamespace(project) }),
+  ]);
+  const failure = lease?.metadata.annotations?.[lastFailureAnnotation] &&
+    !applied.failed && { failed: true, incomplete: 'the last run of reconcile failed; run "podless doctor"' };
+  return { ...applied, ...failure, paused: pause.all || pause.apply };
+}
 
 /** The function may not list Secrets, and an applied Application is better shown as a tree of its own. */
 const componentsOf = ({ objects }: Applied): KubeObject[] =>
@@ -62,6 +79,7 @@ export function appliedMembership(applied: Applied, node: ApplicationNode): Appl
   const keys = new Set(objects.map(keyOf));
   const missing = new Map(objects.map((object) => [keyOf(object), object]));
   if (applied.revision) node.notes.push(`revision ${applied.revision}`);
+  if (applied.paused) node.notes.push('applying is paused');
   if (applied.incomplete) node.own = result(applied.failed ? 'Problem' : 'In Progress', applied.incomplete);
   return {
     kinds: kindsOf(applied),

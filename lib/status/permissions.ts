@@ -36,6 +36,12 @@ const rule = (apiGroups: string[], resources: string[], ...verbs: string[]): Rul
 
 const readsConfig: RuleAccess = { ...rule([''], ['configmaps'], 'get'), resourceNames: [configName] };
 
+const readsLease = ({ name }: Settings, lease: string): RuleAccess => ({
+  ...rule(['coordination.k8s.io'], ['leases'], 'get'),
+  resourceNames: [lease],
+  namespace: stateNamespace(name),
+});
+
 function secretPermissions({ status }: Settings): RuleAccess[] {
   const secrets = rule([''], ['secrets'], 'list');
   if (!status.secrets) return [];
@@ -72,6 +78,7 @@ export function statusPermissions(settings: Settings, knownGroups: string[] = []
     rule(['apiextensions.k8s.io'], ['customresourcedefinitions'], 'get'),
     rule(['storage.k8s.io'], ['storageclasses'], 'get'),
     readsConfig,
+    readsLease(settings, 'reconcile'),
     // The inventory's shards have generated names.
     { ...rule([''], ['configmaps'], 'get'), namespace: stateNamespace(settings.name) },
     rule([''], ['events'], 'get', 'create', 'patch'),
@@ -81,10 +88,10 @@ export function statusPermissions(settings: Settings, knownGroups: string[] = []
 }
 
 /** The page reads the stored statuses, the namespaces in scope, and the time of the last run from the Lease of `status`. */
-export const pagePermissions = ({ name }: Settings): RuleAccess[] => [
+export const pagePermissions = (settings: Settings): RuleAccess[] => [
   rule([applicationGroup], ['applications'], 'list'),
   readsConfig,
-  { ...rule(['coordination.k8s.io'], ['leases'], 'get'), resourceNames: ['status'], namespace: stateNamespace(name) },
+  readsLease(settings, 'status'),
 ];
 
 /** Tells the user how to give the function permission to list a kind. */

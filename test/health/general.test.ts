@@ -95,6 +95,7 @@ test.each([
     thing({ phase: 'Succeeded', failed: 2, steps: [{ phase: 'Failed' }] }, { kind: 'Workflow' }),
     'Normal',
   ],
+  ['a success that lost items', thing({ phase: 'Succeeded', failedItems: 3 }, { kind: 'Backup' }), 'Problem'],
   ['an end with failures', thing({ phase: 'Completed', errors: 2 }, { kind: 'Restore' }), 'Problem'],
   ['Synced alone', thing(having(condition('Synced', 'True', 'ReconcileSuccess'))), 'Pending'],
   ['Synced beside a good phase', thing({ phase: 'Active', ...having(condition('Synced', 'True')) }), 'Normal'],

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { Event, Service } from '../../lib/kube/kinds.ts';
+import { Event, Lease, Service } from '../../lib/kube/kinds.ts';
 import { Application } from '../../lib/status/application.ts';
 import { applicationCrd } from '../../lib/status/application-crd.ts';
 import { kubectl, podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
-import { crd, createNamespace } from '../support/objects.ts';
+import { configMap, crd, createNamespace } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
 import { deployStack } from '../support/stack.ts';
@@ -240,6 +240,17 @@ describe('the status function, with the permissions that it is given', () => {
       status: 'Unknown',
       message: expect.stringContaining('run "podless install"'),
     });
+
+    const reconcile = { name: 'reconcile', namespace: 'podless-test' };
+    const markFailure = (text) =>
+      cluster.client.patch(Lease, reconcile, { metadata: { annotations: { 'podless.dev/last-failure': text } } });
+    const [pause] = await create(configMap('pause', 'podless-test', { apply: 'true' }));
+    await markFailure('could not reach the cluster');
+    expect(await shown()).toMatchObject({
+      reason: 'Problem',
+      message: expect.stringMatching(/^the last run of reconcile failed.*applying is paused/),
+    });
+    await Promise.all([markFailure(null), cluster.client.delete(pause, pause.metadata)]);
 
     await cluster.client.delete(Service, api.metadata);
     expect((await shown()).components[0]).toBe('Service api: Pending');

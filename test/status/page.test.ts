@@ -303,6 +303,7 @@ describe.skipIf(!executablePath)('the status page in Chromium', () => {
     await open();
     await page.getByRole('searchbox').fill('team-1');
     expect([await region().getByRole('status').innerText(), (await roots()).length]).toEqual(['50 of 1,000', 50]);
+    expect(await region().locator('.heading').innerText()).toContain('with exactly that namespace');
     await page.getByRole('searchbox').clear();
     await region().getByRole('button', { name: 'Show more' }).click();
     expect(await focused()).toBe('team-0/app-0200');

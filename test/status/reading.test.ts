@@ -156,8 +156,12 @@ describe('membership', () => {
     proxy.inject(({ url }) => url.startsWith('/api/v1/namespaces?'), { code: 400 });
     expect(await run()).toMatchObject({
       a: { ...saying('Unknown', 'injected 400'), components: [{ name: 'own' }] },
-      failures: [expect.stringContaining('share their status')],
+      failures: Array(2).fill(expect.stringContaining('shares its status')),
     });
+    // Without permission to list them, each namespace is read by itself.
+    proxy.inject(({ url }) => /^\/api\/v1\/namespaces(\?|\/absent(\?|$))/.test(url), { code: 403 }, 2);
+    const { a, guess } = await run();
+    expect([members(a), guess]).toMatchObject([all, saying('Unknown', 'injected 403')]);
 
     await shareWith(`${ns}-2`);
     expect((await run()).a).toMatchObject(refused);

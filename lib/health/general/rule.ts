@@ -61,6 +61,9 @@ const partsHealth = (parts: Signals[], object: AnyObject): Health[] =>
     })
     .sort((a, b) => rankOf(a) - rankOf(b));
 
+/** Failed items, unlike these, are work that was never done. */
+const retried = /^(failed|failures?|failed(Pods|Steps|Tasks|Nodes|Retries)) /;
+
 /** A run that ended well may have retried on the way, so its failed steps and attempts no longer count. */
 const hasSucceeded = ({ conditions, phases }: Signals, object: AnyObject): boolean =>
   runsOnce(object) &&
@@ -68,7 +71,9 @@ const hasSucceeded = ({ conditions, phases }: Signals, object: AnyObject): boole
     phases.some(({ value, aspect }) => !aspect && /^(succeeded|successful)$/i.test(value)));
 
 function statedHealth(own: Signals, parts: Signals[], object: AnyObject): Health | undefined {
-  if (hasSucceeded(own, object)) return bySignals({ ...own, failures: [] }, object);
+  if (hasSucceeded(own, object)) {
+    return bySignals({ ...own, failures: own.failures.filter((failure) => !retried.test(failure)) }, object);
+  }
   const whole = bySignals(own, object) ?? check.unrecognised(own);
   if (whole && !isHealthy(whole.status)) return whole;
   // Beside conditions of its own, a nested `healthy: true` is more often about a dependency than about the object.

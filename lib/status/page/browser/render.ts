@@ -3,7 +3,7 @@ import { type Health, isHealthy } from '../../../health/status.ts';
 import { type ApplicationView, type ComponentView, maxStoredReasons } from '../../report.ts';
 import { ageSeconds, type Cluster, whyOld } from './cluster.ts';
 import { type Child, element } from './dom.ts';
-import { idOf, isFiltered, matching } from './view.ts';
+import { idOf, isFiltered, matching, selectsExactly } from './view.ts';
 
 export const pageSize = 200;
 
@@ -71,7 +71,7 @@ export function ageOf(cluster: Cluster): string {
   return `Checked ${new Intl.RelativeTimeFormat('en').format(-Math.floor(seconds / size), unit)}`;
 }
 
-function headingOf(cluster: Cluster, view: URLSearchParams, found: number): HTMLElement {
+function headingOf(cluster: Cluster, view: URLSearchParams, found: number, isExact: boolean): HTMLElement {
   const applications = cluster.report?.applications ?? [];
   const badges = [...Map.groupBy(applications, ({ status }) => status)].map(([status, { length }]) => {
     const pressed = String(view.get('status') === status);
@@ -85,6 +85,7 @@ function headingOf(cluster: Cluster, view: URLSearchParams, found: number): HTML
     element('h2', {}, cluster.name),
     ...badges,
     element('span', { class: 'found', role: 'status' }, cluster.report && isFiltered(view) && count),
+    isExact && span('count', 'with exactly that namespace, name or status'),
     span(cluster.report && whyOld(cluster) ? 'age stale' : 'age', ageOf(cluster)),
   );
 }
@@ -107,7 +108,7 @@ export function sectionOf(cluster: Cluster, view: URLSearchParams, everywhere: A
   return element(
     'section',
     { 'aria-label': name, 'data-key': name, class: Boolean(old) && 'old' },
-    headingOf(cluster, view, found.length),
+    headingOf(cluster, view, found.length, Boolean(report) && selectsExactly(view, everywhere)),
     element('p', { class: 'alert', role: 'alert' }, alerts.filter(Boolean).join(' ')),
     note && element('p', { class: 'note' }, note),
     element('ul', {}, ...shown.map((row) => applicationItem(tree, row, [name], '', idOf(row)))),

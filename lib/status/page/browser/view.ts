@@ -14,13 +14,21 @@ const textOf = (item: ApplicationView | ComponentView): string =>
 export const isFiltered = (view: URLSearchParams): boolean =>
   ['namespace', 'status', 'unhealthy', 'text'].some((name) => view.get(name)?.trim());
 
-/** Text that is exactly a namespace or a status selects by that. Any other must have all its words in a row or below it. */
-function textMatcher(typed: string, everywhere: ApplicationView[]): (application: ApplicationView) => boolean {
-  const text = typed.trim().toLowerCase();
-  const isExact = ({ namespace, status }: ApplicationView): boolean =>
-    namespace === text || status.toLowerCase() === text;
+const typedText = (view: URLSearchParams): string => view.get('text')?.trim().toLowerCase() ?? '';
+
+const isExactly = (text: string, { namespace, status }: ApplicationView): boolean =>
+  namespace === text || status.toLowerCase() === text;
+
+/** Text that is exactly a namespace or a status selects by that. */
+export const selectsExactly = (view: URLSearchParams, everywhere: ApplicationView[]): boolean =>
+  everywhere.some((each) => isExactly(typedText(view), each));
+
+/** Any other text must have all its words in a row or below it. */
+function textMatcher(view: URLSearchParams, everywhere: ApplicationView[]): (application: ApplicationView) => boolean {
+  const text = typedText(view);
   if (!text) return () => true;
-  if (everywhere.some(isExact)) return (application) => isExact(application) || application.name === text;
+  if (selectsExactly(view, everywhere))
+    return (application) => isExactly(text, application) || application.name === text;
   const words = text.split(/\s+/);
   return (application) => {
     const all = [application, ...application.components].map(textOf).join(' ').toLowerCase();
@@ -38,5 +46,5 @@ export function matching(
   return report.applications
     .filter((each) => (!namespace || each.namespace === namespace) && (!status || each.status === status))
     .filter((each) => !(view.get('unhealthy') && isHealthy(each.status)))
-    .filter(textMatcher(view.get('text') ?? '', everywhere));
+    .filter(textMatcher(view, everywhere));
 }
