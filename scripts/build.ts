@@ -13,6 +13,7 @@ await build({
   splitting: true,
   minifySyntax: true,
   minifyWhitespace: true,
-  external: ['esbuild', '@aws-sdk/*'],
+  // MiniJinja reads its WebAssembly from beside its own file.
+  external: ['esbuild', 'minijinja-js', '@aws-sdk/*'],
   logLevel: 'warning',
 });
