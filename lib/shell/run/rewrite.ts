@@ -44,13 +44,22 @@ interface Edit {
 const isShellScript = (name: string, text: string): boolean =>
   text.startsWith('#!') ? /^#!.*\b(ba)?sh\b/.test(text) : /\.(ba)?sh$|(^|\/)[^./]+$/.test(name);
 
-/** Whether this is `eval` or `bash -c` with a process substitution inside a string, where no parser can find it. */
+const runsText = /(^|\/)(eval|trap|bash|sh)$/;
+
+/** Whether a command hands bash a process substitution inside a string or a here-document, where it cannot be edited. */
 function hidesSubstitution(node: SyntaxNode): boolean {
-  if (node.type !== 'Command' || !/(^|\/)(eval|bash|sh)$/.test(node.name?.value ?? '')) return false;
-  const parts = node.args.flatMap((word) => (word.type === 'Word' ? (word.parts ?? []) : []));
-  return parts
+  if (node.type !== 'Command') return false;
+  const words = [node.name, ...node.args].flatMap((word) => (word?.type === 'Word' ? word : []));
+  // The shell may come after a wrapper such as `timeout`.
+  const shell = words.findIndex(({ value }) => runsText.test(value));
+  if (shell < 0) return false;
+  const literals = words
+    .slice(shell + 1)
+    .flatMap(({ parts = [] }) => parts)
     .flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : part))
-    .some(({ type, text }) => /^(Literal|SingleQuoted|AnsiCQuoted)$/.test(type) && substitution.test(text));
+    .filter(({ type }) => /^(Literal|SingleQuoted|AnsiCQuoted)$/.test(type));
+  const documents = node.redirects.flatMap((redirect) => (redirect.type === 'HereDoc' ? redirect.body : []));
+  return [...literals, ...documents].some(({ text }) => substitution.test(text));
 }
 
 /**
@@ -59,10 +68,10 @@ function hidesSubstitution(node: SyntaxNode): boolean {
  */
 function withLambdaPaths(name: string, text: string, root: string): string {
   const edits: Edit[] = [];
-  function refuse({ pos }: SyntaxNode): never {
+  function refuse({ pos }: { pos: number }): never {
     const cause = 'podless cannot make this process substitution work on Lambda, which has no /dev/fd';
     const line = text.slice(0, pos).split('\n').length;
-    throw new InputError(`hooks/${name}:${line}: ${cause}; move it out of the string, or use a pipe or a file`);
+    throw new InputError(`hooks/${name}:${line}: ${cause}; use a pipe or a file`);
   }
   function visit(node: SyntaxNode): void {
     if (hidesSubstitution(node)) refuse(node);
@@ -75,7 +84,13 @@ function withLambdaPaths(name: string, text: string, root: string): string {
     if (folder && text.startsWith(folder, command.pos)) edits.push({ pos: command.pos, length: folder.length });
     forEachChild(node, visit);
   }
-  visit(parse(text));
+  const script = parse(text);
+  const isCertain = text.startsWith('#!') || /\.(ba)?sh$/.test(name);
+  const [error] = script.errors ?? [];
+  // The parser may have skipped what follows an error. A file with neither "#!" nor ".sh" may not be a script at all.
+  const unparsed = error && isCertain ? text.slice(error.pos).search(substitution) : -1;
+  if (error && unparsed >= 0) refuse({ pos: error.pos + unparsed });
+  visit(script);
   return edits
     .sort((a, b) => b.pos - a.pos)
     .reduce(

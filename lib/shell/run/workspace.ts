@@ -16,6 +16,8 @@ const notFoundHandler = {
 const notFoundMessages = [
   /^\S+: line \d+: (?:exec: )?([^\s:]+): (?:(?:command )?not found|No such file or directory|cannot execute: required file not found)$/m,
   /^(?:\S*\/)?(?:env|timeout|nohup|nice|stdbuf): (?:failed to run command )?['‘]?([^\s'’]+)['’]?: No such file or directory$/m,
+  // Any program that was given a process substitution which was not rewritten.
+  /[\s'"‘](\/dev\/fd\/\d+)\b.{0,80}no such file/i,
 ];
 const maxMessageLength = 1000;
 

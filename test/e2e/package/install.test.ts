@@ -82,6 +82,9 @@ test('the tarball starts a project that tests, type-checks, packages and serves 
   writeFiles(app, { 'hooks/backups.ts': typedKind, 'test/cluster.test.ts': clusterTest });
   await run(app, join(root, 'node_modules/.bin/tsc'));
   expect(await run(app, 'npm', 'test')).toMatch(/pass 5\n/);
+  const kluctl = join(root, 'examples/environments');
+  cpSync(kluctl, join(app, 'kluctl'), { recursive: true });
+  expect(await run(app, 'npx', 'podless', 'render', '--project', 'kluctl')).toContain('environment: staging');
 });
 
 // npm installs every development dependency and builds, for npx and again for the project, which takes minutes.

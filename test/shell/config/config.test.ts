@@ -25,6 +25,10 @@ describe('--config', () => {
     ['#!/bin/bash\n\neval "cat <(ls)"', /^hooks\/a.sh:3: .*process substitution/],
     ["#!/bin/bash\nbash -c 'cat <(ls)'", /^hooks\/a.sh:2: .*process substitution/],
     ['#!/bin/sh\nkubectl get pods', /kubectl: no cluster: --config runs at build time/],
+    ["#!/bin/bash\ntimeout 5 bash -c 'cat <(ls)'", /^hooks\/a.sh:2: .*process substitution/],
+    ["#!/bin/bash\ntrap 'cat <(ls)' EXIT", /^hooks\/a.sh:2: .*process substitution/],
+    ["#!/bin/bash\nbash <<'END'\ncat <(ls)\nEND", /^hooks\/a.sh:2: .*process substitution/],
+    ['#!/bin/bash\nfi\ncat <(ls)', /^hooks\/a.sh:3: .*process substitution/],
     ['#!/bin/sh\n', /printed no configuration/],
     ['#!/bin/sh\nyes | head -c 2000000', /printed over 1 MiB/],
   ])('a failure is explained: %j', async (script, message) => {

@@ -93,10 +93,11 @@ describe.runIf(spawnSync(unshare, ['-rm', 'true']).status === 0)('with no /dev/f
     });
   });
 
-  test('one that was not rewritten fails the run', async () => {
-    const workspace = await workspaceWith({
-      hook: '#!/bin/bash\ncode="while read x; do :; done < <(ls)"; eval "$code"; exit 0',
-    });
-    expect((await isolated(workspace, './hook')).failure).toMatch(/^used \/dev\/fd\/\d+, which does not exist/);
-  });
+  test.each(['while read x; do :; done < <(ls)', 'cat <(ls)', 'jq . <(ls)'])(
+    '%s, if it is made at run time, fails the run',
+    async (code) => {
+      const workspace = await workspaceWith({ hook: `#!/bin/bash\ncode="${code}"; eval "$code"; exit 0` });
+      expect((await isolated(workspace, './hook')).failure).toMatch(/^used \/dev\/fd\/\d+, which does not exist/);
+    },
+  );
 });
