@@ -4,13 +4,14 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { readInventory } from '../../lib/apply/inventory.ts';
 import { buildFunctions } from '../../lib/build/functions.ts';
 import { functionNames } from '../../lib/core/names.ts';
-import { ConfigMap, Secret } from '../../lib/kube/kinds.ts';
+import { ConfigMap, Deployment, Secret } from '../../lib/kube/kinds.ts';
 import { loadProject } from '../../lib/project/load.ts';
 import { exec, podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
-import { configMap, crd, createNamespace, pod } from '../support/objects.ts';
+import { configMap, crd, createNamespace, deployment, pod } from '../support/objects.ts';
 import { root, scratchFolder, writeFiles, writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
 
@@ -42,7 +43,9 @@ const secret = (name, password, labels = {}) => ({
 });
 const manifestSecret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login', namespace: 'shop' } };
 const Application = { apiVersion: 'app.k8s.io/v1beta1', kind: 'Application' };
+const web = deployment('web', 'shop');
 const kept = [
+  { ...web, spec: { ...web.spec, replicas: 2 } },
   configMap('kept', 'shop', { a: 'b' }, { labels: { app: 'shop' } }),
   { ...manifestSecret, stringData: { password: 'hunter2' } },
   configMap('deploy-hook', 'shop', {}, { annotations: { 'kluctl.io/hook': 'post-deploy' } }),
@@ -99,6 +102,10 @@ describe.skipIf(!hasHistory)('after an upgrade from the first release', () => {
     const old = await released.deployStack(project, cluster, functions);
     try {
       await runAll(old);
+      const autoscaler = client.with({ fieldManager: 'kube-controller-manager' });
+      await autoscaler.patch(Deployment, { ...web.metadata, subresource: 'scale' }, { spec: { replicas: 7 } });
+      await old.invoke('reconcile');
+      expect(await stateText()).toContain('"warning":".spec.replicas');
       const pause = ['pause', '--hook', 'paused', '--project', project, '--kubeconfig', cluster.kubeconfig];
       const paused = await exec(process.execPath, [join(checkout, 'lib/tooling/cli/main.ts'), ...pause]);
       expect(paused).toMatchObject({ code: 0 });
@@ -142,6 +149,16 @@ describe.skipIf(!hasHistory)('after an upgrade from the first release', () => {
     expect(plainDigests.length).toBeGreaterThan(6);
     const state = await stateText();
     expect(plainDigests.filter((digest) => state.includes(digest))).toEqual([]);
+  });
+
+  test('a field that the release left to an autoscaler stays with it, and is no conflict', async () => {
+    expect((await get(Deployment, 'web')).spec.replicas).toBe(7);
+    expect(await stateText()).not.toMatch(/"warning":|"conflict":/);
+  });
+
+  test("the release's inventory entries learn their file", async () => {
+    const { objects } = await readInventory(cluster.client, 'shop');
+    expect(objects.find(({ metadata }) => metadata.name === 'kept').source.file).toBe('manifests/kept.yaml');
   });
 
   test('the webhooks answer, and the paused hook stays paused', async () => {
