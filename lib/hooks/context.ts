@@ -1,4 +1,5 @@
 import type { Deadline } from '../core/deadline.ts';
+import { cloneJson } from '../core/json.ts';
 import type { Logger } from '../core/log.ts';
 import { fieldManager } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
@@ -71,10 +72,15 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
   const log = environment.log.child({ hook: hook.name });
   maskConsole();
   let kube: Kube | undefined;
+  let values: Values | undefined;
   const context = {
     [invocationKey]: invocation,
     log,
-    values: settings.values,
+    // A copy, so that a hook which sorts or edits it changes nothing for other hooks, or for later requests.
+    get values(): Values {
+      values ??= cloneJson(settings.values);
+      return values;
+    },
     cluster: { name: settings.cluster.name },
     get signal(): AbortSignal {
       return deadline.signal;
