@@ -28,7 +28,7 @@ const isConfined = (profile?: { type: string }): boolean =>
 
 const appArmorPrefix = 'container.apparmor.security.beta.kubernetes.io/';
 
-const defaultCapabilities = [
+export const baselineCapabilities = [
   ...['AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE'],
   ...['SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT'],
 ];
@@ -67,12 +67,15 @@ const hostNamespaces: Control = ({ spec }) =>
 const privileged: Control = (pod) =>
   denyContainers(pod, 'must not be privileged', ({ securityContext }) => securityContext?.privileged);
 
-const capabilities: Control = (pod) =>
+export const denyCapabilities = (pod: Pod, isRefused: (capability: string) => boolean): Finding[] =>
   containersOf(pod).flatMap(({ name, securityContext }) =>
     (securityContext?.capabilities?.add ?? [])
-      .filter((capability) => !defaultCapabilities.includes(capability))
+      .filter(isRefused)
       .map((capability) => deny(`container ${name} must not add the capability ${capability}`)),
   );
+
+const capabilities: Control = (pod) =>
+  denyCapabilities(pod, (capability) => !baselineCapabilities.includes(capability));
 
 const hostPathVolumes: Control = ({ spec }) =>
   (spec?.volumes ?? [])

@@ -1,7 +1,7 @@
 /** The controls that the restricted Pod Security Standard adds to the baseline. */
 import { deny } from '../index.ts';
 import type { Pod } from '../kinds.ts';
-import { type Control, denyContainers, denyContexts } from './baseline.ts';
+import { baselineCapabilities, type Control, denyCapabilities, denyContainers, denyContexts } from './baseline.ts';
 
 /** The API server refuses Linux's security fields in a Windows Pod, so the standard does not ask for them. */
 const isWindows = ({ spec }: Pod): boolean => spec?.os?.name === 'windows';
@@ -54,16 +54,15 @@ const seccompRequired: Control = (pod) =>
 const dropCapabilities: Control = (pod) =>
   isWindows(pod)
     ? []
-    : [
-        ...denyContainers(
-          pod,
-          'must list ALL in securityContext.capabilities.drop',
-          ({ securityContext }) => !securityContext?.capabilities?.drop?.includes('ALL'),
-        ),
-        ...denyContainers(pod, 'may add only the capability NET_BIND_SERVICE', ({ securityContext }) =>
-          securityContext?.capabilities?.add?.some((capability) => capability !== 'NET_BIND_SERVICE'),
-        ),
-      ];
+    : denyContainers(
+        pod,
+        'must list ALL in securityContext.capabilities.drop',
+        ({ securityContext }) => !securityContext?.capabilities?.drop?.includes('ALL'),
+      );
+
+/** Those that the baseline refuses too are left to `capabilities`, so that one exception is enough to allow each. */
+const defaultCapabilities: Control = (pod) =>
+  denyCapabilities(pod, (capability) => capability !== 'NET_BIND_SERVICE' && baselineCapabilities.includes(capability));
 
 export const restricted = {
   volumeTypes,
@@ -72,4 +71,5 @@ export const restricted = {
   runAsUser,
   seccompRequired,
   dropCapabilities,
+  defaultCapabilities,
 };
