@@ -38,12 +38,21 @@ interface Jump {
   value: Value;
 }
 
+interface Write {
+  loops: Loop[];
+  guard: Term;
+  /** When what is written to was made. */
+  madeAt: number;
+  /** Whether repeating it changes nothing. */
+  idempotent: boolean;
+}
+
 /** One loop over part of the request, whose body is followed once for all turns. */
 interface OpenLoop {
   depth: number;
   startedAt: number;
-  /** To what is older than the loop. Repeating a write that is `idempotent` changes nothing. */
-  writes: { loops: Loop[]; guard: Term; idempotent: boolean }[];
+  /** To what is older than the loop. */
+  writes: Write[];
   onEnd: (() => void)[];
 }
 
@@ -73,13 +82,15 @@ export class Execution {
   readonly calls: Call[] = [];
   /** The offset of the code that is being followed. */
   at = 0;
+  /** Whether all of the code was followed, and none of it can take more than linear time. */
+  mustEnd = true;
   /** Calls a function value. The interpreter supplies it. */
   readonly invoke: (callee: Value, args: Value[]) => Value;
   /** Whether this is a module's top-level code, and not a hook. */
   readonly isLoading: boolean;
   #clock = 0;
-  /** How many writes have been to something older than a loop. */
-  #outerWrites = 0;
+  readonly #writes: Write[] = [];
+  #isEnding = false;
   #path = TRUE;
   /** That no earlier item ended an enclosing loop. Calls leave it out, which makes them simpler and only more frequent. */
   #reached = TRUE;
@@ -115,7 +126,20 @@ export class Execution {
         this.#covered.set(condition.key, [...covered, this.#path]);
       }
     }
-    if (given(this.#path, condition) === TRUE) throw stopped;
+    if (given(this.#path, condition) !== TRUE) return;
+    // The code after this point is not followed.
+    this.mustEnd &&= this.#isEnding && !obstacle;
+    throw stopped;
+  }
+
+  /** Runs `work` at a point where the hook is over, such as its result. */
+  ending<T>(work: () => T): T {
+    this.#isEnding = true;
+    try {
+      return work();
+    } finally {
+      this.#isEnding = false;
+    }
   }
 
   /** The function is called whenever this point is reached. */
@@ -186,31 +210,42 @@ export class Execution {
 
   /** Runs `body` for the items of a list. */
   loop(segments: Segment[], body: (item: Value, index: number) => void): void {
-    const [{ length }, reached, entry, writes] = [this.#jumps, this.#reached, this.#exactPath, this.#outerWrites];
+    const [{ length }, reached, entry] = [this.#jumps, this.#reached, this.#exactPath];
+    const [startedAt, writesBefore] = [++this.#clock, this.#writes.length];
     for (const [index, segment] of segments.entries()) {
       const before = this.#jumps.length;
       const { loops, guard, value } = reopened(segment);
       if (loops.length > 0) this.#allTurns(loops, guard, () => body(value, index));
       else this.#under(guard, () => body(value, index));
       const jumps = this.#jumps.slice(before).map((jump) => given(and(entry, this.#reached), jump.guard));
-      if (segment.isInterleaved && this.#dependsOnOrder(length, writes)) this.#callIfSeveral(segments);
       this.#reached = and(this.#reached, ...inTurn(jumps).map(not));
     }
     this.#reached = reached;
+    if (segments.some(({ isInterleaved }) => isInterleaved)) {
+      const writes = this.#writes.slice(writesBefore).filter(({ madeAt }) => madeAt < startedAt);
+      this.#callIfOrderMatters(segments, writes, this.#jumps.slice(length));
+    }
     this.#skipJumpsFrom(length);
   }
 
   newLifetime(): Lifetime {
-    return { owner: this, depth: this.#loops.length, loop: this.#loops.at(-1), path: this.#exactPath, readAt: 0 };
+    return {
+      owner: this,
+      depth: this.#loops.length,
+      loop: this.#loops.at(-1),
+      path: this.#exactPath,
+      madeAt: this.#clock,
+      readAt: 0,
+    };
   }
 
   /** Call it before reading a variable or a collection. */
-  read(lifetime: Lifetime): void {
+  read(lifetime: Lifetime, { expectsWrites = false } = {}): void {
     if (this.#unsettled.has(lifetime)) this.giveUp(changedInLoop);
     if (this.#forgotten.has(lifetime)) {
       this.giveUp({ construct: 'a list that is used after pop, shift or sort', hint: 'use at, slice or toSorted' });
     }
-    if (lifetime.owner === this) lifetime.readAt = ++this.#clock;
+    if (lifetime.owner === this && !expectsWrites) lifetime.readAt = ++this.#clock;
   }
 
   /** From now on, a read of it calls the function. */
@@ -225,10 +260,9 @@ export class Execution {
     }
     const open = this.#open.filter(({ depth }) => depth >= lifetime.depth);
     if (open[0] && lifetime.readAt > open[0].startedAt) this.giveUp(changedInLoop);
-    for (const { writes, depth } of open)
-      writes.push({ loops: this.#loops.slice(depth), guard: this.#exactPath, idempotent });
+    const write = { loops: [...this.#loops], guard: this.#exactPath, madeAt: lifetime.madeAt, idempotent };
+    for (const writes of [this.#writes, ...open.map((loop) => loop.writes)]) writes.push(write);
     if (open[0]) this.#unsettled.add(lifetime);
-    this.#outerWrites += open.length;
     open[0]?.onEnd.push(() => this.#unsettled.delete(lifetime));
     return this.turnsSince(lifetime);
   }
@@ -272,22 +306,15 @@ export class Execution {
     }
   }
 
-  #dependsOnOrder(jumpsBefore: number, writesBefore: number): boolean {
-    const [first, ...others] = this.#jumps.slice(jumpsBefore);
-    return this.#outerWrites > writesBefore || others.some((jump) => !isSameJump(jump, first as Jump));
-  }
-
-  #callIfSeveral(segments: Segment[]): void {
-    const counts = segments.map(({ loops, guard }) => sumOverTurns(loops, guard));
-    this.#under(TRUE, () =>
-      this.callIf(
-        call(
-          '<',
-          1,
-          counts.reduce((a, b) => call('+', a, b)),
-        ),
-      ),
+  /** A loop was followed in an order that may not be the list's own. */
+  #callIfOrderMatters(segments: Segment[], writes: Write[], jumps: Jump[]): void {
+    const isUniform = jumps.every((jump) => isSameJump(jump, jumps[0] as Jump));
+    const matters = or(
+      ...writes.map(({ loops, guard }) => someTurn(loops.slice(this.#loops.length), guard)),
+      ...(isUniform ? [] : jumps.map(({ guard }) => guard)),
     );
+    const count = segments.map(({ loops, guard }) => sumOverTurns(loops, guard)).reduce((a, b) => call('+', a, b));
+    this.#under(matters, () => this.callIf(call('<', 1, count)));
   }
 
   /** What follows runs only where none of the later jumps was taken. */
@@ -300,7 +327,12 @@ export class Execution {
   #allTurns(loops: Loop[], guard: Term, body: () => void): void {
     const open: OpenLoop = { depth: this.#loops.length, startedAt: ++this.#clock, writes: [], onEnd: [] };
     const { length } = this.#jumps;
-    this.#loops.push(...loops);
+    // A loop that is not over part of the enclosing loop's item multiplies the work.
+    for (const loop of loops) {
+      const outer = this.#loops.at(-1)?.variable;
+      this.mustEnd &&= !outer || !loop.range.free.isDisjointFrom(outer.free);
+      this.#loops.push(loop);
+    }
     this.#open.push(open);
     this.#under(guard, body);
     this.#open.pop();
@@ -319,7 +351,9 @@ export class Execution {
     const taken = someTurn(loops, leaves);
     // A write was counted for every turn, which is wrong for the turns after a jump.
     const miscounted = writes.filter(({ guard, idempotent }) => !idempotent || given(entry, guard).key !== leaves.key);
-    const writesTooMuch = or(...miscounted.map((write) => someTurn(write.loops, given(entry, write.guard))));
+    const writesTooMuch = or(
+      ...miscounted.map((write) => someTurn(write.loops.slice(this.#loops.length), given(entry, write.guard))),
+    );
     this.#under(taken, () => {
       this.callIf(writesTooMuch);
       const isUniform = jumps.every((jump) => isSameJump(jump, first));

@@ -9,7 +9,7 @@ import { type AdmissionInfo, type MatchRule, matchRulesOf, modeOf, ruleMatches }
 import { isShellHook } from '../../hooks/shell-hook.ts';
 import type { HookRules } from '../registration/groups.ts';
 import { podCreation } from '../templates.ts';
-import { withinCostLimit } from './cel/limits.ts';
+import { fitsCostLimit, withinCostLimit } from './cel/limits.ts';
 import { printCel } from './cel/print.ts';
 import { simplify } from './cel/simplify.ts';
 import { and, FALSE, not, or, type Term, TooLarge, TRUE } from './cel/terms.ts';
@@ -53,6 +53,7 @@ function reportResult(run: Execution, result: Value, isItem = false): void {
 interface Compiled {
   condition: Term;
   calls: Call[];
+  mustEnd?: boolean;
 }
 
 export class PrefilterCompiler {
@@ -128,6 +129,12 @@ export class PrefilterCompiler {
     return { calls: isAlways ? 'always' : unique.length > 0 ? 'some-paths' : 'when-needed', reasons: unique };
   }
 
+  /** Whether a hook ends on any object, in time that grows only with its size, and so needs no guard against loops. */
+  mustEnd(hook: AdmissionInfo, settings: Settings): boolean {
+    const rules = matchRulesOf(hook).filter(({ via }) => via !== 'template');
+    return shapesOf(hook, rules, rules).every((shape) => this.#compile(hook, shape, settings).mustEnd);
+  }
+
   /** A template goes through these before the validators see it, so their edits count too. */
   #podMutators(templateRule: MatchRule, settings: Settings): HookRules[] {
     return hooksOfType(this.#allHooks, 'mutate')
@@ -166,8 +173,8 @@ export class PrefilterCompiler {
         bound.free.size === 0 &&
         condition.nodes < maxLength / 10 &&
         nestingOf(bound) < maxNesting - 10 &&
-        withinCostLimit(bound);
-      return fits ? { condition, calls } : always(tooLarge, calls[0]?.at);
+        fitsCostLimit(bound);
+      return fits ? { condition, calls, mustEnd: interpreter.run.mustEnd } : always(tooLarge, calls[0]?.at);
     } catch (error) {
       if (error instanceof TooLarge || error instanceof RangeError) return always(tooLarge, interpreter.run.at);
       throw error;
@@ -186,7 +193,7 @@ export class PrefilterCompiler {
       const { fields, object } = (shape.context as NonNullable<Shape['context']>)(run);
       const context = recordOf(run, { ...commonFields(run, settings), ...fields });
       interpreter.runHook(getProperty(run, definition, constant('run')), context, (result) => {
-        if (hook.type !== 'mutate' || !isSameValue(result, object)) reportResult(run, result);
+        if (hook.type !== 'mutate' || !isSameValue(result, object)) run.ending(() => reportResult(run, result));
       });
     } catch (error) {
       if (error !== stopped) throw error;

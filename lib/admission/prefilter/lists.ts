@@ -49,7 +49,7 @@ export const listOf = (
 
 /** Whether every item is there for certain, and so has a known index. */
 export const isFixed = (segments: Segment[]): boolean =>
-  segments.every(({ loops, guard }) => loops.length === 0 && guard === TRUE);
+  segments.every(({ loops, guard, isInterleaved }) => loops.length === 0 && guard === TRUE && !isInterleaved);
 
 /** One item for each element of a CEL list, or each key of a map. */
 export function segmentOver(range: Term, item: (variable: Term) => Value): Segment {
@@ -259,9 +259,8 @@ const someEqual = (run: Execution, segments: Segment[], item: Value): Term =>
 export function includes(run: Execution, list: Value, item: Value): Term {
   if (list.kind !== 'list') return someEqual(run, itemsOf(run, list), item);
   const asked = list.lifetime.owner === run ? run.turnsSince(list.lifetime) : undefined;
-  if (!asked?.loops.length) run.read(list.lifetime);
-  else {
-    if (addedInLoop.get(list)?.length) unsupported(run, list, 'a search of a list after adding to it in the same loop');
+  run.read(list.lifetime, { expectsWrites: Boolean(asked?.loops.length) });
+  if (asked?.loops.length) {
     run.afterLoops(list.lifetime, () => requireNotAdded(run, { ...asked, value: item }, addedInLoop.get(list) ?? []));
   }
   return someEqual(run, list.segments, item);

@@ -2,6 +2,7 @@
 import {
   and,
   call,
+  either,
   equals,
   FALSE,
   has,
@@ -92,7 +93,7 @@ function ownField(run: Execution, record: RecordValue, key: Term): { value: Valu
   for (const [name, field] of key.op === 'literal' ? [] : record.fields) {
     const isNamed = equals(key, termOf(constant(name), 'string') ?? unsupported(run, record, 'ill-formed text'));
     value = choice(isNamed, field.value, value);
-    present = or(present, and(isNamed, field.present));
+    present = either(isNamed, field.present, present);
   }
   return { value, present };
 }

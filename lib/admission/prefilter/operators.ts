@@ -57,7 +57,7 @@ export const isJsonNull = ({ path, schema }: JsonValue): Term =>
 
 export const isNullish = (run: Execution, value: Value): Term =>
   test(run, value, (each) => {
-    if (each.kind === 'unknown') return unsupported(run, each, '');
+    if (each.kind === 'unknown' || (each.kind === 'text' && each.json)) return unsupported(run, each, 'a test');
     if (each.kind === 'json') return isJsonNull(each);
     return literal(each.kind === 'constant' && (each.value ?? null) === null);
   });

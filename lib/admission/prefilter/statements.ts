@@ -51,6 +51,7 @@ function execute(it: Evaluator, node: Statement, scope: Scope): Value {
       break;
     case 'TryStatement':
       // Whatever could throw calls the function, so the handler never runs here.
+      run.mustEnd = false;
       return node.finalizer ? it.refuse(node) : execute(it, node.block, scope);
     case 'FunctionDeclaration':
     case 'EmptyStatement':

@@ -47,6 +47,7 @@ export interface Lifetime {
   depth: number;
   loop?: Loop;
   path: Term;
+  madeAt: number;
   readAt: number;
 }
 
@@ -127,7 +128,7 @@ export const integerOf = (term: Term, positive?: Term): Value =>
 export const unknown = (construct: string, hint: string): Value => ({ kind: 'unknown', obstacle: { construct, hint } });
 
 /** The lifetime of a copy, which nothing may write to. */
-export const readOnly = (): Lifetime => ({ depth: Number.POSITIVE_INFINITY, path: TRUE, readAt: 0 });
+export const readOnly = (): Lifetime => ({ depth: Number.POSITIVE_INFINITY, path: TRUE, madeAt: 0, readAt: 0 });
 
 export function isSameValue(a: Value, b: Value): boolean {
   if (a.kind === 'constant' && b.kind === 'constant') return Object.is(a.value, b.value);

@@ -29,6 +29,7 @@ class Pattern {
 
   constructor(run: Execution, regExp: RegExp) {
     this.#run = run;
+    run.mustEnd = false;
     this.#regExp = regExp;
     if (/[vyd]/.test(regExp.flags)) this.refuse(`the flags ${regExp.flags}`);
     this.#needsAscii = regExp.ignoreCase || regExp.multiline;
@@ -198,4 +199,20 @@ export function replacePattern(run: Execution, regExp: RegExp, text: Term, repla
     return stringOf(call('concat', call('substring', text, 0, call('-', call('size', text), length)), replacement));
   };
   return choice(pattern.matches(text), replaced(), stringOf(text));
+}
+
+/** For a separator such as `[:@]` or `\s+`: the text with one plain separator in its place, and that separator. */
+export function plainSeparator(run: Execution, regExp: RegExp, text: Term): [text: Term, separator: Term] {
+  const pattern = new Pattern(run, regExp);
+  const [only, ...others] = pattern.alternatives.flatMap(({ elements }) => elements);
+  const isRepeated = only?.type === 'Quantifier' && only.raw.endsWith('+') && only.min === 1;
+  const element = isRepeated ? only.element : only;
+  const isSingle = others.length === 0 && pattern.alternatives.length === 1 && element?.type.startsWith('Character');
+  const ascii = [...' \t\n', ...Array.from({ length: 94 }, (_, index) => String.fromCharCode(index + 33))];
+  const [first, ...rest] = isSingle ? ascii.filter((character) => character.search(regExp) === 0) : [];
+  if (!first || rest.length > 4) return pattern.refuse('more than a few separators');
+  requireAscii(run, text);
+  const unified = rest.reduce((result, character) => call('replace', result, character, first, -1), text);
+  if (isRepeated) run.callIf(call('contains', unified, first + first));
+  return [unified, literal(first)];
 }

@@ -4,7 +4,7 @@ import type { Execution } from '../execution.ts';
 import { listOf, segmentOver, single } from '../lists.ts';
 import { integerTerm, requireAscii, toText, unsupported } from '../operators.ts';
 import { booleanOf, choice, constant, integerOf, stringOf, termOf, UNDEFINED, type Value } from '../values.ts';
-import { execPattern, replacePattern } from './patterns.ts';
+import { execPattern, plainSeparator, replacePattern } from './patterns.ts';
 
 /** Each argument is one value, and not a choice. Undefined if these arguments are not supported. */
 type Method = (run: Execution, text: Term, args: Value[]) => Value | undefined;
@@ -100,6 +100,7 @@ const methods: Record<string, Method> = {
   toString: (_: Execution, text: Term) => stringOf(text),
   match: (run, text, [pattern]) => (pattern?.kind === 'pattern' ? execPattern(run, pattern.regExp, text) : undefined),
   split(run, text, [separator, limit]) {
+    if (separator?.kind === 'pattern' && !limit) return partsOf(run, ...plainSeparator(run, separator.regExp, text));
     const by = constantText(separator);
     return by?.value && !limit ? partsOf(run, text, by) : undefined;
   },

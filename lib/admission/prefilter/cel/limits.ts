@@ -103,7 +103,8 @@ class Estimate {
     const length = (arg: Term): number => this.#length(arg, variables);
     const perCharacter = costPerPatternCharacter[op];
     if (perCharacter) return (length(term.arg(0)) / 10 + 2) * (length(term.arg(1)) * perCharacter + 1);
-    if (linear.has(op)) return (length(term.arg(0)) + (op === 'concat' ? length(term.arg(1)) : 0)) / 5 + 2;
+    const passes = op === 'split' || op === 'replace' ? 2 : 1;
+    if (linear.has(op)) return (passes * args.reduce((sum, arg) => sum + length(arg), 0)) / 10 + 2;
     if (op === 'list' || op === 'present') return 10 + args.length;
     if (op !== '==' && op !== '<') return 0;
     // A comparison costs by its shorter side.
@@ -121,7 +122,7 @@ class Estimate {
       case 'if':
         return Math.max(length(1), length(2));
       case 'replace':
-        return (length(0) + 1) * (length(2) + 1);
+        return length(0) * Math.max(1, length(2) / length(1));
       case 'substring':
       case 'find':
       case 'trim':
@@ -202,15 +203,26 @@ class Estimate {
   }
 }
 
+/** The size tests that keep `condition` within the cost limit under these limits. Undefined if they would not. */
+function testsFor(condition: Term, limits: Limits): Term[] | undefined {
+  const estimate = new Estimate(limits);
+  const cost = estimate.cost(condition, new Map());
+  // A list is measured before any test loops over it.
+  const tests = [...estimate.tests.values()].sort((a, b) => a.field.depth - b.field.depth);
+  const ofTests = tests.reduce((sum, { field, test }) => sum + field.count * (2 * test.nodes + 100), 0);
+  return cost + ofTests <= maxCost ? tests.map(({ test }) => test) : undefined;
+}
+
+export const fitsCostLimit = (condition: Term): boolean => Boolean(testsFor(condition, candidates.at(-1) as Limits));
+
 /** `condition` after its size tests. Undefined if it could cost too much even for a small object. */
 export function withinCostLimit(condition: Term): Term | undefined {
-  for (const limits of candidates) {
-    const estimate = new Estimate(limits);
-    const cost = estimate.cost(condition, new Map());
-    // A list is measured before any test loops over it.
-    const tests = [...estimate.tests.values()].sort((a, b) => a.field.depth - b.field.depth);
-    const ofTests = tests.reduce((sum, { field, test }) => sum + field.count * (2 * test.nodes + 100), 0);
-    if (cost + ofTests <= maxCost) return or(simplify(or(...tests.map(({ test }) => test))), condition);
+  let limits = candidates.find((each) => testsFor(condition, each));
+  if (!limits) return undefined;
+  // What is left of the budget goes to text in a list or a map, as annotations can be long.
+  for (const length of [262_144, 65_536, 16_384, 8192, 4096]) {
+    const longer: Limits = { ...limits, text: [limits.text[0], length, limits.text[2]] };
+    if (length > limits.text[1] && testsFor(condition, longer)) limits = longer;
   }
-  return undefined;
+  return or(simplify(or(...(testsFor(condition, limits) as Term[]))), condition);
 }

@@ -34,6 +34,8 @@ function printDouble(value: number): string {
 const fieldOf = ({ op, value }: Term): string | undefined =>
   op === 'literal' && /^[a-zA-Z_]\w*$/.test(String(value)) && !reserved.test(String(value)) ? String(value) : undefined;
 
+const hasIndex = (path: Term): boolean => path.op === 'select' && (!fieldOf(path.arg(1)) || hasIndex(path.arg(0)));
+
 /** A variable is named after what it ranges over, such as `container`. */
 function nameFor(range: Term, names: Names): string {
   let source = range;
@@ -82,7 +84,7 @@ class Printer {
           ? `${arg(0, tightest)}.?${fieldOf(term.arg(1))}`
           : `${arg(0, tightest)}[?${arg(1)}]`;
       case 'read':
-        return `${arg(0)}.orValue(${arg(1)})`;
+        return this.#read(term.arg(0), arg(1), names);
       case 'has':
         return `${arg(0)}.hasValue()`;
       case 'items':
@@ -108,6 +110,11 @@ class Printer {
       default:
         return precedence[op] ? this.#infix(term, names) : this.#method(term, names);
     }
+  }
+
+  /** After an index, the type checker would give the value the type of its fallback. */
+  #read(path: Term, fallback: string, names: Names): string {
+    return `${this.print(path, names)}.orValue(${hasIndex(path) ? `dyn(${fallback})` : fallback})`;
   }
 
   #method({ op, args }: Term, names: Names): string {
@@ -137,7 +144,7 @@ class Printer {
   #range({ op, args, value: untyped }: Term, names: Names): string {
     const path = args[0] as Term;
     const [type, empty] = op === 'items' ? ['list', '[]'] : ['map', '{}'];
-    const found = this.print(path, names, tightest) + (path.op === 'select' ? `.orValue(${empty})` : '');
+    const found = path.op === 'select' ? this.#read(path, empty, names) : this.print(path, names, tightest);
     return untyped ? `(type(${found}) == ${type} ? ${found} : dyn(${empty}))` : found;
   }
 
