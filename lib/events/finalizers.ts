@@ -55,6 +55,9 @@ export function removeFinalizer(
   });
 }
 
+const maxPasses = 5;
+const settleMs = 500;
+
 const names = z.optional(z.array(z.string()));
 
 /** Where a finalizer is in use. This is stored before any is added, so that they can be found once the hook is gone. */
@@ -92,13 +95,17 @@ const covers = (usage: Usage, finalizer: string, object: AnyObject): boolean =>
 /** Removes a usage's finalizer from every object that none of the `kept` usages covers, and returns their number. */
 async function clear(run: Run, usage: Usage, kept: Usage[]): Promise<number> {
   const count = await clearObjects(run.client, usage, kept);
+  await releaseRoles(run, usage, kept);
+  return count;
+}
+
+async function releaseRoles(run: Run, usage: Usage, kept: Usage[]): Promise<void> {
   const hold = roleHoldOf(usage.finalizer, usage);
   const stillHeld = kept.flatMap((other) => (roleHoldOf(other.finalizer, other) === hold && other.namespaces) || []);
   for (const namespace of new Set(usage.namespaces).difference(new Set(stillHeld))) {
     // A function that may not read its Role has put no hold on it.
     await setRoleHold(run, hold, namespace, false).catch(ignoring(403));
   }
-  return count;
 }
 
 async function clearObjects(client: KubeClient, usage: Usage, kept: Usage[]): Promise<number> {
@@ -156,5 +163,16 @@ export function removeStaleFinalizers(run: Run, hooks: readonly HookInfo[]): Pro
 /** Removes the finalizers of `hooks`, and of all hooks that came before them, and returns the number removed. */
 export async function removeFinalizers(run: Run, hooks: readonly HookInfo[]): Promise<number> {
   const wanted = usagesOf(run, hooks);
-  return clearAll(run, [...wanted, ...staleAmong((await storeOf(run).load()) ?? [], wanted)], []);
+  const usages = [...wanted, ...staleAmong((await storeOf(run).load()) ?? [], wanted)];
+  // The holds go first: while a deleted Role is held, a run that listens can put each finalizer back.
+  for (const usage of usages) await releaseRoles(run, usage, []);
+  let total = 0;
+  // The API server takes a moment to see that a Role is gone, so this repeats until it finds nothing.
+  for (let pass = 0; pass < maxPasses; pass++) {
+    const count = await clearAll(run, usages, []);
+    if (count === 0) return total;
+    total += count;
+    await run.deadline.sleep(settleMs);
+  }
+  throw new Error('the events function keeps adding its finalizers; stop it, and try again');
 }

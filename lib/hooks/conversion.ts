@@ -1,4 +1,4 @@
-import { cloneJson, isRecord } from '../core/json.ts';
+import { isRecord } from '../core/json.ts';
 import type { AnyKind, AnyObject, ObjectOf } from '../kube/objects.ts';
 import type { HookContext } from './context.ts';
 import {
@@ -9,6 +9,7 @@ import {
   splitOptions,
   type WithOptions,
 } from './definition.ts';
+import { convertPossiblyPartial } from './partial-objects.ts';
 
 export interface ConversionContext extends HookContext {
   /** The UID of the ConversionReview. */
@@ -41,38 +42,15 @@ export interface Converter<Old, New> {
   down?: Step<New, Old>;
 }
 
-function forEachObject<From, To>(step: Step<From, To>): BatchStep {
+function forEachObject<From, To>(step: Step<From, To>, kind: AnyKind): BatchStep {
   return (objects, context) => {
     const convertOne = async (object: AnyObject): Promise<unknown> => {
       const result = await step(object as From, context);
       return isRecord(result) && !('status' in result) && object.status ? { ...result, status: object.status } : result;
     };
-    return Promise.all(
-      objects.map((object) => (object.spec ? convertOne(object) : convertWithoutSpec(object, convertOne))),
-    );
+    return Promise.all(objects.map((object) => convertPossiblyPartial(object, kind, convertOne)));
   };
 }
-
-/**
- * During a server-side apply the API server converts the object without the applier's fields, which often leaves no
- * `spec`, even if the schema requires one. A step that then fails to read the spec is given an empty one. If it still
- * fails, an object with nothing but metadata and status is passed on as it is.
- */
-async function convertWithoutSpec(
-  object: AnyObject,
-  convertOne: (object: AnyObject) => Promise<unknown>,
-): Promise<unknown> {
-  const unlessTypeError = (error: unknown): unknown => (error instanceof TypeError ? error : Promise.reject(error));
-  const asGiven = await convertOne(cloneJson(object)).catch(unlessTypeError);
-  if (!(asGiven instanceof TypeError)) return asGiven;
-  const withSpec = await convertOne({ ...cloneJson(object), spec: {} }).catch(unlessTypeError);
-  if (!(withSpec instanceof TypeError)) return isRecord(withSpec) ? { ...withSpec, spec: undefined } : withSpec;
-  if (Object.keys(object).every((field) => object[field] === undefined || fieldsBesideSpec.includes(field)))
-    return object;
-  throw asGiven;
-}
-
-const fieldsBesideSpec = ['apiVersion', 'kind', 'metadata', 'status'];
 
 /**
  * Converts a custom kind between two versions. podless chains converters to get between versions further apart.
@@ -96,7 +74,7 @@ export function convert<From extends AnyKind, To extends AnyKind>(
     // Unknown keys go into the options, where the build reports them, so that a misspelt `down` is not ignored.
     options: { ...options, ...misplaced },
     reversible: Boolean(down),
-    up: up && forEachObject(up),
-    down: down && forEachObject(down),
+    up: up && forEachObject(up, from),
+    down: down && forEachObject(down, to),
   });
 }

@@ -45,3 +45,6 @@ export const splitOptions = <Options, Code>(args: WithOptions<Options, Code>): [
   args.length === 1 ? [{} as Options, args[0]] : args;
 
 export type Awaitable<T> = T | Promise<T>;
+
+/** Where a kind keeps what `defineKind` was given. Registered, as the hooks and the CLI are separate bundles. */
+export const kindDefinitionKey = Symbol.for('podless.kind');

@@ -26,7 +26,9 @@ export function filtersOf(kind: AnyKind, options: WatchScope & Omit<ListFilter, 
 }
 
 /** The function has no permissions in one of the namespaces that a hook names. */
-export class NamespaceForbidden extends Error {}
+export class NamespaceForbidden extends Error {
+  isBeingDeleted = false;
+}
 
 /** Rethrows `error` unless its namespace is gone. Our Role is deleted with a namespace, so that gives 403, not 404. */
 export async function unlessNamespaceIsGone(
@@ -39,8 +41,9 @@ export async function unlessNamespaceIsGone(
     throw hasCode(failure, 403) ? error : failure;
   });
   if (!namespace) return;
-  const advice = namespace.metadata.deletionTimestamp
+  const isBeingDeleted = Boolean(namespace.metadata.deletionTimestamp);
+  const advice = isBeingDeleted
     ? 'it is being deleted, and its Role went first; if a finalizer of this hook holds it up, remove that by hand'
     : 'run "podless install", as is needed whenever that namespace is created again';
-  throw new NamespaceForbidden(`forbidden in the namespace ${name}: ${advice}`);
+  throw Object.assign(new NamespaceForbidden(`forbidden in the namespace ${name}: ${advice}`), { isBeingDeleted });
 }

@@ -2,9 +2,11 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { ConfigMap, Namespace, ResourceQuota, Role, RoleBinding } from '../../lib/kube/kinds.ts';
+import { uninstall } from '../../lib/operations/uninstall.ts';
 import { kubectl } from '../support/cli.ts';
 import { configMap, createNamespace, uniqueName } from '../support/objects.ts';
 import { root, writeProject } from '../support/project.ts';
+import { testRun } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
 import { useProxiedCluster } from './operator.ts';
 
@@ -16,6 +18,13 @@ async function deploy(hooks, functions, settings = {}) {
   const app = await deployStack(writeProject(files), cluster.proxy, functions);
   onTestFinished(app.stop);
   return app;
+}
+
+async function holding(namespace, listen) {
+  const name = uniqueName('shop');
+  const hooks = `import { watch } from 'podless'; import { ConfigMap } from 'podless/kinds';
+    export const held = watch(ConfigMap, { namespaces: ['${namespace}'], labels: { held: 'yes' }, finalizer: true }, () => {});`;
+  return { name, app: await deploy(hooks, ['events'], { name, events: { listen } }) };
 }
 
 test.each([false, true])(
@@ -52,6 +61,31 @@ test.each([false, true])(
     for (const kind of [Role, RoleBinding]) await expect.poll(() => finalizersOf(kind, emptied)).toEqual([]);
   },
 );
+
+test('a namespace that the hook is done with fails no run while something else holds it', async () => {
+  const { client } = cluster;
+  const namespace = await createNamespace(client);
+  const { app } = await holding(namespace, false);
+  await client.create(configMap('slow', namespace, {}, { finalizers: ['example.com/other'] }));
+  await client.delete(Namespace, { name: namespace });
+  await expect.poll(() => client.list(RoleBinding, { namespace })).toEqual([]);
+  expect(await app.invoke('events')).toEqual(good);
+});
+
+test('an uninstall leaves no finalizer, even while a run listens', async () => {
+  const { client } = cluster;
+  const namespace = await createNamespace(client);
+  const { app, name } = await holding(namespace, true);
+  for (const index of Array(20).keys())
+    await client.create(configMap(`n${index}`, namespace, {}, { labels: { held: 'yes' } }));
+  const held = async () =>
+    (await client.list(ConfigMap, { namespace })).filter(({ metadata }) => metadata.finalizers).length;
+  app.invoke('events').catch(() => {});
+  await expect.poll(held).toBe(20);
+  await uninstall(testRun(client, { name }), []);
+  await app.stack.process('events').kill();
+  expect([await held(), await client.list(Role, { namespace })]).toEqual([0, []]);
+});
 
 test('a kind with two versions keeps its status, takes applies at both, and scales', async () => {
   const { client } = cluster;

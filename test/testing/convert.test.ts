@@ -1,6 +1,7 @@
-import { convert } from 'podless';
+import { convert, defineKind } from 'podless';
 import { convertTo } from 'podless/testing';
 import { expect, test } from 'vitest';
+import * as z from 'zod';
 
 test('convertTo names what a round trip loses', async () => {
   const [v1, v2] = ['v1', 'v2'].map((version) => ({ apiVersion: `example.com/${version}`, kind: 'Widget' }));
@@ -40,4 +41,15 @@ test('convertTo tries the partial objects of a server-side apply', async () => {
 test('a converter that fails on an object with other fields than spec is never passed over', async () => {
   const broken = convert(v1, v2, { up: ({ spec }) => ({ spec: { size: spec.a.b } }) });
   await expect(convertTo(broken, { ...v1, metadata: { name: 'w' }, data: 1 }, v2)).rejects.toThrow('Cannot read');
+});
+
+test('a converter of a defined kind may read a required object or list that a partial object lacks', async () => {
+  const kindAt = (kind, spec) => defineKind({ ...kind, schema: z.object({ spec: z.object(spec) }) });
+  const nested = kindAt(v2, { quota: z.object({ gb: z.int() }), zones: z.array(z.string()) });
+  const converter = convert(kindAt(v1, { size: z.int(), zones: z.array(z.string()) }), nested, {
+    up: ({ spec }) => ({ spec: { quota: { gb: spec.size }, zones: spec.zones.map((zone) => zone.toUpperCase()) } }),
+    down: ({ spec }) => ({ spec: { size: spec.quota.gb, zones: spec.zones.map((zone) => zone.toLowerCase()) } }),
+  });
+  const { spec } = await convertTo(converter, { ...v1, metadata: { name: 'w' }, spec: { size: 2, zones: ['a'] } }, v2);
+  expect(spec).toEqual({ quota: { gb: 2 }, zones: ['A'] });
 });

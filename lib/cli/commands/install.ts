@@ -3,7 +3,7 @@ import { wakeName } from '../../admission/registration/index.ts';
 import { parseRoles } from '../../aws/auth/access-entries.ts';
 import { type CredentialFlags, installCredentials, refuseUnusableFlags } from '../../aws/auth/install.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
-import { functionNames, stackAnnotation } from '../../core/names.ts';
+import { type FunctionName, functionNames, stackAnnotation } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { plain, printLine, printProblem, printValue } from '../../core/terminal.ts';
@@ -12,6 +12,7 @@ import { removeStaleFinalizers } from '../../events/finalizers.ts';
 import { devStack, readStateNamespace } from '../../kube/claim.ts';
 import { digestKeySecret } from '../../kube/digest-key.ts';
 import { ValidatingWebhookConfiguration } from '../../kube/kinds.ts';
+import type { Run } from '../../kube/run.ts';
 import type { Project } from '../../project/load.ts';
 import { readService } from '../../project/service-file.ts';
 import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
@@ -39,6 +40,16 @@ async function printPermissions(project: Project, settings: Settings, flags: Ins
   else process.stdout.write(items.map((item) => printYaml(item)).join('---\n'));
 }
 
+/** After a prune of the permissions: removes what the functions can no longer remove themselves. */
+async function removeLeftovers(run: Run, project: Project, functions: FunctionName[]): Promise<string[]> {
+  const { client, settings } = run;
+  // A run of the old code may have put some back before it lost its permissions.
+  await removeStaleFinalizers(run, project.hooks);
+  const unused = functionNames.filter((name) => !functions.includes(name));
+  if (unused.includes('wake')) await client.delete(ValidatingWebhookConfiguration, { name: wakeName(settings.name) });
+  return removeIdentities(client, settings.name, unused);
+}
+
 async function install(flags: InstallFlags): Promise<void> {
   const project = await loadWithWarnings(flags.project);
   const settings = settingsFor(project, flags.cluster);
@@ -56,10 +67,7 @@ async function install(flags: InstallFlags): Promise<void> {
   // The function could no longer do this once its permissions are gone.
   if (prune) await removeStaleFinalizers(run, project.hooks);
   const installed = await installPermissions(client, settings.name, permissions, { prune, cluster: flags.cluster });
-  const unused = functionNames.filter((name) => prune && !functions.includes(name));
-  // reconcile has just lost the permission to remove these itself.
-  if (unused.includes('wake')) await client.delete(ValidatingWebhookConfiguration, { name: wakeName(settings.name) });
-  const removed = await removeIdentities(client, settings.name, unused);
+  const removed = prune ? await removeLeftovers(run, project, functions) : [];
   const changes = [...installed.changes, ...removed, ...(await installCredentials(run, functions, flags))];
 
   for (const name of installed.skipped)

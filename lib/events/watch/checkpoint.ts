@@ -53,6 +53,10 @@ export class Checkpoint {
     return this.#loaded;
   }
 
+  hasEntriesIn(namespace: string | undefined): boolean {
+    return this.#entries.keys().some((key) => key.startsWith(`${namespace}/`));
+  }
+
   get head(): Readonly<Head> {
     return this.#head;
   }

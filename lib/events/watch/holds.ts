@@ -15,8 +15,7 @@ export class RoleHolds {
   /** Undefined for a hook whose permissions are cluster-wide, or that has no finalizer. */
   static of(run: Run, hook: WatchHook, checkpoint: Checkpoint): RoleHolds | undefined {
     const [finalizer, { namespaces }] = [finalizerOf(run.settings.name, hook), hook.options];
-    const hasObjects = (namespace: string): boolean =>
-      checkpoint.entries.keys().some((key) => key.startsWith(`${namespace}/`));
+    const hasObjects = (namespace: string): boolean => checkpoint.hasEntriesIn(namespace);
     return finalizer && namespaces
       ? new RoleHolds(run, { finalizer, kind: hook.kind, namespaces }, hasObjects)
       : undefined;

@@ -125,7 +125,11 @@ export class Watcher {
       });
       if (!this.#sources) return;
       queue.addDue();
-      for (const { forbidden } of this.#sources.unlisted) if (forbidden) throw forbidden;
+      for (const { forbidden, filter } of this.#sources.unlisted) {
+        // A namespace in which the hook has nothing left may take its time to go.
+        if (forbidden && (!forbidden.isBeingDeleted || this.#checkpoint.hasEntriesIn(filter.namespace)))
+          throw forbidden;
+      }
       this.#problem = undefined;
     });
   }

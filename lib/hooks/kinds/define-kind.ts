@@ -1,9 +1,7 @@
 import type { $ZodObject, output } from 'zod/v4/core';
 import { type Kind, type KubeObject, pluralOf } from '../../kube/objects.ts';
+import { kindDefinitionKey } from '../definition.ts';
 import type { KindDefinition } from './crd.ts';
-
-// A key for Symbol.for, because the hooks and the CLI that inspects them are separate bundles.
-const definitionKey = 'podless.kind';
 
 /**
  * One version of a custom kind. The build turns it into a CRD, and its type flows to hooks and to `kube`.
@@ -20,9 +18,9 @@ export function defineKind<Schema extends $ZodObject>(
 ): Kind<KubeObject & output<Schema>> {
   const { apiVersion, kind, scope } = definition;
   const defined = { apiVersion, kind, plural: pluralOf(definition), namespaced: scope !== 'Cluster' };
-  return Object.defineProperty(defined, Symbol.for(definitionKey), { value: definition });
+  return Object.defineProperty(defined, kindDefinitionKey, { value: definition });
 }
 
 /** What `defineKind` was given; undefined for any other value. */
 export const definitionOf = (value: unknown): KindDefinition | undefined =>
-  (value as Record<symbol, KindDefinition> | null | undefined)?.[Symbol.for(definitionKey)];
+  (value as Record<symbol, KindDefinition> | null | undefined)?.[kindDefinitionKey];
