@@ -4,6 +4,7 @@ import { relative } from 'node:path';
 import { untilInterrupted } from '../lib/cli/signals.ts';
 import { Deadline } from '../lib/core/deadline.ts';
 import { poll } from '../lib/core/poll.ts';
+import { withoutTokens } from '../lib/core/redact.ts';
 import { paint, plain, printLine, terminalLog } from '../lib/core/terminal.ts';
 import { DevSession } from '../lib/dev/session.ts';
 import { loadProject } from '../lib/project/load.ts';
@@ -37,7 +38,7 @@ async function show(command: string, expected: RegExp, input?: object): Promise<
     return expected.exec(output) ?? undefined;
   });
   if (!expected.test(output)) throw new Error(`expected ${expected}, but kubectl printed: ${output}`);
-  printLine(plain(output).replace(/^/gm, '  '));
+  printLine(plain(withoutTokens(output)).replace(/^/gm, '  '));
 }
 
 const heading = (text: string): void => printLine(`\n${paint('bold', text)}`);
@@ -83,13 +84,20 @@ async function tour(): Promise<void> {
   await show(application, /^Normal: 2\/2/);
   await reportPods(false);
   await show(application, /^(Failed|Problem|Warning): 1\/2/);
+
+  heading('6. with every function killed, a compliant Deployment still gets its Pods, and a privileged Pod is refused');
+  await session.killFunctions();
+  await show('create deployment calm --image nginx --replicas 2', /created/);
+  await show('get pods -l app=calm -o name', /pod\/calm.*\npod\/calm/);
+  await show('create -f -', /failed calling webhook "pods/, pod('risky', true));
 }
 
 try {
   await session.serve(project);
   await Promise.race([tour(), interrupted.then(() => Promise.reject(new Error('interrupted')))]);
   if (process.stdout.isTTY) {
-    heading('It stays up until Ctrl-C. Try:');
+    await session.serve(project);
+    heading('The functions are back, and stay up until Ctrl-C. Try:');
     printLine(`  ${kubectl} --kubeconfig ${relative('.', kubeconfig)} -n shop run risky --image nginx --privileged`);
     if (session.pageUrl) printLine(`  ${session.pageUrl}`);
     await interrupted;

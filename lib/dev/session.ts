@@ -123,6 +123,13 @@ export class DevSession {
     return built;
   }
 
+  /** Ends every function and leaves its webhooks registered, as an outage would. `serve` brings them back. */
+  async killFunctions(): Promise<void> {
+    this.#stopSchedules();
+    if (this.#served) this.#served.built = [];
+    await this.#stack.undeploy();
+  }
+
   async stop(): Promise<void> {
     this.#stopSchedules();
     try {

@@ -9,6 +9,7 @@ import { isIdle } from '../project/function-hooks.ts';
 import { readService } from '../project/service-file.ts';
 import { missingPermissions, readIdentities, surplusPermissions } from '../rbac/live.ts';
 import { permissionsOf, permissionsToInstall } from '../rbac/permissions.ts';
+import { checkOutage } from './check-outage.ts';
 import { checkConversion, checkWebhooks } from './check-registration.ts';
 import { checkRuns } from './check-runs.ts';
 import { type CheckInput, commandFor, type Finding, ok, problem, warning } from './finding.ts';
@@ -82,6 +83,7 @@ const checks = {
   pause: checkPause,
   rights: checkPermissions,
   webhooks: checkWebhooks,
+  outage: checkOutage,
   conversion: checkConversion,
   conflicts: checkConflicts,
   runs: checkRuns,

@@ -1,5 +1,6 @@
 import type { Configuration } from '../admission/registration/index.ts';
 import { applyPause, readRegistration } from '../admission/registration/index.ts';
+import type { Webhook } from '../admission/registration/webhooks.ts';
 import { messageOf } from '../core/errors.ts';
 import { projectLabel } from '../core/names.ts';
 import { sortedUnique } from '../core/text.ts';
@@ -12,11 +13,12 @@ import { retryOnConflict } from '../kube/retry.ts';
 
 export type PauseEdit = (pause: Pause) => Pause;
 
-/** The hooks that a configuration's URLs name, paused or not. */
+/** The hooks that a webhook's URL names, paused or not. */
+export const hooksOfWebhook = ({ clientConfig }: Webhook): string[] =>
+  clientConfig.url?.split('/').at(-1)?.replaceAll(pausedPrefix, '').split(',') ?? [];
+
 export const registeredHooks = (configuration?: Configuration): string[] =>
-  (configuration?.webhooks ?? []).flatMap(
-    ({ clientConfig }) => clientConfig.url?.split('/').at(-1)?.replaceAll(pausedPrefix, '').split(',') ?? [],
-  );
+  (configuration?.webhooks ?? []).flatMap(hooksOfWebhook);
 
 /** Such as `the webhooks, the hook noPrivileged`; empty when nothing is paused. */
 export function describePause(pause: Pause): string {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Prefilters } from '../admission/registration/prefilters.ts';
 import { applyPlan } from '../apply/apply.ts';
 import { actions, type Change, isFailure, isWrite, objectOf, qualifiedName } from '../apply/changes.ts';
 import { definedKind, isCrd, type Manifest, objectsOf, type Plan, readPlan } from '../apply/plan.ts';
@@ -23,6 +24,8 @@ export interface DesiredState {
   functions: readonly FunctionName[];
   hooks: HookInfo[];
   crds: CustomResourceDefinition[];
+  /** By cluster, as `values` and modes may differ. */
+  prefilters: Record<string, Prefilters>;
 }
 
 export const desiredStateFile = 'desired-state.json';

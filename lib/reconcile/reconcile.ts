@@ -35,7 +35,12 @@ async function isApplyPaused({ client, settings }: Run): Promise<boolean> {
 /** Reconciles one cluster. Undefined when another run holds the Lease. */
 export async function reconcile(run: Run, input: ReconcileInput): Promise<Outcome | undefined> {
   const { stack, endpoint, desired } = input;
-  const registration = { stack, endpoint, hooks: desired.hooks };
+  const registration = {
+    stack,
+    endpoint,
+    hooks: desired.hooks,
+    prefilters: desired.prefilters[run.settings.cluster.name],
+  };
   const [probeFailures] = await Promise.all([probeRoutes(run, registration), refuseForeignCluster(run, stack)]);
   let leased = false;
 

@@ -7,6 +7,7 @@ import { loadProject } from '../../lib/project/load.ts';
 import { root, scratchFolder, writeProject } from '../support/project.ts';
 
 const buildTimeCode = [
+  'lib/admission/prefilter/',
   'lib/apply/load/',
   'lib/aws/auth/access-entries.ts',
   'lib/aws/auth/install.ts',

@@ -27,7 +27,7 @@ describe('a deployed stack', () => {
   it('is healthy to doctor, which shows no token', async () => {
     await expect.poll(verdict).toContain('needs a team');
     const { code, stdout } = await cli(project, 'doctor');
-    expect(stdout.split('\n').filter((line) => line && !line.startsWith('ok'))).toEqual([]);
+    expect(stdout.split('\n').filter((line) => /^(?!ok)\S/.test(line))).toEqual([]);
     expect(stdout).toMatch(
       /served by test-stack[\s\S]*validate is registered[\s\S]*convert is registered[\s\S]*audit: its last good run/,
     );

@@ -28,6 +28,8 @@ const maxConditions = 63;
 
 type Rule = NonNullable<Webhook['rules']>[number];
 
+type OtherWebhook = Pick<Webhook, 'rules' | 'reinvocationPolicy'>;
+
 const share = (a: string[] = [], b: string[] = []): boolean =>
   a.some((value) => value === '*' || b.includes(value) || b.includes('*'));
 
@@ -53,13 +55,14 @@ const editedByPlugins: Rule = {
 
 /**
  * Whether an edit by another mutating webhook can get this one reinvoked. The API server reinvokes only a webhook that
- * it called the first time, so a prefilter must not skip that first call.
+ * it called the first time, so a prefilter must not skip that first call. An earlier webhook counts if it, or a plugin,
+ * may edit the object again in the second pass.
  */
-function canCauseReinvocation(other: Rule[], position: 'earlier' | 'later', group: Group): boolean {
-  const own = rulesOf(group).filter((rule) => position === 'later' || rulesOverlap(rule, editedByPlugins));
-  return (
-    group.server.reinvocationPolicy === 'IfNeeded' && own.some((rule) => other.some((each) => rulesOverlap(rule, each)))
-  );
+function canCauseReinvocation(other: OtherWebhook, position: 'earlier' | 'later', group: Group): boolean {
+  const editsAfterUs = position === 'later' || other.reinvocationPolicy === 'IfNeeded';
+  const own = rulesOf(group).filter((rule) => editsAfterUs || rulesOverlap(rule, editedByPlugins));
+  const overlaps = own.some((rule) => other.rules?.some((each) => rulesOverlap(rule, each)));
+  return group.server.reinvocationPolicy === 'IfNeeded' && overlaps;
 }
 
 const reinvocationFix = "to skip compliant requests all the same, set reinvocationPolicy: 'Never'";
@@ -73,7 +76,8 @@ export function hooksToCover(group: Group, groups: Group[]): HookRules[] | { wit
   for (const [at, other] of groups.entries()) {
     const position = at < index ? 'earlier' : 'later';
     const sharesNamespaces = share(group.local.namespaces ?? ['*'], other.local.namespaces ?? ['*']);
-    if (at === index || !sharesNamespaces || !canCauseReinvocation(rulesOf(other), position, group)) continue;
+    const webhook = { rules: rulesOf(other), reinvocationPolicy: other.server.reinvocationPolicy };
+    if (at === index || !sharesNamespaces || !canCauseReinvocation(webhook, position, group)) continue;
     // Our condition sees the object after an earlier webhook's edit, and at no version but its own.
     if (position === 'earlier' || other.server.target !== group.server.target)
       return { withheld: `it must be reinvoked after an edit by ${other.hooks[0]?.name}; ${reinvocationFix}` };
@@ -113,7 +117,7 @@ function foreignCause(group: Group, others: Configuration[], ownName: string): P
     // A canary edits nothing.
     if (metadata.name === ownName || /^podless-[^.]+\.canary$/.test(metadata.name)) continue;
     const position = metadata.name < ownName ? 'earlier' : 'later';
-    const cause = webhooks.find(({ rules = [] }) => canCauseReinvocation(rules, position, group));
+    const cause = webhooks.find((webhook) => canCauseReinvocation(webhook, position, group));
     if (cause)
       return { withheld: `it must be reinvoked after an edit by the webhook ${cause.name}; ${reinvocationFix}` };
   }

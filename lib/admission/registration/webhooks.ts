@@ -144,7 +144,7 @@ export function webhooksOf(
   });
 }
 
-const pausedCondition = { name: 'podless.dev/paused', expression: 'false' };
+export const pausedCondition = { name: 'podless.dev/paused', expression: 'false' };
 
 /**
  * Applies `pause` to a webhook, replacing any earlier pause. Paused hooks are marked in the URL, because a function

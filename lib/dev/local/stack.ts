@@ -114,6 +114,11 @@ export class LocalStack {
     return found;
   }
 
+  /** Ends every function until the next `deploy`. The gateway stays, and refuses every call. */
+  undeploy(): Promise<void> {
+    return this.#swap(new Map(), undefined);
+  }
+
   async stop(): Promise<void> {
     await this.#gateway.close();
     this.#invokeApi?.close();
