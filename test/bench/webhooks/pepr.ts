@@ -9,9 +9,14 @@ const module = `
 // Pepr waits a random 0 to 3 s before it serves. That is by design, so it is left out of the comparison.
 Math.random = () => 0;
 const { PeprModule, Capability, K8s, a, kind } = require('pepr');
+const rules = process.env.RULES && require(process.env.RULES);
 const policies = new Capability({ name: 'bench', description: 'bench' });
 policies.When(a.Pod).IsCreatedOrUpdated().Validate(async (request) => {
   if (process.env.READS && !(await K8s(kind.Namespace).Get(request.Raw.metadata.namespace)).metadata.labels.team) return request.Deny('no team');
+  if (rules) {
+    const findings = rules.findings(request.Raw);
+    return findings.length > 0 ? request.Deny(findings.map(({ message }) => message).join('; ')) : request.Approve();
+  }
   const privileged = request.Raw.spec.containers.find((container) => container.securityContext?.privileged);
   return privileged ? request.Deny(privileged.name + ' is privileged') : request.Approve();
 });

@@ -13,7 +13,7 @@ import { scratchFolder, writeFiles, writeProject } from '../../support/project.t
 export const secret = 'a-secret-for-the-benchmark-only';
 export const listener = join(import.meta.dirname, 'listener.js');
 
-const certificate = await loopbackCertificate();
+export const certificate = await loopbackCertificate();
 const folder = writeFiles(scratchFolder(), certificate);
 
 /** Gives the path of each packaged function's entry. */
@@ -74,6 +74,7 @@ export async function startServer({ args, env = {}, path }, review: string) {
       const stop = () => process.off('exit', kill) && kill() && once(child, 'exit');
       return {
         post,
+        port,
         stop,
         pid: child.pid,
         firstMs: performance.now() - started,
