@@ -243,7 +243,7 @@ export class Execution {
   read(lifetime: Lifetime, { expectsWrites = false } = {}): void {
     if (this.#unsettled.has(lifetime)) this.giveUp(changedInLoop);
     if (this.#forgotten.has(lifetime)) {
-      this.giveUp({ construct: 'a list that is used after pop, shift or sort', hint: 'use at, slice or toSorted' });
+      this.giveUp({ construct: 'a list that is used after pop or shift', hint: 'use at or slice' });
     }
     if (lifetime.owner === this && !expectsWrites) lifetime.readAt = ++this.#clock;
   }

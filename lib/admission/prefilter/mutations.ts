@@ -40,7 +40,7 @@ const givingMethods = words(
   '* at find findLast get pop shift reduce reduceRight then catch finally resolve freeze seal assign valueOf add set sort reverse fill copyWithin race any',
 );
 const keepingMethods = words(
-  '* concat with toSpliced of reduce reduceRight resolve then catch finally freeze seal assign create',
+  '* concat with toSpliced of reduce reduceRight resolve then catch finally freeze seal assign',
 );
 const nestingMethods = words('* entries set groupBy next allSettled Map');
 const primitiveMethods = words(
@@ -126,6 +126,11 @@ class Analysis {
     return [...new Set(fields.flatMap((set) => [...(set ?? [])]))];
   }
 
+  /** What a loop, a spread or an array's method takes from them. */
+  #items(sites: Sites): Site[] {
+    return this.#load(sites, '0');
+  }
+
   #store(sites: Sites, key: string, stored: Sites): void {
     for (const site of sites) {
       if (!site.fields.has(key)) site.fields.set(key, new Set());
@@ -205,7 +210,7 @@ class Analysis {
       case 'ForInStatement': {
         const target =
           node.left.type === 'VariableDeclaration' ? (node.left.declarations[0]?.id as Pattern) : node.left;
-        return this.#assign(target, node.type === 'ForOfStatement' ? this.#load(all(node.right)) : []);
+        return this.#assign(target, node.type === 'ForOfStatement' ? this.#items(all(node.right)) : []);
       }
       case 'ReturnStatement':
         return void this.#add(this.#of(this.#siteOf(enclosing as Node, 'result')), all(node.argument));
@@ -259,8 +264,13 @@ class Analysis {
         continue;
       }
       this.#store([site], keyOf(property.key, property.computed), this.#of(property.value));
-      // A getter, or a method such as toString, can be called without a call being written.
-      if (property.kind !== 'init') this.#add(this.#escaped, [site]);
+      // A getter, an iterator or a prototype gives access with no call or property being written.
+      const isImplicit =
+        keyOf(property.key, property.computed) === '__proto__' ||
+        (property.computed &&
+          property.key.type === 'MemberExpression' &&
+          keyOf(property.key.object, false) === 'Symbol');
+      if (property.kind !== 'init' || isImplicit) this.#add(this.#escaped, [site]);
       for (const { node: method } of this.#of(property.value))
         if (isFunction(method)) this.#add(this.#of(this.#siteOf(method, 'this')), [site]);
     }
@@ -287,7 +297,7 @@ class Analysis {
         this.#store([this.#siteOf(target)], '*', sites);
         return this.#assign(target.argument, [this.#siteOf(target)]);
       case 'ArrayPattern':
-        for (const element of target.elements) if (element) this.#assign(element, this.#load(sites));
+        for (const element of target.elements) if (element) this.#assign(element, this.#items(sites));
         return undefined;
       case 'ObjectPattern':
         for (const property of target.properties) {
@@ -327,7 +337,7 @@ class Analysis {
 
   #arguments(nodes: (AnyNode | null)[]): Site[][] {
     const each = nodes.map((node) =>
-      node?.type === 'SpreadElement' ? this.#load(this.#of(node.argument)) : [...this.#of(node)],
+      node?.type === 'SpreadElement' ? this.#items(this.#of(node.argument)) : [...this.#of(node)],
     );
     // After a spread, any argument can be in any position.
     return nodes.some((node) => node?.type === 'SpreadElement')
@@ -376,7 +386,8 @@ class Analysis {
       method?.object.type === 'MemberExpression' && keyOf(method.object.property, false) === 'hasOwnProperty';
     const isIndirect = method && /^(call|apply|bind)$/.test(name) && !isOwnTest;
     const isReflection =
-      callees.includes(this.builtIns) && /^(define|__define|[gs]etPrototypeOf|getOwnPropertyDescriptor)/.test(name);
+      callees.includes(this.builtIns) &&
+      /^(create|define|__define|[gs]etPrototypeOf|getOwnPropertyDescriptor)/.test(name);
     const onlyReads = method && isReadingMethod(name) && !changingMethods.has(name);
     const isConstructor = node.type === 'NewExpression' && callees.some((site) => isFunction(site.node));
     if (!isIndirect && !isReflection && !isConstructor && (onlyReads || !callees.includes(this.outside))) return [];
@@ -397,7 +408,11 @@ class Analysis {
     const { node, name, args } = call;
     const receivers = call.receivers.filter((site) => site !== this.builtIns);
     const data = args.flat().filter((site) => !isFunction(site.node) && site !== this.builtIns);
-    const items = [...this.#load(receivers), ...this.#load(data), ...(keepingMethods.has(name) ? data : [])];
+    const items = [
+      ...this.#items(receivers),
+      ...this.#load(data, /^(values|entries|\*)$/.test(name) ? '*' : '0'),
+      ...(keepingMethods.has(name) ? data : []),
+    ];
     const returned = this.#runCallbacks(call, items, data);
     if (changingMethods.has(name)) this.#store(receivers, '*', args.flat());
     if (name === 'assign') {
@@ -406,7 +421,7 @@ class Analysis {
     }
     if (primitiveMethods.has(name)) return [];
     const result = this.#siteOf(node);
-    const flat = /flat|fromEntries|Map/.test(name) ? this.#load([...items, ...returned, ...this.#load(items)]) : [];
+    const flat = /flat|fromEntries|Map/.test(name) ? this.#items([...items, ...returned, ...this.#items(items)]) : [];
     this.#store([result], '*', [...items, ...returned, ...flat]);
     if (nestingMethods.has(name)) {
       const [pair, isSet] = [this.#siteOf(node, 'pair'), name === 'set'];

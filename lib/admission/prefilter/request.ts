@@ -156,8 +156,8 @@ function directShape(
       subResource: json(select(request, 'subResource'), text),
       kind: json(select(request, 'kind'), structOf({ group: text, version: text, kind: text })),
       dryRun: json(select(request, 'dryRun'), scalar('boolean')),
-      object: choice(is('DELETE'), constant(null), now),
-      oldObject: choice(hasOld, before, constant(null)),
+      object: choice(is('DELETE'), constant(null), json(new Term('input', [], 'request.object'), root)),
+      oldObject: choice(hasOld, json(new Term('input', [], 'request.oldObject'), root), constant(null)),
     });
     const fields = {
       ...common,
@@ -258,7 +258,7 @@ function templateShape(hook: AdmissionInfo, kind: AnyKind, applies: Term): Shape
       fields: {
         ...common,
         oldObject: UNDEFINED,
-        request: requestRecord(run, { ...common, oldObject: constant(null) }),
+        request: requestRecord(run, { ...common, object: notForCel('object'), oldObject: constant(null) }),
       },
       object: pod,
     };

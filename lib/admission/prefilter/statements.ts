@@ -111,7 +111,9 @@ function countingLoop(it: Evaluator, node: ForStatement, scope: Scope): void {
   if (owner?.references.some((each) => each.isWrite() && !each.init) !== false) it.refuse(node);
   const list = it.evaluate(bound.object as Expression, scope);
   it.run.each(list, (each) => {
-    if (each.kind === 'list' && each.collection !== 'Array') it.refuse(node);
+    // The body could replace a list that is a field of the hook's own object.
+    const isReplaceable = each.kind === 'list' && each.lifetime.owner === it.run && bound.object.type !== 'Identifier';
+    if (isReplaceable || (each.kind === 'list' && each.collection !== 'Array')) it.refuse(node);
     return UNDEFINED;
   });
   const segments = itemsOf(it.run, list);

@@ -38,6 +38,11 @@ function amountOf(run: Execution, amount: Value, whole: boolean): Value {
   return { kind: 'number', type: whole ? 'int' : 'double', term: termOf(merged) };
 }
 
+function unlessAdded(run: Execution, start: Value, amounts: Segment[]): Value {
+  run.callIf(hasItems(amounts), { construct: 'this sum', hint: 'add up one list, starting from 0' });
+  return start;
+}
+
 /** Fractions round differently in another order, so they are added up only from zero, and in a single ordered loop. */
 function total(run: Execution, start: Value, amounts: Segment[]): Value {
   const [first] = amounts as [Segment];
@@ -48,8 +53,7 @@ function total(run: Execution, start: Value, amounts: Segment[]): Value {
     return sums.reduce((sum, each) => calculate(run, '+', sum, each), start);
   }
   const isInOrder = amounts.length === 1 && first.loops.length === 1 && first.loops[0]?.range.op !== 'keys';
-  if (!isInOrder || isInteger(first) || !isSameValue(start, constant(0)))
-    return choice(hasItems(amounts), lastOfLoop, start);
+  if (!isInOrder || isInteger(first) || !isSameValue(start, constant(0))) return unlessAdded(run, start, amounts);
   return doubleOf(sumOverTurns(first.loops, first.guard, termOf(first), call('double', literal(0))));
 }
 
@@ -97,8 +101,12 @@ export class Variable {
       const [assigned, added] = [this.#assigned.splice(0), this.#added.splice(0)];
       const [first] = assigned;
       if (first) {
-        const isUniform = added.length === 0 && assigned.every(({ value }) => isSameValue(value, first.value));
-        this.#value = choice(hasItems([...assigned, ...added]), isUniform ? first.value : lastOfLoop, this.#value);
+        const isUniform = assigned.every(({ value }) => isSameValue(value, first.value));
+        this.#value = choice(
+          hasItems(assigned),
+          isUniform ? first.value : lastOfLoop,
+          unlessAdded(run, this.#value, added),
+        );
       } else if (added.length > 0) this.#value = total(run, this.#value, added);
     });
   }

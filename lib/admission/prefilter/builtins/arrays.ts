@@ -20,7 +20,7 @@ import {
   whileIterating,
 } from '../lists.ts';
 import { isJsonList } from '../objects.ts';
-import { concatenate, doubleOf, isNullish, isTruthy, strictEquals, toText, unsupported } from '../operators.ts';
+import { concatenate, doubleOf, isNullish, isTruthy, less, strictEquals, toText, unsupported } from '../operators.ts';
 import {
   booleanOf,
   choice,
@@ -187,16 +187,18 @@ const take = (index: number): Method =>
     return item;
   });
 
-/** The order of the result is not followed. */
-function sorted(run: Execution, list: Value, [compare]: Value[]): Value | undefined {
+/** Order is not followed, so only a list of at most one item can be sorted here. */
+function sorted(run: Execution, list: Value): Value {
   const segments = itemsOf(run, list);
-  if (compare) return choice(hasItems(segments), unknown('sorting', 'sort only for the message'), listOf(run, []));
-  // Sorting turns each item into text.
-  run.loop(segments, (item) => toText(run, item));
-  return listOf(
-    run,
-    segments.map((segment) => ({ ...segment, isInterleaved: true })),
-  );
+  const hasSeveral = isTruthy(run, less(run, constant(1), countOf(segments), false));
+  run.callIf(hasSeveral, { construct: 'sorting', hint: 'sort only what goes into a message' });
+  return listOf(run, segments);
+}
+
+/** An iterator would see what is added to its collection later, so nothing may be. */
+function iteratorOver(run: Execution, collection: Value, segments: Segment[]): Value {
+  if (collection.kind === 'list' && collection.lifetime.owner === run) collection.lifetime.owner = undefined;
+  return listOf(run, segments, 'Iterator');
 }
 
 const arrayMethods: Record<string, Method> = {
@@ -287,16 +289,15 @@ const arrayMethods: Record<string, Method> = {
     const segments = itemsOf(run, list);
     const pair = (item: Value, index: number): Value =>
       listOf(run, [positionOf(list, segments, item, index), item].map(single));
-    return listOf(run, mapItems(run, segments, pair), 'Iterator');
+    return iteratorOver(run, list, mapItems(run, segments, pair));
   },
   join,
   reduce,
   toSorted: sorted,
-  sort: changing((run, list, args) => {
-    const result = sorted(run, list, args);
-    consume(run, list);
-    return result;
-  }),
+  sort(run, list) {
+    sorted(run, list);
+    return list;
+  },
   pop: take(-1),
   shift: take(0),
 };
@@ -309,7 +310,7 @@ const add = (run: Execution, list: ListValue, [item = UNDEFINED]: Value[]): Valu
 const setMethods: Record<string, Method> = {
   has: (run, set, [item = UNDEFINED]) => booleanOf(includes(run, set, item)),
   add: changing(add),
-  values: (run, set) => listOf(run, itemsOf(run, set), 'Iterator'),
+  values: (run, set) => iteratorOver(run, set, itemsOf(run, set)),
   forEach(run, set, [callback = UNDEFINED]) {
     whileIterating(set, () => run.loop(itemsOf(run, set), (item) => run.invoke(callback, [item, item, set])));
     return UNDEFINED;
@@ -329,18 +330,18 @@ const mapMethods: Record<string, Method> = {
   set: changing((run, map, [key = UNDEFINED, value = UNDEFINED]) =>
     add(run, map, [listOf(run, [key, value].map(single))]),
   ),
-  entries: (run, map) => listOf(run, itemsOf(run, map), 'Iterator'),
+  entries: (run, map) => iteratorOver(run, map, itemsOf(run, map)),
   keys: (run, map) =>
-    listOf(
+    iteratorOver(
       run,
+      map,
       mapItems(run, itemsOf(run, map), (entry) => keyOfEntry(run, entry)),
-      'Iterator',
     ),
   values: (run, map) =>
-    listOf(
+    iteratorOver(
       run,
+      map,
       mapItems(run, itemsOf(run, map), (entry) => valueOfEntry(run, entry)),
-      'Iterator',
     ),
 };
 

@@ -88,6 +88,7 @@ class Pattern {
         if (element.elements.length === 0) this.refuse('an empty class');
         return `[${element.negate ? '^' : ''}${element.elements.map((each) => this.#print(each, 1, false)).join('')}]`;
       case 'Assertion':
+        this.#needsAscii ||= element.raw === '\\B';
         return element.kind.startsWith('look') ? this.refuse('look-around') : element.raw;
       case 'Group':
       case 'CapturingGroup':

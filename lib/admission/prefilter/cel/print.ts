@@ -76,7 +76,7 @@ class Printer {
         return printLiteral(value);
       case 'input':
         // `request` has declared types, which would refuse a fallback of null.
-        return value === 'request' ? 'dyn(request)' : String(value);
+        return value === 'request' ? 'dyn(request)' : String(value).replace('request.', '');
       case 'variable':
         return names.get(term.key) as string;
       case 'select':

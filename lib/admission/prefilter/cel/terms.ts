@@ -22,7 +22,7 @@ export type Method =
 
 export type Op =
   | 'literal'
-  // `object`, `oldObject` or `request`.
+  // `object`, `oldObject` or `request`. As `request.object`, the same value under another identity.
   | 'input'
   | 'variable'
   // A path: its parent and a key. The value is set when no schema says that the parent is a map.
@@ -95,7 +95,7 @@ export class Term {
 
   /** Equal terms have equal keys. */
   get key(): string {
-    this.#key ??= `${this.op}${JSON.stringify(this.value) ?? ''}(${this.args.map(({ key }) => key)})`;
+    this.#key ??= `${this.op}${typeof this.value === 'string' ? JSON.stringify(this.value) : String(this.value)}(${this.args.map(({ key }) => key)})`;
     return this.#key;
   }
 
