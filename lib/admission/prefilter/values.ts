@@ -284,5 +284,6 @@ export const hasItems = (segments: Segment[]): Term =>
 export function filteredRange({ loops, guard }: Segment): Term {
   const [{ variable, range }, ...rest] = loops as [Loop, ...Loop[]];
   const test = someTurn(rest, hoist(loops, guard)[1]);
-  return test === TRUE ? range : call('filter', range, variable, test);
+  // Filtering also turns a map into a list of its keys.
+  return test === TRUE && range.op !== 'keys' ? range : call('filter', range, variable, test);
 }
