@@ -37,6 +37,24 @@ fi
 exec "\${0%/*}/../programs/kubectl" "$@"
 `;
 
+/** Programs that start another one, so that bash never learns that it is missing. */
+const launchers = ['env', 'nice', 'nohup', 'stdbuf', 'timeout'];
+
+/** Records a missing program, then becomes the real launcher. It gives up at an option that hides what will run. */
+const launcherGuard = (path: string): string => `#!/bin/bash
+for ((i = 1; i <= $#; i++)); do
+  case \${0##*/}:\${!i} in
+    env:-u | nice:-n | stdbuf:-[ioe] | timeout:-[ks]) ((i++)) ;;
+    env:PATH=*) break ;;
+    *:-- | env:[!-]*=* | nice:-[n0-9]* | stdbuf:-[ioe]* | timeout:[0-9.]* | timeout:-[ksv]*) ;;
+    timeout:--*=* | timeout:--foreground | timeout:--preserve-status) ;;
+    *:-*) break ;;
+    *) type -P -- "\${!i}" >/dev/null || echo "\${!i}" >>"\${PODLESS_NOT_FOUND:-/dev/null}"; break ;;
+  esac
+done
+exec -a "\${0##*/}" '${path}' "$@"
+`;
+
 /** Removes `folder`, which holds credentials, when this process ends or is killed. Call the result to remove it earlier. */
 function removeOnExit(folder: string): () => void {
   const cleaner = spawn('/bin/sh', ['-c', 'read -r _; rm -rf "$0"', folder], {
@@ -78,6 +96,10 @@ export class Workspace {
     for (const { name, path } of treeOf(library)) this.#write(name, readFileSync(path), false);
     for (const program of programs) this.#link(join('programs', basename(program)), program);
     for (const [name, path] of Object.entries(localPrograms ?? {})) this.#link(join('system', name), path);
+    for (const name of launchers) {
+      const path = localPrograms ? localPrograms[name] : `/usr/bin/${name}`;
+      if (path) this.#write(join('bin', name), launcherGuard(path), true);
+    }
     this.#link('dev/fd', process.platform === 'linux' ? '/proc/self/fd' : '/dev/fd');
     if (programs.some((program) => basename(program) === 'kubectl')) this.#write('bin/kubectl', kubectlGuard, true);
   }

@@ -43,6 +43,8 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', '(exec tar x)', 'ran "tar"'],
     ['bash', 'env A=1 python3 -V', 'ran "python3"'],
     ['bash', 'timeout 5 find .', 'ran "find"'],
+    ['bash', 'timeout -s KILL 5s find . 2>/dev/null', 'ran "find"'],
+    ['bash', 'env -u B A=1 nice -n 5 stdbuf -oL nohup find . 2>&1 | cat', 'ran "find"'],
     ['bash', './lib/check', 'used ./lib/check, which does not exist'],
     ['bash', 'source lib/absent.sh', 'used lib/absent.sh'],
     ['sh', 'find . 2>/dev/null', 'ran "find"'],
@@ -54,6 +56,7 @@ describe('a command that is not found fails the run, though the hook exits 0', (
   test.each([
     'command -v find || type xargs',
     'cat absent; cd absent',
+    'env; env -i A=1 /bin/true; timeout --signal KILL 5 jq -n 1; nice -n 5 timeout -k 1 5 true',
     'echo \'Error from server (NotFound): pods "a" not found\' >&2',
     '/usr/bin/jq -n 1 | /bin/sed 1d | awk 1 | sort; node -v',
   ])('but not: %s', async (line) => {
