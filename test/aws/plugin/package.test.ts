@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -330,7 +330,7 @@ it.each(readdirSync(join(root, 'examples')))("packages examples/%s with the root
   const directory = writeFiles(scratchFolder(), withPluginSource(service));
   cpSync(join(root, 'examples', name), join(directory, 'examples', name), { recursive: true });
   const { output } = await packaged(directory, { PODLESS_EXAMPLE: name });
-  expect(output).toMatch(/ \d+ hooks?\n/);
+  expect(output).toMatch(existsSync(join(root, 'examples', name, 'hooks')) ? / \d+ hooks?\n/ : /no hooks\n/);
 });
 
 it('packages a new project, and warns that it serves no cluster yet', async () => {
