@@ -20,11 +20,12 @@ import { messageOf } from '../lib/core/errors.ts';
 import { functionNames, stateNamespace } from '../lib/core/names.ts';
 import { ownModule, packageRoot } from '../lib/core/own-files.ts';
 import { poll } from '../lib/core/poll.ts';
+import { tokenPrefix } from '../lib/core/redact.ts';
 import type { Settings } from '../lib/core/settings/index.ts';
 import { resolveSettings } from '../lib/core/settings/load.ts';
 import { printLine, printProblem } from '../lib/core/terminal.ts';
 import { printYaml } from '../lib/core/yaml/index.ts';
-import { CustomResourceDefinition, Namespace } from '../lib/kube/kinds.ts';
+import { CustomResourceDefinition, Namespace, ValidatingWebhookConfiguration } from '../lib/kube/kinds.ts';
 
 const command: Command = new Command('npm run smoke:aws --')
   .description('Deploy, check and remove a stack. You must be an admin of the account and of the cluster.')
@@ -59,6 +60,8 @@ const hooks = `
   const [v1, v2] = ${JSON.stringify([gadget('v1'), gadget('v2')])};
   export const refuses = validate(ConfigMap, { labels: { smoke: '${name}' }, reads: [Namespace] }, async ({ kube }) =>
     deny('refused in ' + (await kube.get(Namespace, { name: 'default' }))?.metadata.name));
+  export const prefiltered = validate(ConfigMap, { labels: { smoke: '${name}-skip' } }, ({ object }) =>
+    object.data?.ok === 'yes' ? undefined : deny('not ok'));
   export const toV2 = convert(v1, v2, { up: (gadget) => ({ ...gadget, spec: { converted: true } }), down: (gadget) => gadget });
   export const marks = watch(v1, { writes: [v1] }, async ({ type, object, kube }) => {
     if (type !== 'Deleted') await kube.patch(v1, object.metadata, { metadata: { labels: { seen: 'yes' } } });
@@ -155,9 +158,9 @@ async function smoke(): Promise<void> {
   const registration = async (): Promise<string | undefined> =>
     (await readRegistration(client, name)).validate?.webhooks?.[0]?.clientConfig.url;
 
-  async function expectVerdict(expected: string, label = name): Promise<void> {
+  async function expectVerdict(expected: string, label = name, data = {}): Promise<void> {
     const metadata = { ...target, labels: { smoke: label } };
-    const created = client.with({ dryRun: true }).create({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    const created = client.with({ dryRun: true }).create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
     const verdict = await created.then(() => 'allowed', messageOf);
     if (!verdict.includes(expected)) throw new Error(`expected "${expected}", and got: ${verdict}`);
   }
@@ -186,6 +189,23 @@ async function smoke(): Promise<void> {
     assert.equal((await fetch(`${url.slice(0, -4)}AAAA`)).status, 403, 'the page opened with a wrong token');
   }
 
+  /** A copy of the webhook with a wrong token fails every call, so a request that passes it was not sent. */
+  async function expectSkippedCall(): Promise<void> {
+    const { validate } = await readRegistration(client, name);
+    const webhook = validate?.webhooks?.find(({ clientConfig }) => clientConfig.url?.endsWith('/prefiltered'));
+    assert(validate && webhook, 'the prefiltered webhook is not registered');
+    const url = webhook.clientConfig.url?.replace(tokenPrefix, `${tokenPrefix}wrong`);
+    const webhooks = [{ ...webhook, clientConfig: { ...webhook.clientConfig, url } }];
+    const copy = { ...validate, metadata: { name: `${name}-copy` }, webhooks };
+    await client.create(copy);
+    try {
+      await eventually(() => expectVerdict('failed calling webhook', `${name}-skip`));
+      await expectVerdict('allowed', `${name}-skip`, { ok: 'yes' });
+    } finally {
+      await client.delete(ValidatingWebhookConfiguration, copy.metadata);
+    }
+  }
+
   async function convertGadget(): Promise<void> {
     await client.apply({ ...gadget('v1'), metadata: target });
     assert.deepEqual((await client.get(gadget('v2'), target))?.spec, { converted: true });
@@ -201,6 +221,7 @@ async function smoke(): Promise<void> {
     await step('deploy', () => serverless('deploy'));
     await step('the webhook is registered, reads the cluster and denies', () => eventually(expectDenial));
     await step('a shell hook denies', () => eventually(() => expectVerdict(`shell refused ${name}`, `${name}-shell`)));
+    await step('the API server skips a call that would pass', expectSkippedCall);
     await step('an object is converted', () => eventually(convertGadget));
     await step('a write wakes the watch hook, which writes too', () => eventually(expectMarked));
     await step('doctor finds no problem', () => eventually(() => podless('doctor')));

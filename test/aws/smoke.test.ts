@@ -24,7 +24,7 @@ it('the smoke test deploys, rotates and removes a stack, on stand-ins for AWS', 
   const { code, stdout, stderr } = await done;
   expect(code, stdout + stderr).toBe(0);
   expect(stdout).toMatch(
-    /ok {2}a shell hook[\s\S]*ok {2}a write wakes[\s\S]*ok {2}doctor[\s\S]*ok {2}the tokens rotate with no failed review[\s\S]*ok {2}remove/,
+    /ok {2}a shell hook[\s\S]*ok {2}the API server skips[\s\S]*ok {2}a write wakes[\s\S]*ok {2}doctor[\s\S]*ok {2}the tokens rotate with no failed review[\s\S]*ok {2}remove/,
   );
   expect(
     (await cluster.client.list(CustomResourceDefinition)).filter(({ metadata }) => /smoke/.test(metadata.name)),
