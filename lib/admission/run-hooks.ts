@@ -50,18 +50,20 @@ function prepare(call: HookCall, { request, environment, deadline: caller }: Rev
 
 /** Runs each hook up to its first `await`. They share one time limit, as setting one costs more than most hooks do. */
 function startAll(executions: Execution[]): void {
+  function start(): void {
+    for (const execution of executions) {
+      execution.startedAt = clockMs();
+      try {
+        execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
+      } catch (thrown) {
+        execution.outcome = { thrown };
+      }
+    }
+  }
   const latest = executions.reduce((a, b) => (b.deadline.remainingMs > a.deadline.remainingMs ? b : a));
   try {
-    interruptible(() => {
-      for (const execution of executions) {
-        execution.startedAt = clockMs();
-        try {
-          execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
-        } catch (thrown) {
-          execution.outcome = { thrown };
-        }
-      }
-    }, latest.deadline);
+    if (executions.every(({ call }) => call.hook.mustEnd)) start();
+    else interruptible(start, latest.deadline);
   } catch (timeout) {
     const notRun = new PublicError('not run, as an earlier hook took all the time');
     for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };

@@ -45,8 +45,9 @@ async function validateTemplate(
   const pod = podRequestOf(review.request, review.limitRanges);
   if (!pod) return [];
   // If a condition cannot be evaluated, run the mutator and skip the validator. The real Pods are still validated.
-  const { object } = await mutateRequest(await matchingPod(pod, mutators, true), { ...review, request: pod });
-  // A mutator may have added a container, which gets its defaults too.
+  const mutation = await mutateRequest(await matchingPod(pod, mutators, true), { ...review, request: pod });
+  // A mutator may have added a container, which gets its defaults too. It may be a constant of the hook's, hence the copy.
+  const object = cloneJson(mutation.object);
   completePod(object, review.limitRanges);
   // A hook that may deny the workload decides on its author. The others predict what its controller will be told.
   const byUser = Map.groupBy(

@@ -10,6 +10,7 @@ import { hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
 import { writeShellFiles } from '../shell/config/index.ts';
 import { writePageScript } from '../status/page/build.ts';
+import { ProjectPrefilters } from './prefilters.ts';
 import { writeReconcileFiles } from './reconcile-files.ts';
 
 export interface BuildTarget {
@@ -70,12 +71,22 @@ function stampContentId(folder: string): void {
   writeFileSync(entry, readFileSync(entry, 'utf8').replace(contentIdPlaceholder, digest(parts.join('\n'))));
 }
 
-async function buildFunction(name: FunctionName, project: Project, target: BuildTarget): Promise<BuiltFunction> {
+async function buildFunction(
+  name: FunctionName,
+  project: Project,
+  target: BuildTarget,
+  prefilters: ProjectPrefilters,
+): Promise<BuiltFunction> {
   const folder = join(target.outDirectory, name);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   const hooks = hooksOfFunction(name, project.hooks);
-  const found = project.found.filter(({ hook }) => hooks.includes(hook));
+  const found = project.found
+    .filter(({ hook }) => hooks.includes(hook))
+    .map(({ hook, ...source }) => {
+      const isAdmission = hook.type === 'validate' || hook.type === 'mutate';
+      return { ...source, hook: isAdmission ? { ...hook, mustEnd: prefilters.mustEnd(hook, target.clusters) } : hook };
+    });
   const entry = join(target.outDirectory, `${name}.entry.mjs`);
   writeFileSync(entry, entryOf(name, found, target.clusters));
   const { metafile } = await bundleProject(project.directory, {
@@ -89,7 +100,7 @@ async function buildFunction(name: FunctionName, project: Project, target: Build
     metafile: true,
   }).finally(() => rmSync(entry));
   await writeShellFiles(project, { hooks, folder, platform: target.platform });
-  const warnings = name === 'reconcile' ? await writeReconcileFiles(project, target, folder) : [];
+  const warnings = name === 'reconcile' ? await writeReconcileFiles(project, target, folder, prefilters) : [];
   if (name === 'page') await writePageScript(folder);
   stampContentId(folder);
   const bytes = filesOf(folder).reduce((sum, file) => sum + statSync(file).size, 0);
@@ -100,6 +111,7 @@ async function buildFunction(name: FunctionName, project: Project, target: Build
 }
 
 /** Bundles each function with only the files that export its own hooks. */
-export function buildFunctions(project: Project, target: BuildTarget): Promise<BuiltFunction[]> {
-  return Promise.all(target.functions.map((name) => buildFunction(name, project, target)));
+export async function buildFunctions(project: Project, target: BuildTarget): Promise<BuiltFunction[]> {
+  const prefilters = await ProjectPrefilters.load(project);
+  return Promise.all(target.functions.map((name) => buildFunction(name, project, target, prefilters)));
 }

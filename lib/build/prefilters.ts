@@ -80,6 +80,16 @@ export class ProjectPrefilters {
     return calls;
   }
 
+  /** Whether a hook needs no guard against endless loops in any of the clusters. */
+  mustEnd(hook: AdmissionInfo, clusters: Settings[]): boolean {
+    try {
+      return clusters.length > 0 && clusters.every((settings) => this.#compiler?.mustEnd(hook, settings));
+    } catch (error) {
+      this.#warn([hook], error);
+      return false;
+    }
+  }
+
   #groups(settings: Settings): { group: Group; covered: ReturnType<typeof hooksToCover> }[] {
     return admissionRoutes.flatMap((route) => {
       const hooks = hooksOfType(this.#project.hooks, route).map((hook) => ({ hook, matchRules: matchRulesOf(hook) }));

@@ -12,7 +12,7 @@ import type { Settings } from '../core/settings/index.ts';
 import { describeObject } from '../kube/objects.ts';
 import type { Project } from '../project/load.ts';
 import { desiredStateFile } from '../reconcile/objects.ts';
-import { ProjectPrefilters } from './prefilters.ts';
+import type { ProjectPrefilters } from './prefilters.ts';
 
 function secretWarnings({ items, encrypted = [] }: Plan): string[] {
   const ciphertexts = new Set(encrypted.flatMap(({ text, file }) => secretValuesIn(text, file)));
@@ -33,8 +33,8 @@ export async function writeReconcileFiles(
   project: Project,
   { clusters, functions, platform }: { clusters: Settings[]; functions: readonly FunctionName[]; platform: string },
   folder: string,
+  compiled: ProjectPrefilters,
 ): Promise<string[]> {
-  const compiled = await ProjectPrefilters.load(project);
   const prefilters = Object.fromEntries(clusters.map((each) => [each.cluster.name, compiled.conditions(each)]));
   const desired = { functions, hooks: project.hooks, crds: project.crds.map(({ object }) => object), prefilters };
   writeFileSync(join(folder, desiredStateFile), printJson(desired));

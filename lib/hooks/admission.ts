@@ -81,6 +81,8 @@ export interface AdmissionDefinition<Type extends 'validate' | 'mutate' = 'valid
   targets: AdmissionTarget[];
   options: ValidateOptions & AdmissionOptions;
   run(context: AdmissionContext): Awaitable<Findings>;
+  /** Set by the build if the compiler has shown that `run` cannot loop for ever. */
+  mustEnd?: boolean;
 }
 
 export type AdmissionHook<Type extends 'validate' | 'mutate' = 'validate' | 'mutate'> = Named<

@@ -3,7 +3,7 @@ import { deny, mutate, validate } from 'podless';
 import { Pod, ReplicaSet } from 'podless/kinds';
 import { admit } from 'podless/testing';
 import { describe, expect, test } from 'vitest';
-import { pod } from '../support/objects.ts';
+import { deployment, pod } from '../support/objects.ts';
 
 const old = pod('old', 'shop', { securityContext: { privileged: true } }, { labels: { app: 'web', bad1: 'x' } });
 const labelled = (labels) => ({ ...old, metadata: { ...old.metadata, labels: { ...old.metadata.labels, ...labels } } });
@@ -116,6 +116,18 @@ test('a mutator may remove what a Pod update adds', async () => {
   expect((await admit(hook, gated('a', 'b'), { oldObject: gated('a') })).object.spec.schedulingGates).toEqual([
     { name: 'a' },
   ]);
+});
+
+test("checking a template leaves a mutator's own constants alone", async () => {
+  const sidecar = { name: 'proxy', image: 'proxy:1' };
+  const inject = mutate(
+    Pod,
+    { reinvocationPolicy: 'Never' },
+    ({ object }) => void object.spec.containers.push(sidecar),
+  );
+  const defaulted = when(({ object }) => !object.spec.containers[1].imagePullPolicy);
+  expect((await admit({ inject, defaulted }, deployment('web'))).allowed).toBe(true);
+  expect(sidecar).toEqual({ name: 'proxy', image: 'proxy:1' });
 });
 
 describe("a controller's update", () => {

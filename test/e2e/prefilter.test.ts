@@ -1,4 +1,6 @@
 // How prefilters are registered, and that a request gets the same answer with and without them.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterEach, describe, expect, test } from 'vitest';
 import { applyPause, readRegistration, register, unregister } from '../../lib/admission/registration/index.ts';
 import { prefilterName, withheldAnnotation } from '../../lib/admission/registration/prefilters.ts';
@@ -139,6 +141,17 @@ test('a condition that the server refuses costs only its own webhook the prefilt
   expect((await app.live()).validate.metadata.resourceVersion).toBe(metadata.resourceVersion);
   await app.invoke('reconcile');
   expect((await app.live()).validate.metadata.annotations[withheldAnnotation]).toBeUndefined();
+});
+
+test('only a hook that must end loses its loop guard, and one that loops beside it is stopped and named', async () => {
+  const app = await deploy(`
+    export const ends = validate(ConfigMap, { timeoutSeconds: 2 }, ({ object }) => object.data?.bad ? deny('bad') : undefined);
+    export const spins = validate(ConfigMap, { timeoutSeconds: 2 }, ({ object }) => { while (object.data?.spin); });`);
+  const { folder } = app.built.find(({ name }) => name === 'validate');
+  expect(readFileSync(join(folder, 'index.mjs'), 'utf8').match(/mustEnd:![01]/g)).toEqual(['mustEnd:!0', 'mustEnd:!1']);
+  await expect
+    .poll(() => outcome(configMap('c', 'default', { bad: 'x', spin: 'x' })))
+    .toMatch(/ends: bad; spins: failed: no answer after/);
 });
 
 describe('a mutator with nothing to do at first', () => {
