@@ -54,10 +54,25 @@ const isReadingMethod = (name: string): boolean =>
   /^(debug|info|warn|error|log)$/.test(name) ||
   (!name.startsWith('__') && prototypes.some((prototype) => name in prototype));
 
+/** The built-in functions that `#callBuiltIn` describes, besides methods. Any other may do anything with its arguments. */
+const describedFunctions = new Set([
+  ...words('keys values entries fromEntries groupBy freeze seal assign hasOwn is hasOwnProperty from of isArray'),
+  ...words('resolve all allSettled race any parse stringify Set Map RegExp String Number Boolean isDeepStrictEqual'),
+  ...[Math, Number].flatMap((namespace) => Object.getOwnPropertyNames(namespace)),
+]);
+
 const keyOf = (key: AnyNode, computed: boolean): string => {
   if (!computed && key.type === 'Identifier') return key.name;
   return key.type === 'Literal' && typeof key.value === 'string' && !/^\d/.test(key.value) ? key.value : '*';
 };
+
+const calleeOf = ({ callee }: CallExpression | NewExpression): AnyNode =>
+  callee.type === 'ChainExpression' ? callee.expression : callee;
+
+/** The commonest nodes that neither are an object nor move one. */
+const inertNodes = words(
+  'BlockStatement ExpressionStatement IfStatement VariableDeclaration Property TemplateLiteral TemplateElement',
+);
 
 interface Call {
   node: CallExpression | NewExpression;
@@ -74,7 +89,9 @@ class Analysis {
   readonly #source: Source;
   /** For each expression, variable and function result, the objects that it can be. */
   readonly #sets = new Map<unknown, Set<Site>>();
-  readonly #sites = new Map<string, Site>();
+  readonly #sites = new Map<Node, Map<string, Site>>();
+  /** The members that are called where they are read. */
+  readonly #called = new Set<Node>();
   /** Code that we cannot see may do anything to these. */
   readonly #escaped = new Set<Site>();
   readonly outside = new Site();
@@ -89,13 +106,19 @@ class Analysis {
     for (const site of [this.outside, this.builtIns, this.#request]) this.#store([site], '*', [site]);
     const nodes: [AnyNode, FunctionNode | undefined][] = [];
     fullAncestor(source.program, (node, _, ancestors) => {
-      const isInside = (ancestor: Node): boolean => ancestor !== node && isFunction(ancestor);
-      const usesThis = (ancestor: Node): boolean => isInside(ancestor) && ancestor.type !== 'ArrowFunctionExpression';
-      nodes.push([node, ancestors.findLast(node.type === 'ThisExpression' ? usesThis : isInside) as FunctionNode]);
+      if (node.type === 'CallExpression' || node.type === 'NewExpression') this.#called.add(calleeOf(node));
+      if (inertNodes.has(node.type)) return;
+      const isEnclosing = (ancestor: Node): boolean =>
+        isFunction(ancestor) && (node.type === 'ReturnStatement' || ancestor.type !== 'ArrowFunctionExpression');
+      const needsEnclosing = node.type === 'ReturnStatement' || node.type === 'ThisExpression';
+      nodes.push([node, needsEnclosing ? (ancestors.findLast(isEnclosing) as FunctionNode) : undefined]);
     });
     for (let before = -1; before < this.#additions; ) {
       before = this.#additions;
-      for (const [node, enclosing] of nodes) this.#add(this.#of(node), this.#visit(node, enclosing) ?? []);
+      for (const [node, enclosing] of nodes) {
+        const sites = this.#visit(node, enclosing);
+        if (sites) this.#add(this.#of(node), sites);
+      }
       for (const site of this.#escaped) this.#exposed(site);
     }
   }
@@ -112,23 +135,46 @@ class Analysis {
   }
 
   #siteOf(node: Node, part = ''): Site {
-    const key = `${node.type} ${node.start} ${node.end} ${part}`;
+    const parts = this.#sites.get(node) ?? new Map<string, Site>();
     // A part of a function, such as its arguments, is not itself one.
-    if (!this.#sites.has(key)) this.#sites.set(key, new Site(part && isFunction(node) ? undefined : node));
-    return this.#sites.get(key) as Site;
+    if (!parts.has(part)) this.#sites.set(node, parts.set(part, new Site(part && isFunction(node) ? undefined : node)));
+    return parts.get(part) as Site;
   }
 
   #load(sites: Sites, key = '*'): Site[] {
     if (key === '__proto__' || key === 'constructor') return [this.builtIns];
-    const fields = [...sites].flatMap(({ fields }) =>
-      key === '*' ? [...fields.values()] : [fields.get(key), fields.get('*')],
-    );
-    return [...new Set(fields.flatMap((set) => [...(set ?? [])]))];
+    const loaded = new Set<Site>();
+    for (const { fields } of sites) {
+      for (const stored of key === '*' ? fields.values() : [fields.get(key), fields.get('*')]) {
+        for (const site of stored ?? []) loaded.add(site);
+      }
+    }
+    return [...loaded];
+  }
+
+  #member(node: MemberExpression): Site[] {
+    const [sites, key] = [this.#of(node.object), keyOf(node.property, node.computed)];
+    return this.#called.has(node) ? this.#load(sites, key) : this.#read(sites, key);
+  }
+
+  /** A property that is used as a value. A built-in is known by its name, so under any other it is unseen code. */
+  #read(sites: Sites, key: string): Site[] {
+    const isFunctionOf = (site: Site): boolean =>
+      site === this.builtIns
+        ? key !== 'prototype' && key !== 'hasOwnProperty' && !primitiveMethods.has(key)
+        : site !== this.#request && key !== '*' && changingMethods.has(key) && site.node?.type !== 'ObjectExpression';
+    return [...this.#load(sites, key), ...([...sites].some(isFunctionOf) ? [this.outside] : [])];
   }
 
   /** What a loop, a spread or an array's method takes from them. */
   #items(sites: Sites): Site[] {
     return this.#load(sites, '0');
+  }
+
+  #nestedItems(sites: Sites): Site[] {
+    const nested = new Set(this.#items(sites));
+    for (const site of nested) for (const item of this.#items([site])) nested.add(item);
+    return [...nested];
   }
 
   #store(sites: Sites, key: string, stored: Sites): void {
@@ -159,7 +205,7 @@ class Analysis {
       case 'ThisExpression':
         return enclosing ? this.#of(this.#siteOf(enclosing, 'this')) : [this.outside];
       case 'MemberExpression':
-        return this.#load(all(node.object), keyOf(node.property, node.computed));
+        return this.#member(node);
       case 'Literal':
         return node.regex && [this.#siteOf(node)];
       case 'ArrayExpression':
@@ -187,6 +233,11 @@ class Analysis {
         return all(node.expressions.at(-1));
       case 'ChainExpression':
         return all(node.expression);
+      case 'BinaryExpression':
+        // `instanceof` passes its left side to the right side's Symbol.hasInstance.
+        if (node.operator === 'instanceof' && all(node.right).some((site) => site !== this.builtIns))
+          this.#add(this.#escaped, all(node.left));
+        return undefined;
       case 'AwaitExpression':
         return all(node.argument);
       default:
@@ -264,9 +315,9 @@ class Analysis {
         continue;
       }
       this.#store([site], keyOf(property.key, property.computed), this.#of(property.value));
-      // A getter, an iterator or a prototype gives access with no call or property being written.
+      // A getter, an iterator, a thenable or a prototype gives access with no call or property being written.
       const isImplicit =
-        keyOf(property.key, property.computed) === '__proto__' ||
+        /^(__proto__|then)$/.test(keyOf(property.key, property.computed)) ||
         (property.computed &&
           property.key.type === 'MemberExpression' &&
           keyOf(property.key.object, false) === 'Symbol');
@@ -302,7 +353,7 @@ class Analysis {
       case 'ObjectPattern':
         for (const property of target.properties) {
           if (property.type === 'Property')
-            this.#assign(property.value, this.#load(sites, keyOf(property.key, property.computed)));
+            this.#assign(property.value, this.#read(sites, keyOf(property.key, property.computed)));
           else {
             this.#copy(sites, [this.#siteOf(property)]);
             this.#assign(property.argument, [this.#siteOf(property)]);
@@ -357,7 +408,7 @@ class Analysis {
   }
 
   #call(node: CallExpression | NewExpression): Sites {
-    const callee = node.callee.type === 'ChainExpression' ? node.callee.expression : node.callee;
+    const callee = calleeOf(node);
     const method = callee.type === 'MemberExpression' ? callee : undefined;
     const call: Call = {
       node,
@@ -380,19 +431,34 @@ class Analysis {
     return [...results, ...this.#callUnseen(call)];
   }
 
-  /** The arguments escape from a call of another package, of a constructor, or through reflection. */
-  #callUnseen({ node, method, name, callees, receivers, args }: Call): Sites {
-    const isOwnTest =
-      method?.object.type === 'MemberExpression' && keyOf(method.object.property, false) === 'hasOwnProperty';
-    const isIndirect = method && /^(call|apply|bind)$/.test(name) && !isOwnTest;
+  /** Whether a call may run a built-in that `#callBuiltIn` does not describe. */
+  #isUndescribed({ method, name, callees, receivers, args }: Call): boolean {
+    // A replacer is given every value, at any depth.
+    if (name === 'stringify' && args[1]?.some(({ node }) => isFunction(node))) return true;
+    if (callees.includes(this.builtIns) && !describedFunctions.has(name))
+      return !method || receivers.includes(this.builtIns);
+    const hasBuiltInMethods = ({ node }: Site): boolean => /^(Array|Call|New)Expression$/.test(node?.type ?? '');
+    return name !== '*' && !isReadingMethod(name) && receivers.some(hasBuiltInMethods);
+  }
+
+  /** All that a call is given escapes if it may run another package, a constructor, or a built-in that is not described. */
+  #callUnseen(call: Call): Sites {
+    const { node, method, name, callees, receivers, args } = call;
+    if (method?.object.type === 'MemberExpression' && keyOf(method.object.property, false) === 'hasOwnProperty')
+      return [];
+    const isIndirect = method && /^(call|apply|bind)$/.test(name);
+    const onlyReads = method && isReadingMethod(name) && !changingMethods.has(name);
+    const isConstructor = node.type === 'NewExpression' && callees.some((site) => isFunction(site.node));
+    const isForeign = !onlyReads && callees.includes(this.outside);
+    if (!isIndirect && !isConstructor && !isForeign && !this.#isUndescribed(call)) return [];
+    this.#add(this.#escaped, [...args.flat(), ...receivers, this.#siteOf(node)]);
     const isReflection =
       callees.includes(this.builtIns) &&
       /^(create|define|__define|[gs]etPrototypeOf|getOwnPropertyDescriptor)/.test(name);
-    const onlyReads = method && isReadingMethod(name) && !changingMethods.has(name);
-    const isConstructor = node.type === 'NewExpression' && callees.some((site) => isFunction(site.node));
-    if (!isIndirect && !isReflection && !isConstructor && (onlyReads || !callees.includes(this.outside))) return [];
-    this.#add(this.#escaped, [...args.flat(), ...receivers]);
-    if (isReflection && args[0]?.includes(this.builtIns)) this.changed.add(this.builtIns);
+    const [first] = node.arguments;
+    const takesPrototype =
+      !isIndirect && first?.type === 'MemberExpression' && keyOf(first.property, first.computed) === 'prototype';
+    if ((isReflection || takesPrototype) && args[0]?.includes(this.builtIns)) this.changed.add(this.builtIns);
     return isReflection ? [this.outside, this.builtIns] : [this.outside];
   }
 
@@ -421,7 +487,7 @@ class Analysis {
     }
     if (primitiveMethods.has(name)) return [];
     const result = this.#siteOf(node);
-    const flat = /flat|fromEntries|Map/.test(name) ? this.#items([...items, ...returned, ...this.#items(items)]) : [];
+    const flat = /flat|fromEntries|Map/.test(name) ? this.#nestedItems([...items, ...returned]) : [];
     this.#store([result], '*', [...items, ...returned, ...flat]);
     if (nestingMethods.has(name)) {
       const [pair, isSet] = [this.#siteOf(node, 'pair'), name === 'set'];
@@ -439,7 +505,8 @@ class Analysis {
     for (const site of args.flat())
       if (isFunction(site.node)) this.#add(returned, this.#invoke(site, argument, thisArguments));
     const takesCallback = /map|each|filter|find|some|every|reduce|from|then|sort/i.test(name);
-    if (takesCallback && args.flat().includes(this.outside)) this.#add(this.#escaped, items);
+    if (takesCallback && args.flat().includes(this.outside))
+      this.#add(this.#escaped, [...given, ...receivers, ...thisArguments]);
     return returned;
   }
 }

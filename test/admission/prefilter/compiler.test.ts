@@ -71,7 +71,40 @@ describe("a module's value is not a constant when it is", () => {
   );
 });
 
+describe("a module's list is not a constant after", () => {
+  const changes = [
+    '[1].forEach(list.push, list)',
+    '[1].forEach(Array.prototype.push, list)',
+    'const { push } = list; [1].map(push, list)',
+    'const own = Object.assign; own(list, [1])',
+    'const { assign: keys } = Object; keys(list, [1])',
+    "const { defineProperty: own } = Object; own(list, '0', { value: 1 })",
+    '[[1]].reduce(Object.assign, list)',
+    'Object(list).push(1)',
+    '(() => { const own = new Object(list); own.push(1); })()',
+    'Array(list)[0].push(1)',
+    '[list].values().next().value.push(1)',
+    '[[[[[list]]]]].flat(4)[0].push(1)',
+    'JSON.stringify({ a: { list } }, (key, value) => (key === "list" ? value.push(1) : value))',
+    'new Promise((resolve) => resolve(list)).then((own) => own.push(1))',
+    'const { promise, resolve } = Promise.withResolvers(); resolve(list); promise.then((own) => own.push(1))',
+    'Promise.reject(list).catch((own) => own.push(1))',
+    '(async () => (await { then: (resolve) => resolve(list) }).push(1))()',
+    'for (const own of { [Symbol.iterator]: () => [list].values() }) own.push(1)',
+    'list instanceof { [Symbol.hasInstance]: (own) => own.push(1) }',
+    '({ __proto__: { list } }).list.push(1)',
+  ];
+  eachCase(
+    Object.fromEntries(changes.map((code) => [code, `const list = ['a']; ${code}; ${usesList}`])),
+    ({ calls, cel }) => expect([calls, cel()]).toEqual(['always', undefined]),
+  );
+});
+
 test.each([
+  [
+    'a prototype by reflection',
+    `Reflect.set(Set.prototype, 'podlessProbe', 1); Reflect.deleteProperty(Set.prototype, 'podlessProbe');`,
+  ],
   ['a prototype', `Object.assign(Set.prototype, { podlessProbe: 1 }); delete Set.prototype.podlessProbe;`],
   ['eval', `eval('1');`],
 ])('no hook compiles beside code that reaches %s', async (_, code) => {
@@ -87,6 +120,8 @@ describe("a module's value stays a constant when it is", () => {
     {
       'only read': `const list = ['a']; ${usesList}`,
       frozen: `const list = Object.freeze(['a']); ${usesList}`,
+      'read by built-ins': `const list = ['a']; ${usesList}
+        export const read = [Math.max(list.length), list.filter(Boolean), JSON.stringify(list), Object.prototype.hasOwnProperty.call(list, 'a')];`,
       'copied, and the copy changed': `const list = ['a']; const copy = [...list]; copy.push('b'); ${usesList}`,
       'filled by the function that makes it': `function make() { const own = []; for (const name of ['a']) own.push(name); return own; }
         const list = make(); ${usesList}`,
