@@ -1,7 +1,7 @@
 /** Which writes would fail while the functions are down, going by the live webhooks. */
 import { admissionRoutes, type Configuration, readRegistration } from '../admission/registration/index.ts';
 import { prefilterName, withheldAnnotation } from '../admission/registration/prefilters.ts';
-import { pausedCondition, type Webhook } from '../admission/registration/webhooks.ts';
+import { pausedCondition, templateCondition, type Webhook } from '../admission/registration/webhooks.ts';
 import { type HookCalls, ProjectPrefilters } from '../build/prefilters.ts';
 import { sortedUnique } from '../core/text.ts';
 import { type CheckInput, type Finding, ok, warning } from './finding.ts';
@@ -21,8 +21,11 @@ function effectOf(webhook: Webhook, calls?: Map<string, HookCalls>): string {
   if (!hasCondition(webhook, prefilterName)) return `${resources}: every request for ${hooks.join(', ')} fails`;
   if (!calls) return `${resources}: requests fail unless the webhook's prefilter passes them`;
   const uncertain = hooks.filter((name) => calls.get(name)?.calls !== 'when-needed');
-  if (uncertain.length === 0) return `${resources}: compliant requests pass`;
-  return `${resources}: compliant requests fail too where they need ${uncertain.join(', ')}`;
+  if (uncertain.length > 0) return `${resources}: compliant requests fail too where they need ${uncertain.join(', ')}`;
+  const caveat = hasCondition(webhook, templateCondition.name)
+    ? ', unless a Pod mutator would edit the template, or a rule reads what only the Pod will have'
+    : '';
+  return `${resources}: compliant requests pass${caveat}`;
 }
 
 function withheldOf(route: string, { metadata }: Configuration): Finding[] {

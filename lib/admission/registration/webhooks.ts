@@ -54,7 +54,7 @@ function metadataCondition({ matchRules }: Group): MatchCondition[] {
   return metadataOnly.length > 0 ? [{ name: 'podless.dev/metadata-changed', expression }] : [];
 }
 
-const templateCondition: MatchCondition = {
+export const templateCondition: MatchCondition = {
   name: 'podless.dev/template-changed',
   expression: `oldObject == null || ${changed('spec.template')} || ${changed('spec.jobTemplate.spec.template')}`,
 };
