@@ -86,7 +86,7 @@ class Printer {
       case 'read':
         return this.#read(term.arg(0), arg(1), names);
       case 'has':
-        return `${arg(0)}.hasValue()`;
+        return this.#has(term.arg(0), names);
       case 'items':
       case 'keys':
         return this.#range(term, names);
@@ -115,6 +115,12 @@ class Printer {
   /** After an index, the type checker would give the value the type of its fallback. */
   #read(path: Term, fallback: string, names: Names): string {
     return `${this.print(path, names)}.orValue(${hasIndex(path) ? `dyn(${fallback})` : fallback})`;
+  }
+
+  #has(path: Term, names: Names): string {
+    const [parent, field] = [path.arg(0), fieldOf(path.arg(1))];
+    const isDirect = field && parent.op === 'variable';
+    return isDirect ? `has(${this.print(parent, names)}.${field})` : `${this.print(path, names)}.hasValue()`;
   }
 
   #method({ op, args }: Term, names: Names): string {

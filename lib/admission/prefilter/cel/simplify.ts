@@ -89,28 +89,31 @@ function mergeAlternatives(terms: readonly Term[]): Term {
   return flat.op === 'or' ? or(...collectOptions(uniteRanges(fuseLoops(factor([...flat.args]))))) : flat;
 }
 
-const presenceOf = (path: Term): string[] =>
-  path.op === 'select' ? [has(path).key, not(isNull(path)).key, ...presenceOf(path.arg(0))] : [];
+const presenceOf = (path: Term): Term[] =>
+  path.op === 'select' ? [has(path), not(isNull(path)), ...presenceOf(path.arg(0))] : [];
 
-/** The keys of the presence tests without which `term` is simply false. */
-function requiredPresence(term: Term): string[] {
+const inBoth = (a: Term[], b: Term[]): Term[] => a.filter(({ key }) => b.some((other) => other.key === key));
+
+/** The tests for presence without which `term` is simply false, innermost first. */
+function requiredPresence(term: Term): Term[] {
   const [first, second] = term.args as [Term, Term];
   if (term.op === 'and') return term.args.flatMap(requiredPresence);
-  if (term.op === 'or') return term.args.map(requiredPresence).reduce((a, b) => a.filter((key) => b.includes(key)));
-  if (term.op === 'has') return [term.key, ...presenceOf(first.arg(0))];
+  if (term.op === 'or') return term.args.map(requiredPresence).reduce(inBoth);
+  if (term.op === 'has') return [term, ...presenceOf(first.arg(0))];
   if (term.op === 'exists' && (first.op === 'items' || first.op === 'keys')) return presenceOf(first.arg(0));
-  if (term.op === 'not') {
-    const comparesToFallback =
-      first.op === '==' && first.arg(0).op === 'read' && first.arg(0).arg(1).key === first.arg(1).key;
-    return comparesToFallback ? [term.key, ...requiredPresence(has(first.arg(0).arg(0)))] : [];
-  }
-  const isComparison = term.op === '==' && first.op === 'read' && second.op === 'literal' && second.value !== null;
-  return isComparison && second.key !== first.arg(1).key ? presenceOf(first.arg(0)) : [];
+  const comparison = term.op === 'not' ? first : term;
+  const [read, value] = comparison.args as [Term, Term];
+  if (comparison.op !== '==' || read.op !== 'read' || value.op !== 'literal') return [];
+  const [path, fallback] = read.args as [Term, Term];
+  if (term.op === 'not') return fallback.key === value.key ? [term, ...requiredPresence(has(path))] : [];
+  return second.value !== null && fallback.key !== value.key ? presenceOf(path) : [];
 }
 
 /** Drops a test for presence that another operand of the same `&&` makes anyway. */
 function dropImplied(operands: readonly Term[]): Term[] {
-  const implied = new Set(operands.flatMap((term) => requiredPresence(term).filter((key) => key !== term.key)));
+  const implied = new Set(
+    operands.flatMap((term) => requiredPresence(term).flatMap(({ key }) => (key === term.key ? [] : key))),
+  );
   return operands.filter(({ key }) => !implied.has(key));
 }
 
@@ -165,7 +168,9 @@ class Pass {
       operands.map((operand) => results.get(operand) as Term),
     );
     if (result.op !== op || this.#facts.has(result.key)) return result;
-    return op === 'or' ? mergeAlternatives(result.args) : not(mergeAlternatives(dropImplied(result.args).map(not)));
+    return op === 'or'
+      ? mergeAlternatives(dropImplied(result.args.map(not)).map(not))
+      : not(mergeAlternatives(dropImplied(result.args).map(not)));
   }
 
   #assume(term: Term, value: boolean): void {
@@ -204,6 +209,32 @@ class Pass {
     return result;
   }
 }
+
+/** Alternatives that all need one field are put behind a single test for it, as most fields are absent. */
+export function guardByPresence(term: Term, tested: ReadonlySet<string> = new Set()): Term {
+  if (term.op !== 'or')
+    return term.args.length > 0
+      ? rebuild(
+          term,
+          term.args.map((arg) => guardByPresence(arg, tested)),
+        )
+      : term;
+  const outermost = (operand: Term): Term | undefined =>
+    requiredPresence(operand).findLast(
+      ({ op, key, args }) => op === 'has' && !tested.has(key) && !isAlwaysThere(args[0] as Term),
+    );
+  const groups = Map.groupBy(term.args, (operand) => outermost(operand)?.key ?? operand);
+  return or(
+    ...[...groups.values()].map((group) => {
+      if (group.length < 2) return guardByPresence(group[0] as Term, tested);
+      const test = outermost(group[0] as Term) as Term;
+      return and(test, guardByPresence(or(...group), new Set(tested).add(test.key)));
+    }),
+  );
+}
+
+/** Such as `object.spec`, for which a test would only cost time. */
+const isAlwaysThere = (path: Term): boolean => path.arg(0).op === 'input';
 
 const maxPasses = 4;
 
