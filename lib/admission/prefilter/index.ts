@@ -12,7 +12,7 @@ import { podCreation } from '../templates.ts';
 import { fitsCostLimit, withinCostLimit } from './cel/limits.ts';
 import { printCel } from './cel/print.ts';
 import { simplify } from './cel/simplify.ts';
-import { and, FALSE, not, or, type Term, TooLarge, TRUE } from './cel/terms.ts';
+import { and, FALSE, not, or, startCompiling, type Term, TooLarge, TRUE } from './cel/terms.ts';
 import { type Call, type Execution, stopped } from './execution.ts';
 import { Interpreter } from './interpreter.ts';
 import { itemsOf } from './lists.ts';
@@ -163,6 +163,7 @@ export class PrefilterCompiler {
         construct: 'code that may change built-ins',
         hint: 'remove eval, and writes to globals and prototypes',
       });
+    startCompiling();
     const interpreter = new Interpreter(this.#module);
     try {
       this.#interpret(interpreter, index, shape, settings);

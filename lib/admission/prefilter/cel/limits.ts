@@ -24,8 +24,8 @@ import {
 
 /** Where an ordinary list or text is not about as long as most. */
 const usualItems: Record<string, number> = {
-  containers: 4,
-  initContainers: 2,
+  containers: 8,
+  initContainers: 4,
   ephemeralContainers: 1,
   env: 32,
   ports: 4,

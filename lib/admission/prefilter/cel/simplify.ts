@@ -1,4 +1,5 @@
 /** Makes a condition shorter and cheaper. No rewrite changes a result, or makes a condition fail that did not. */
+import { compareText } from '../../../core/text.ts';
 import {
   and,
   call,
@@ -50,6 +51,8 @@ const fuseLoops = (terms: Term[]): Term[] =>
     },
   );
 
+const fieldsOf = ({ args, value }: Term): string => (args.length > 0 ? String(args.map(fieldsOf)) : String(value));
+
 const listsOf = (range: Term): readonly Term[] => (range.op === 'union' ? range.args : [range]);
 
 /** Loops with one body, such as over a Pod's three lists of containers, become a loop over all of the lists. */
@@ -60,7 +63,7 @@ const uniteRanges = (terms: Term[]): Term[] =>
       term.op === 'exists' && listsOf(term.arg(0))[0]?.op === 'items' ? term.arg(1).key + term.arg(2).key : undefined,
     (group) => {
       const lists = new Map(group.flatMap((term) => listsOf(term.arg(0))).map((list) => [list.key, list]));
-      const sorted = [...lists.keys()].sort().map((key) => lists.get(key) as Term);
+      const sorted = [...lists.values()].sort((a, b) => compareText(fieldsOf(a), fieldsOf(b)));
       const first = group[0] as Term;
       return exists(call('union', ...sorted), first.arg(1), first.arg(2));
     },

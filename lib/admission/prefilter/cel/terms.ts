@@ -75,6 +75,9 @@ function freeVariables(op: Op, args: readonly Term[], value: Literal | undefined
   return isLoop(op) ? free.difference((args[1] as Term).free) : free;
 }
 
+const keys = new Map<string, string>();
+let keyCount = 0;
+
 export class Term {
   readonly op: Op;
   readonly args: readonly Term[];
@@ -93,9 +96,14 @@ export class Term {
     this.free = freeVariables(op, args, value);
   }
 
-  /** Equal terms have equal keys. */
+  /** A short name that only equal terms share. */
   get key(): string {
-    this.#key ??= `${this.op}${typeof this.value === 'string' ? JSON.stringify(this.value) : String(this.value)}(${this.args.map(({ key }) => key)})`;
+    if (this.#key === undefined) {
+      let text = this.op + (typeof this.value === 'string' ? JSON.stringify(this.value) : String(this.value));
+      for (const { key } of this.args) text += ` ${key}`;
+      if (!keys.has(text)) keys.set(text, `#${++keyCount};`);
+      this.#key = keys.get(text) as string;
+    }
     return this.#key;
   }
 
@@ -121,6 +129,12 @@ export const call = (op: Op, ...args: (Term | Literal)[]): Term =>
   );
 
 let variables = 0;
+
+/** Reuses the names of variables, so that the table of keys does not grow with each reload of a project. */
+export function startCompiling(): void {
+  variables = 0;
+}
+
 export const freshVariable = (): Term => new Term('variable', [], `x${++variables}`);
 
 export function not(term: Term): Term {
