@@ -26,6 +26,7 @@ import {
   choice,
   constant,
   hasItems,
+  integerOf,
   isSameValue,
   type ListValue,
   type PositionValue,
@@ -142,6 +143,12 @@ function join(run: Execution, list: Value, [separator = constant(',')]: Value[])
   );
 }
 
+/** Counts and lengths are kept as integers, which can be added up in any order. */
+function asWhole(double: Term): Value {
+  const inner = double.op === 'double' ? double.arg(0) : undefined;
+  return inner && (inner.op === 'size' || Number.isSafeInteger(inner.value)) ? integerOf(inner) : doubleOf(double);
+}
+
 /** What a callback of `reduce` added to the sum so far. */
 const addend = (run: Execution, sum: Value, earlier: Term): Value =>
   run.each(sum, (each) => {
@@ -150,7 +157,8 @@ const addend = (run: Execution, sum: Value, earlier: Term): Value =>
     const { term } = each;
     if (term.key === earlier.key) return constant(0);
     const isSum = term.op === '+' && term.arg(0).key === earlier.key && term.arg(1).free.isDisjointFrom(earlier.free);
-    return isSum ? doubleOf(term.arg(1)) : unsupported(run, each, 'reduce() that is not a sum');
+    if (!isSum) return unsupported(run, each, 'reduce() that is not a sum');
+    return asWhole(term.arg(1));
   });
 
 /** Over a list of the request, only a sum: a callback that adds to its first argument. */
