@@ -220,7 +220,7 @@ async function printing(hooks, settings = {}) {
   );
   onTestFinished(app.stop);
   const heard = () => app.lines.flatMap((line) => /heard (\w+ \w+)/.exec(line)?.[1] ?? []);
-  const run = (timeoutMs) => app.invoke('events', timeoutMs).then(() => 'good', messageOf);
+  const run = () => app.invoke('events').then(() => 'good', messageOf);
   const lease = { name: 'events', namespace: `podless-${name}` };
   return { app, heard, run, expire: () => expireLease(cluster.client, lease) };
 }
@@ -229,27 +229,36 @@ test.each([
   [
     'crashes',
     "void Promise.reject(new Error('forgotten')); await new Promise(() => {});",
-    undefined,
     6,
     /^default: bad: set aside, as it ended a run.*attempt 5/,
   ],
-  ['loops after an await', 'await null; for (;;);', 2500, 3, /^the function timed out/],
-])('serves the other hooks when one %s', async (_title, fault, timeoutMs, deaths, outcome) => {
+  ['loops after an await', "await null; writeSync(1, 'looping\\n'); for (;;);", 3, /^the function exited/],
+])('serves the other hooks when one %s', async (_title, fault, deaths, outcome) => {
   const namespace = await createNamespace(cluster.client);
-  const { heard, run, expire } = await printing(`
+  const { app, heard, run, expire } = await printing(`
+    import { writeSync } from 'node:fs';
     export const bad = watch(ConfigMap, { namespaces: ['${namespace}'] }, async () => { ${fault} });
     export const good = watch(ConfigMap, { namespaces: ['${namespace}'] }, async (context) => {
       await new Promise((resolve) => setTimeout(resolve, 300));
       tell(context);
     });`);
   await cluster.client.create(configMap('a', namespace));
+  // In place of Lambda's timeout, which a loaded machine could reach before the hook has begun.
+  const loops = () => app.lines.filter((line) => line === 'looping').length;
+  let killed = 0;
+  const timer = setInterval(() => {
+    if (loops() === killed) return;
+    killed = loops();
+    void app.stack.process('events').kill();
+  }, 20);
+  onTestFinished(() => clearInterval(timer));
   // Once among the others, and then alone.
   for (let death = 0; death < deaths; death++) {
-    expect(await run(timeoutMs)).toMatch(/^the function (exited|timed out)/);
+    expect(await run()).toMatch(/^the function exited/);
     await expire();
   }
   await cluster.client.create(configMap('b', namespace));
-  expect(await run(timeoutMs)).toMatch(outcome);
+  expect(await run()).toMatch(outcome);
   await expect.poll(heard).toEqual(['Added a', 'Added b']);
 });
 
