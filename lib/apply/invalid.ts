@@ -110,7 +110,8 @@ export async function writeWithoutLeftovers(
   const desired = successor.object as AnyObject;
   if (!isInvalid(error) || changesImmutableField(error) || withoutRefusedNulls(desired, error) !== desired) throw error;
   const project = run.settings.name;
-  const [own, ...others] = entriesAfterTakeover(live, project, inheritances(live, project, successor));
+  const inherited = inheritances(live, project, successor);
+  const [own, ...others] = entriesAfterTakeover(live, project, inherited);
   const owners = {
     own: fieldsOf(own),
     others: others.map(fieldsOf).reduce(union, {}),
@@ -144,11 +145,13 @@ export async function writeWithoutLeftovers(
   }
   const isValid = async (): Promise<boolean> => Boolean(await write(true).catch(ignoring(400, 422)));
 
-  if (dropped.size === 0 || !(await isValid())) throw error;
+  // A dry run has stored no takeover, so the server still saw the fields that a real apply inherits and removes.
+  const differsFromApply = (): boolean => dropped.size > 0 || inherited.length > 0;
+  if (!differsFromApply() || !(await isValid())) throw error;
   for (const leftover of [...dropped]) {
     dropped.delete(leftover);
     if (!(await isValid())) dropped.add(leftover);
   }
-  if (dropped.size === 0) throw error;
+  if (!differsFromApply()) throw error;
   return write(false);
 }

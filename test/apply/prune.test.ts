@@ -329,6 +329,8 @@ describe('a prune that may be a slip', () => {
       lines: ['deleted ConfigMap goes', 'failed ConfigMap release'],
       failures: [expect.stringContaining('manifests/chart.yaml is empty')],
     });
+    const emptyList = { apiVersion: 'v1', kind: 'List', items: [] };
+    expect((await apply({ 'a.yaml': stays, 'chart.yaml': emptyList })).lines).toEqual(['failed ConfigMap release']);
     expect((await apply({ 'a.yaml': stays, 'later.yaml': '' })).lines).toEqual(['deleted ConfigMap release']);
   });
 

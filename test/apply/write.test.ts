@@ -428,28 +428,29 @@ describe('a manifest that is invalid only beside the live object', () => {
   };
 
   // The oracle is the object that kubectl makes of the second manifest.
-  it.each(Object.keys(cases).flatMap((name) => ['podless', 'kubectl create'].map((creator) => [name, creator])))(
-    'applies %s, to an object that %s made',
-    async (name, creator) => {
-      const { ns, apply } = await newProject(both);
-      const [first, second] = cases[name](ns);
-      const expected = cases[name](await createNamespace(cluster.client))[1];
-      await Promise.all([
-        asKubectl('apply', expected),
-        creator === 'podless' ? apply([first]) : asKubectl('create', first),
-      ]);
-      const before = await read(cluster, first);
-      expect(await apply([second], { dryRun: true })).toMatchObject({
-        failures: [],
-        changes: [{ action: 'configured' }],
-      });
-      expect(await read(cluster, first)).toEqual(before);
-      expect(await apply()).toMatchObject({ failures: [], changes: [{ action: 'configured' }] });
-      expect(await specOf(second)).toEqual(await specOf(expected));
-      await apply();
-      expect(both.proxy.writes()).toEqual([]);
-    },
-  );
+  it.each(
+    Object.keys(cases).flatMap((name) => ['podless', 'kubectl create', 'helm'].map((creator) => [name, creator])),
+  )('applies %s, to an object that %s made', async (name, creator) => {
+    const { ns, apply } = await newProject(both);
+    const [first, second] = cases[name](ns);
+    const expected = cases[name](await createNamespace(cluster.client))[1];
+    await Promise.all([
+      asKubectl('apply', expected),
+      creator === 'podless'
+        ? apply([first])
+        : cluster.client.with({ fieldManager: creator.replace(' ', '-') }).create(first),
+    ]);
+    const before = await read(cluster, first);
+    expect(await apply([second], { dryRun: true })).toMatchObject({
+      failures: [],
+      changes: [{ action: 'configured' }],
+    });
+    expect(await read(cluster, first)).toEqual(before);
+    expect(await apply()).toMatchObject({ failures: [], changes: [{ action: 'configured' }] });
+    expect(await specOf(second)).toEqual(await specOf(expected));
+    await apply();
+    expect(both.proxy.writes()).toEqual([]);
+  });
 
   it("drops no more than it must, and keeps an autoscaler's replicas and an injected container", async () => {
     const { ns, apply } = await newProject(both);

@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { decodeText, readText } from '../../core/text-file.ts';
 import { parseYaml } from '../../core/yaml/index.ts';
+import { parseObjects } from '../../kube/object-files.ts';
 import type { EncryptedFile } from '../plan.ts';
 import { isEncrypted, refuseEncrypted, yamlFileIn } from './config-files.ts';
 import { chartOf, type Release, readRelease } from './helm/chart.ts';
@@ -19,6 +20,19 @@ export interface Load extends HelmProject {
   root: string;
   emptyFiles: Set<string>;
   encrypted: Map<string, EncryptedFile>;
+}
+
+/** Blank, or a `List` with no items, which is what `kubectl get -o yaml` prints when it finds nothing. */
+function isEmpty(text: string, file: string): boolean {
+  if (!/^[ \t]*(?!---\s*$)[^\s#]/m.test(text)) return true;
+  // This spares all other files a second parse.
+  if (text.length > 4096 || !text.includes('List')) return false;
+  try {
+    return parseObjects(text, file).length === 0;
+  } catch {
+    // It is a template, a patch, or a file whose error is reported when it is loaded.
+    return false;
+  }
 }
 
 export type Template = (text: string, path: string) => string;
@@ -58,7 +72,7 @@ export class Reader {
       return rendered === text ? bytes : this.#noteChange(path, rendered);
     }
     const text = readText(path, file);
-    if (!/^[ \t]*(?!---\s*$)[^\s#]/m.test(text)) this.load.emptyFiles.add(file);
+    if (isEmpty(text, file)) this.load.emptyFiles.add(file);
     if (!isEncrypted(text)) {
       const rendered = this.#template(text, path);
       return rendered === text ? text : this.#noteChange(path, rendered);
