@@ -273,7 +273,8 @@ export function sumOverTurns(loops: Loop[], guard: Term, amount = literal(1), ze
   const [before, inside] = hoist(loops, guard);
   const each = sumOverTurns(rest, inside, amount, zero);
   const sum = each.key === literal(1).key ? call('size', first.range) : call('sum', first.range, first.variable, each);
-  return ifElse(before, sum, zero);
+  // A part of `before` may come from the loop's body, and then it can fail when no turn reaches it. `&&` absorbs that.
+  return before === TRUE ? sum : ifElse(someTurn(loops, guard), sum, zero);
 }
 
 /** Whether any of the segments has an item. */

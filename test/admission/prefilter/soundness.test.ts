@@ -56,9 +56,9 @@ afterAll(() => {
   if (process.env.PODLESS_SOUNDNESS_SEEDS) process.stdout.write(`${JSON.stringify(totals)}\n`);
 });
 
-/** Makes hooks, most alone in their webhook and some sharing one, and compiles each webhook's condition. */
-async function compileWebhooks(random, kind) {
-  const units = Object.entries(unitsPerSeed).flatMap(([type, count]) =>
+/** Hook files, in units that may share a webhook. Most hooks are alone in theirs. */
+const randomUnits = (random, kind) =>
+  Object.entries(unitsPerSeed).flatMap(([type, count]) =>
     Array.from({ length: count }, (_, unit) =>
       Array.from({ length: random.chance(0.15) ? 3 : 1 }, (_, index) => [
         `hooks/${type}-${unit}-${index}.js`,
@@ -66,6 +66,8 @@ async function compileWebhooks(random, kind) {
       ]),
     ),
   );
+
+async function compileWebhooks(units) {
   const sources = Object.fromEntries(units.flat());
   vi.stubEnv('PODLESS_SOUNDNESS', 'building');
   const files = { 'podless.yaml': { name: 'test', values }, 'helpers.js': helpers, ...sources };
@@ -244,7 +246,7 @@ test.for(seeds)(
   async (seed) => {
     const random = randomFrom(seed);
     const kind = kinds[seed % kinds.length];
-    const { settings, webhooks } = await compileWebhooks(random, kind);
+    const { settings, webhooks } = await compileWebhooks(randomUnits(random, kind));
     totals.conditions += webhooks.length;
     totals.alwaysCalled += webhooks.filter(({ condition }) => condition === undefined).length;
     await install(seed, []);
@@ -266,6 +268,32 @@ test.for(seeds)(
     expect([...faults.values()].join('\n\n')).toBe('');
   },
 );
+
+test('the cases that once went wrong', async () => {
+  const bodies = [
+    ['mutate', 'spec.names = spec.names.toSorted();'],
+    ['mutate', 'if (spec.a) return request.object;'],
+    ['validate', "if (spec.a.split(':').sort().join(':') !== spec.a) return deny('no');"],
+    ['validate', "if (spec.names.toSorted().find((s) => s) !== spec.names[0]) return deny('no');"],
+    ['validate', "if (Object.keys(spec.map)[0] === 'b') return deny('no');"],
+    ['validate', "if (spec.map['a.b'] === 'b') return deny('no');"],
+    ['validate', "if (spec.none.filter(() => spec.names.on).length > 1) return deny('no');"],
+    ['validate', "if (/\\B/.test(spec.b)) return deny('no');"],
+  ];
+  const fileOf = ([type, body], index) => [
+    `hooks/case-${index}.js`,
+    `import { deny, ${type} } from 'podless';\n\nexport default ${type}(${kinds[0].kind}, ({ object: { spec }, request }) => { ${body} });`,
+  ];
+  const { settings, webhooks } = await compileWebhooks(bodies.map((body, index) => [fileOf(body, index)]));
+  await install('cases', webhooks);
+  const spec = { a: 'b:a', b: 'a😀a', names: ['b', 'a'], none: [], map: { a: 'a' } };
+  calls = new Map();
+  await cluster.client
+    .with({ dryRun: true })
+    .create(named({ apiVersion: 'example.com/v1', kind: 'Widget', spec }, 'a', 'default'));
+  expect(calls.has('/cases/validate')).toBe(true);
+  expect(await compare('cases', webhooks, settings)).toEqual([]);
+});
 
 test('enough calls were skipped, and enough were needed, for that to prove something', () => {
   expect(totals.pairs).toBeGreaterThan(2000 * seeds.length);
