@@ -120,7 +120,9 @@ describe('webhook registration', () => {
 
   test('with a dead endpoint, spares kube-system and lets reconcile install CRDs and leave Events', async () => {
     const everything = "{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['*'] }";
-    const app = await deploy({ 'hooks/a.ts': `${imports} export const all = validate(${everything}, () => {});` });
+    const app = await deploy({
+      'hooks/a.ts': `${imports} export const all = validate(${everything}, { prefilter: false }, () => {});`,
+    });
     await app.invoke('reconcile');
     writeFiles(app.directory, { 'crds/late.yaml': crd('Latecomer') });
     await app.redeploy();
