@@ -16,7 +16,7 @@ import { loadProject } from '../../../lib/project/load.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { crd, createNamespace } from '../../support/objects.ts';
 import { writeProject } from '../../support/project.ts';
-import { randomFrom } from './random.ts';
+import { oddTexts, patterns, randomFrom } from './random.ts';
 import { helpers, randomHook, values } from './random-hooks.ts';
 import { kinds } from './random-objects.ts';
 
@@ -53,7 +53,6 @@ beforeAll(async () => {
 
 afterAll(() => {
   server.close().closeAllConnections();
-  if (process.env.PODLESS_SOUNDNESS_SEEDS) process.stdout.write(`${JSON.stringify(totals)}\n`);
 });
 
 /** Hook files, in units that may share a webhook. Most hooks are alone in theirs. */
@@ -269,6 +268,78 @@ test.for(seeds)(
   },
 );
 
+test('enough calls were skipped, and enough were needed, for that to prove something', () => {
+  if (process.env.PODLESS_SOUNDNESS_SEEDS) process.stdout.write(`${JSON.stringify(totals)}\n`);
+  expect(totals.pairs).toBeGreaterThan(2000 * seeds.length);
+  expect(totals.skipped / totals.pairs).toBeGreaterThan(0.3);
+  expect(totals.needed / totals.pairs).toBeGreaterThan(0.15);
+});
+
+/** The wrong skips of hooks with these bodies, each `[type, code]`, over Widgets with these specs. */
+async function wrongSkips(name, bodies, specs) {
+  const fileOf = ([type, body], index) => [
+    `hooks/case-${index}.js`,
+    `import { deny, ${type} } from 'podless';\n\nexport default ${type}(${kinds[0].kind}, ({ object: { spec }, request }) => { ${body} });`,
+  ];
+  const { settings, webhooks } = await compileWebhooks(bodies.map((body, index) => [fileOf(body, index)]));
+  await install(name, webhooks);
+  const wrong = [];
+  for (const spec of specs) {
+    calls = new Map();
+    await cluster.client
+      .with({ dryRun: true })
+      .create(named({ apiVersion: 'example.com/v1', kind: 'Widget', spec }, 'a', 'default'));
+    expect(calls.has(`/${name}/validate`)).toBe(true);
+    wrong.push(...(await compare(name, webhooks, settings)));
+  }
+  return [...new Map(wrong).values()].join('\n\n');
+}
+
+// Random hooks seldom meet the one text on which an operation differs, so these are all tried.
+test('no operation on text is worked out differently from JavaScript', async () => {
+  const operations = [
+    ...[
+      'length',
+      'toLowerCase()',
+      'toUpperCase()',
+      'trim()',
+      'slice(1)',
+      'slice(-1)',
+      'substring(2, 1)',
+      'at(0)',
+      'at(-1)',
+    ],
+    ...[
+      "indexOf('a')",
+      "lastIndexOf('a')",
+      "split(':').length",
+      "replace('a', 'b')",
+      "replace(/^./, '')",
+      'match(/^(.)(.*)$/)?.[2]',
+    ],
+  ].map((method) => `s.${method}`);
+  const expressions = [
+    ...operations,
+    ...['s[1]', "s < 'b'", 'Number(s) > 0', 'isNaN(s)', 'parseInt(s) > 0', 'parseFloat(s) > 1', 's == 1', '!s'],
+    ...patterns.map((pattern) => `${pattern}.test(s)`),
+  ];
+  // Each hook denies if its expression has the value that JavaScript gives it, which is always.
+  const bodies = expressions.map((code, index) => [
+    'validate',
+    `const { s } = spec; if ((${code}) === spec.r${index}) return deny('no');`,
+  ]);
+  const resultOf = (code, s) => {
+    const result = new Function('s', `return ${code}`)(s);
+    // Half of a surrogate pair cannot be sent.
+    return result?.isWellFormed?.() === false ? undefined : result;
+  };
+  const specs = ['a', 'Ab', '10', ...oddTexts].map((s) => ({
+    s,
+    ...Object.fromEntries(expressions.map((code, index) => [`r${index}`, resultOf(code, s)])),
+  }));
+  expect(await wrongSkips('texts', bodies, specs)).toBe('');
+});
+
 test('the cases that once went wrong', async () => {
   const bodies = [
     ['mutate', 'spec.names = spec.names.toSorted();'],
@@ -280,23 +351,6 @@ test('the cases that once went wrong', async () => {
     ['validate', "if (spec.none.filter(() => spec.names.on).length > 1) return deny('no');"],
     ['validate', "if (/\\B/.test(spec.b)) return deny('no');"],
   ];
-  const fileOf = ([type, body], index) => [
-    `hooks/case-${index}.js`,
-    `import { deny, ${type} } from 'podless';\n\nexport default ${type}(${kinds[0].kind}, ({ object: { spec }, request }) => { ${body} });`,
-  ];
-  const { settings, webhooks } = await compileWebhooks(bodies.map((body, index) => [fileOf(body, index)]));
-  await install('cases', webhooks);
   const spec = { a: 'b:a', b: 'a😀a', names: ['b', 'a'], none: [], map: { a: 'a' } };
-  calls = new Map();
-  await cluster.client
-    .with({ dryRun: true })
-    .create(named({ apiVersion: 'example.com/v1', kind: 'Widget', spec }, 'a', 'default'));
-  expect(calls.has('/cases/validate')).toBe(true);
-  expect(await compare('cases', webhooks, settings)).toEqual([]);
-});
-
-test('enough calls were skipped, and enough were needed, for that to prove something', () => {
-  expect(totals.pairs).toBeGreaterThan(2000 * seeds.length);
-  expect(totals.skipped / totals.pairs).toBeGreaterThan(0.3);
-  expect(totals.needed / totals.pairs).toBeGreaterThan(0.15);
+  expect(await wrongSkips('cases', bodies, [spec])).toBe('');
 });
