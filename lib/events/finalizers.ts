@@ -2,11 +2,14 @@ import pMap from 'p-map';
 import * as z from 'zod/mini';
 import { digest, digestJson } from '../core/digest.ts';
 import { messageOf } from '../core/errors.ts';
+import { stateNamespace } from '../core/names.ts';
 import type { Described } from '../hooks/definition.ts';
 import type { WatchHook } from '../hooks/events.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode, ignoring } from '../kube/errors.ts';
+import { Lease } from '../kube/kinds.ts';
+import { acquireLease } from '../kube/lease.ts';
 import { type AnyKind, type AnyObject, groupKind, type ObjectMeta } from '../kube/objects.ts';
 import { retryOnConflict } from '../kube/retry.ts';
 import type { Run } from '../kube/run.ts';
@@ -175,4 +178,15 @@ export async function removeFinalizers(run: Run, hooks: readonly HookInfo[]): Pr
     await run.deadline.sleep(settleMs);
   }
   throw new Error('the events function keeps adding its finalizers; stop it, and try again');
+}
+
+const lastRunWaitMs = 30_000;
+
+/** For when the function has been removed. A run that is still listening would put the finalizers back, so it ends first. */
+export async function removeFinalizersAfterLastRun(run: Run): Promise<void> {
+  const target = { name: 'events', namespace: stateNamespace(run.settings.name) };
+  const hasRun = await run.client.get(Lease, target);
+  const lease = hasRun && (await acquireLease(run.client, { ...target, request: 'handover', waitMs: lastRunWaitMs }));
+  if (hasRun && !lease) throw new Error('a run of the events function has not ended yet');
+  await removeStaleFinalizers(run, []).finally(() => lease?.release());
 }

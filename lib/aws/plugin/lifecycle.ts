@@ -5,7 +5,7 @@ import { messageOf } from '../../core/errors.ts';
 import { hasIdentity, stackAnnotation } from '../../core/names.ts';
 import { routeUrl } from '../../core/route-token.ts';
 import type { Settings } from '../../core/settings/index.ts';
-import { removeStaleFinalizers } from '../../events/finalizers.ts';
+import { removeFinalizersAfterLastRun } from '../../events/finalizers.ts';
 import { ForeignStackError, readStateNamespace } from '../../kube/claim.ts';
 import type { Run } from '../../kube/run.ts';
 import { commandFor } from '../../operations/finding.ts';
@@ -57,7 +57,7 @@ async function releaseFinalizers(stack: Stack): Promise<string[]> {
     // The check before the deploy has already warned of a cluster that cannot be reached.
     const run = await openRun({ cluster: settings.cluster.name }, settings).catch(() => undefined);
     try {
-      if (run && deployed && (await isServedBy(run, deployed.name))) await removeStaleFinalizers(run, []);
+      if (run && deployed && (await isServedBy(run, deployed.name))) await removeFinalizersAfterLastRun(run);
       return [];
     } catch (error) {
       const fix = commandFor({ settings }, 'install --prune');
