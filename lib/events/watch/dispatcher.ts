@@ -175,6 +175,8 @@ export class Dispatcher {
   #contextFor(onNewOwned?: () => void): HookContext {
     const state = this.#state;
     const { session, hook } = state;
+    // Other hooks get the client itself, which a shell hook needs for its object operations and for kubectl.
+    if (!state.latestOnly && !hook.options.owns) return hookContext(session.invocation(hook), {});
     const environment = reportingWrites(environmentOf(session.run), (kind, { name, namespace }, written) => {
       if (state.latestOnly && groupKind(kind) === groupKind(state.resource)) {
         state.written.add(keyOf({ metadata: { name, namespace: state.resource.namespaced ? namespace : undefined } }));
