@@ -12,9 +12,7 @@ export function reportingWrites(environment: HookEnvironment, onWrite: OnWrite):
     onWrite(kind, target, typeof result === 'object' ? (result as unknown as KubeObject) : undefined);
     return writing;
   }
-  const wrap = (backend: Backend): Backend & { unreported: Backend } => ({
-    // For shell hooks, which need the whole client.
-    unreported: backend,
+  const wrap = (backend: Backend): Backend => ({
     resource: (kind) => backend.resource(kind),
     get: (kind, target) => backend.get(kind, target),
     list: (kind, options) => backend.list(kind, options),

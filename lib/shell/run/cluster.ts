@@ -20,12 +20,8 @@ const isCluster = (backend: Backend): backend is KubeClient => 'connection' in b
 export const clusterBehind = (backend: Backend & { cluster?: KubeClient }): KubeClient | undefined =>
   isCluster(backend) ? backend : backend.cluster;
 
-/** A watch wraps the client to learn of a hook's writes. The wrapper has no connection, so it would pass for a dry run. */
-export async function openBackend({ environment, deadline, dryRun }: Invocation): Promise<Backend> {
-  const scope = { deadline, dryRun, fieldManager: fieldManager(environment.settings.name) };
-  const backend: Backend & { unreported?: Backend } = await environment.backend(scope);
-  return backend.unreported ?? backend;
-}
+export const openBackend = async ({ environment, deadline, dryRun }: Invocation): Promise<Backend> =>
+  environment.backend({ deadline, dryRun, fieldManager: fieldManager(environment.settings.name) });
 
 /** The client for object operations. Undefined in a dry run, in an audit, and with no cluster. */
 export async function writableCluster(invocation: Invocation): Promise<KubeClient | undefined> {
