@@ -113,7 +113,7 @@ it('publishes the metrics that the alarms watch, under the same dimensions', () 
 });
 
 it('counts hook failures under dimensions that the query of their alarm filters by', async () => {
-  expect(await verdictOf(clusters.far.client, { ...checkedMap(), data: { fail: 'yes' } })).toContain('asked to fail');
+  expect(await verdictOf(clusters.far.client, { ...checkedMap(), data: { fail: 'yes' } })).toContain('hasTeam: failed');
   const counted = () => lines.find((line) => line.includes('"HookFailures"'));
   await expect.poll(counted).toContain('"cluster":"far"');
   const record = JSON.parse(counted());
