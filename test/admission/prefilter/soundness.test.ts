@@ -20,7 +20,7 @@ import { oddTexts, patterns, randomFrom } from './random.ts';
 import { helpers, randomHook, values } from './random-hooks.ts';
 import { kinds } from './random-objects.ts';
 
-const [first, last = first] = (process.env.PODLESS_SOUNDNESS_SEEDS ?? '1-3').split('-').map(Number);
+const [first, last = first] = (process.env.PODLESS_SOUNDNESS_SEEDS ?? '1-6').split('-').map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 const unitsPerSeed = { validate: 90, mutate: 30 };
 const requestsPerSeed = 60;
