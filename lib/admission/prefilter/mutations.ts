@@ -144,9 +144,12 @@ class Analysis {
   #load(sites: Sites, key = '*'): Site[] {
     if (key === '__proto__' || key === 'constructor') return [this.builtIns];
     const loaded = new Set<Site>();
-    for (const { fields } of sites) {
+    for (const site of sites) {
+      // As in `globalThis.Array`.
+      if (site === this.outside && namespaces.has(key)) loaded.add(this.builtIns);
+      const { fields } = site;
       for (const stored of key === '*' ? fields.values() : [fields.get(key), fields.get('*')]) {
-        for (const site of stored ?? []) loaded.add(site);
+        for (const each of stored ?? []) loaded.add(each);
       }
     }
     return [...loaded];

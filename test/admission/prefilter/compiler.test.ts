@@ -106,6 +106,7 @@ test.each([
     `Reflect.set(Set.prototype, 'podlessProbe', 1); Reflect.deleteProperty(Set.prototype, 'podlessProbe');`,
   ],
   ['a prototype', `Object.assign(Set.prototype, { podlessProbe: 1 }); delete Set.prototype.podlessProbe;`],
+  ['a prototype through globalThis', `const all = globalThis; delete all.Set.prototype.podlessProbe;`],
   ['eval', `eval('1');`],
 ])('no hook compiles beside code that reaches %s', async (_, code) => {
   const [hook] = await compile([
