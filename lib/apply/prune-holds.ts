@@ -35,6 +35,15 @@ function mayStillUse(object: KubeObject, stale: Entry): boolean {
   return namedKinds.has(groupKind(stale)) || stale.kind.endsWith('Class');
 }
 
+/** The cluster-scoped kinds that name an object in any namespace, and the kind that they name. */
+const namespacedReferences: Record<string, string> = {
+  MutatingWebhookConfiguration: 'Service',
+  ValidatingWebhookConfiguration: 'Service',
+  APIService: 'Service',
+  CustomResourceDefinition: 'Service',
+  ClusterRoleBinding: 'ServiceAccount',
+};
+
 interface Unfinished {
   object: KubeObject;
   unit?: string;
@@ -46,6 +55,7 @@ interface Unfinished {
 function couldAffect({ object, unit, exists }: Unfinished, stale: Entry, isUnitGone: boolean): boolean {
   if (unit !== undefined && unit === unitOf(stale.source)) return true;
   if (isNamespace(stale)) return object.metadata.namespace === stale.metadata.name;
+  if (exists && namespacedReferences[object.kind] === stale.kind) return true;
   const isBeside =
     stale.metadata.namespace === undefined || stale.metadata.namespace === (object.metadata.namespace ?? 'default');
   if (!isBeside) return false;

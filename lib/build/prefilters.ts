@@ -26,6 +26,13 @@ export interface CompiledWebhook {
   withheld?: string;
 }
 
+const byFrequency: Report['calls'][] = ['when-needed', 'some-paths', 'always'];
+
+const worse = (own: HookCalls, other: Report): HookCalls =>
+  byFrequency.indexOf(other.calls) > byFrequency.indexOf(own.calls)
+    ? { ...own, calls: other.calls, reasons: [...own.reasons, ...other.reasons] }
+    : own;
+
 /** The compiler only saves calls, so when it fails, the function is always called and `warnings` says why. */
 export class ProjectPrefilters {
   readonly warnings = new Set<string>();
@@ -73,9 +80,14 @@ export class ProjectPrefilters {
     for (const { group, covered } of this.#groups(settings)) {
       for (const hook of group.hooks) {
         const own = calls.get(hook.name) ?? this.#report(hook, settings);
-        const isWithheld = 'withheld' in covered && own.calls !== 'always';
-        calls.set(hook.name, isWithheld ? { ...own, calls: 'always', withheld: covered.withheld } : own);
+        const withheld = 'withheld' in covered ? covered.withheld : undefined;
+        const isWithheld = withheld !== undefined && own.calls !== 'always';
+        calls.set(hook.name, isWithheld ? { ...own, calls: 'always', withheld } : own);
       }
+      // A mutating webhook is also called whenever a later one of ours is, so that it can be reinvoked.
+      const later = 'withheld' in covered ? [] : covered.filter(({ hook }) => !group.hooks.includes(hook));
+      const reports = later.map(({ hook }) => this.#report(hook, settings));
+      for (const { name } of group.hooks) calls.set(name, reports.reduce(worse, calls.get(name) as HookCalls));
     }
     return calls;
   }

@@ -7,7 +7,7 @@ import { objectPath, type Resource } from '../kube/discovery.ts';
 import { Lease } from '../kube/kinds.ts';
 import { groupKind, groupOf, type KubeObject, type ObjectName } from '../kube/objects.ts';
 import { readPause } from '../kube/pause.ts';
-import { lastFailureAnnotation } from '../kube/run.ts';
+import { lastFailureAnnotation, lastSuccessAnnotation } from '../kube/run.ts';
 import { requirementsOf } from '../kube/selectors.ts';
 import { Application, type ComponentKind, isApplication } from './application.ts';
 import { creatorLabel } from './auto-create.ts';
@@ -24,9 +24,12 @@ export interface Applied {
   objects: KubeObject[];
   /** Applying is paused, so the revision may not be the deployed one. */
   paused?: boolean;
+  /** When `reconcile` last succeeded, if that was long ago. A run that never reaches the cluster leaves no other trace. */
+  staleSince?: string;
 }
 
 const name = 'manifests';
+const staleAfterMs = 15 * 60_000;
 
 export const isManifests = (project: string, metadata: ObjectName): boolean =>
   metadata.name === name && metadata.namespace === stateNamespace(project);
@@ -39,7 +42,9 @@ export async function withReconcileState(client: KubeClient, project: string, ap
   ]);
   const failure = lease?.metadata.annotations?.[lastFailureAnnotation] &&
     !applied.failed && { failed: true, incomplete: 'the last run of reconcile failed; run "podless doctor"' };
-  return { ...applied, ...failure, paused: pause.all || pause.apply };
+  const succeededAt = lease?.metadata.annotations?.[lastSuccessAnnotation];
+  const staleSince = succeededAt && Date.now() - Date.parse(succeededAt) > staleAfterMs ? succeededAt : undefined;
+  return { ...applied, ...failure, paused: pause.all || pause.apply, staleSince };
 }
 
 /** The function may not list Secrets, and an applied Application is better shown as a tree of its own. */
@@ -80,6 +85,7 @@ export function appliedMembership(applied: Applied, node: ApplicationNode): Appl
   const missing = new Map(objects.map((object) => [keyOf(object), object]));
   if (applied.revision) node.notes.push(`revision ${applied.revision}`);
   if (applied.paused) node.notes.push('applying is paused');
+  if (applied.staleSince) node.notes.push(`reconcile last succeeded at ${applied.staleSince}`);
   if (applied.incomplete) node.own = result(applied.failed ? 'Problem' : 'In Progress', applied.incomplete);
   return {
     kinds: kindsOf(applied),

@@ -46,3 +46,19 @@ test('if it fails on one webhook, the others keep their prefilters', async () =>
   expect(filtered(prefilters)).toEqual(['pods']);
   expect([...prefilters.warnings]).toEqual([expect.stringMatching(/always called for maps,.*broken/)]);
 });
+
+test('a mutator is reported as always called if a later one is, unless it is never reinvoked', async () => {
+  const callsWith = async (options) => {
+    const mutators = await loadProject(
+      writeProject({
+        'hooks/a.ts': `import { mutate } from 'podless'; import { Namespace, Pod } from 'podless/kinds';
+          export const first = mutate(Pod, ${options}, ({ object }) => { object.spec.hostPID &&= false; });
+          export const later = mutate(Pod, { failurePolicy: 'Ignore', reads: [Namespace] }, async ({ kube }) => {
+            await kube.list(Namespace); });`,
+      }),
+    );
+    return (await ProjectPrefilters.load(mutators)).calls(mutators.settings).get('first');
+  };
+  expect(await callsWith('{}')).toMatchObject({ calls: 'always', reasons: [{ line: 4 }] });
+  expect(await callsWith("{ reinvocationPolicy: 'Never' }")).toMatchObject({ calls: 'when-needed' });
+});

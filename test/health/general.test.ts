@@ -95,6 +95,7 @@ test.each([
     thing({ phase: 'Succeeded', failed: 2, steps: [{ phase: 'Failed' }] }, { kind: 'Workflow' }),
     'Normal',
   ],
+  ['a success after failed attempts', thing({ phase: 'Succeeded', failedAttempts: 2 }, { kind: 'Backup' }), 'Normal'],
   ['a success that lost items', thing({ phase: 'Succeeded', failedItems: 3 }, { kind: 'Backup' }), 'Problem'],
   ['an end with failures', thing({ phase: 'Completed', errors: 2 }, { kind: 'Restore' }), 'Problem'],
   ['Synced alone', thing(having(condition('Synced', 'True', 'ReconcileSuccess'))), 'Pending'],

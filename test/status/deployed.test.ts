@@ -252,6 +252,12 @@ describe('the status function, with the permissions that it is given', () => {
     });
     await Promise.all([markFailure(null), cluster.client.delete(pause, pause.metadata)]);
 
+    const markSuccess = (at) =>
+      cluster.client.patch(Lease, reconcile, { metadata: { annotations: { 'podless.dev/last-success': at } } });
+    await markSuccess('2020-01-01T00:00:00.000Z');
+    expect((await shown()).message).toContain('reconcile last succeeded at 2020-01-01');
+    await markSuccess(new Date().toISOString());
+
     await cluster.client.delete(Service, api.metadata);
     expect((await shown()).components[0]).toBe('Service api: Pending');
     await cluster.client.delete(Application, target);

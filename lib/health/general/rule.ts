@@ -62,7 +62,7 @@ const partsHealth = (parts: Signals[], object: AnyObject): Health[] =>
     .sort((a, b) => rankOf(a) - rankOf(b));
 
 /** Failed items, unlike these, are work that was never done. */
-const retried = /^(failed|failures?|failed(Pods|Steps|Tasks|Nodes|Retries)) /;
+const retried = /^(failed|failures?|numFailed|fail(ed|ure)Count|failed(Pods|Steps|Tasks|Nodes|Retries|Attempts)) /;
 
 /** A run that ended well may have retried on the way, so its failed steps and attempts no longer count. */
 const hasSucceeded = ({ conditions, phases }: Signals, object: AnyObject): boolean =>

@@ -44,6 +44,7 @@ interface Edit {
 const isShellScript = (name: string, text: string): boolean =>
   text.startsWith('#!') ? /^#!.*\b(ba)?sh\b/.test(text) : /\.(ba)?sh$|(^|\/)[^./]+$/.test(name);
 
+const wrappers = /(^|\/)(env|nice|nohup|stdbuf|timeout|exec|command|builtin|xargs)$/;
 const runsText = /(^|\/)(eval|trap|bash|sh)$/;
 
 /** Whether a command hands bash a process substitution inside a string or a here-document, where it cannot be edited. */
@@ -52,7 +53,8 @@ function hidesSubstitution(node: SyntaxNode): boolean {
   const words = [node.name, ...node.args].flatMap((word) => (word?.type === 'Word' ? word : []));
   // The shell may come after a wrapper such as `timeout`.
   const shell = words.findIndex(({ value }) => runsText.test(value));
-  if (shell < 0) return false;
+  // Any other program, such as `kubectl exec`, may run it somewhere else.
+  if (shell < 0 || (shell > 0 && !wrappers.test(words[0]?.value ?? ''))) return false;
   const literals = words
     .slice(shell + 1)
     .flatMap(({ parts = [] }) => parts)

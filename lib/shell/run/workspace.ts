@@ -44,7 +44,7 @@ const launchers = ['env', 'nice', 'nohup', 'stdbuf', 'timeout'];
 const launcherGuard = (path: string): string => `#!/bin/bash
 for ((i = 1; i <= $#; i++)); do
   case \${0##*/}:\${!i} in
-    env:-u | nice:-n | stdbuf:-[ioe] | timeout:-[ks]) ((i++)) ;;
+    env:-u | nice:-n | stdbuf:-[ioe] | timeout:-[ks] | timeout:--signal | timeout:--kill-after) ((i++)) ;;
     env:PATH=*) break ;;
     *:-- | env:[!-]*=* | nice:-[n0-9]* | stdbuf:-[ioe]* | timeout:[0-9.]* | timeout:-[ksv]*) ;;
     timeout:--*=* | timeout:--foreground | timeout:--preserve-status) ;;

@@ -283,7 +283,7 @@ async function wrongSkips(name, bodies, specs) {
   ];
   const { settings, webhooks } = await compileWebhooks(bodies.map((body, index) => [fileOf(body, index)]));
   await install(name, webhooks);
-  const wrong = [];
+  const [wrong, pairsBefore] = [[], totals.pairs];
   for (const spec of specs) {
     calls = new Map();
     await cluster.client
@@ -292,6 +292,7 @@ async function wrongSkips(name, bodies, specs) {
     expect(calls.has(`/${name}/validate`)).toBe(true);
     wrong.push(...(await compare(name, webhooks, settings)));
   }
+  expect(totals.pairs - pairsBefore).toBeGreaterThanOrEqual(specs.length);
   return [...new Map(wrong).values()].join('\n\n');
 }
 

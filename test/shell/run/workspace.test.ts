@@ -43,6 +43,7 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', '(exec tar x)', 'ran "tar"'],
     ['bash', 'env A=1 python3 -V', 'ran "python3"'],
     ['bash', 'timeout 5 find .', 'ran "find"'],
+    ['bash', 'timeout --signal KILL 5 find . 2>/dev/null', 'ran "find"'],
     ['bash', 'timeout -s KILL 5s find . 2>/dev/null', 'ran "find"'],
     ['bash', 'env -u B A=1 nice -n 5 stdbuf -oL nohup find . 2>&1 | cat', 'ran "find"'],
     ['bash', './lib/check', 'used ./lib/check, which does not exist'],

@@ -48,7 +48,12 @@ function linePattern(first: string, second: string): string {
 function patternOf(first: string, second: string): string | undefined {
   const [lines, others] = [first.split('\n'), second.split('\n')];
   if (lines.length !== others.length) return undefined;
-  const pattern = lines.map((line, index) => linePattern(line, others[index] as string)).join('\n');
+  // Two certificates of the same second share lines, which an older one does not.
+  const isBase64 = (line: string): boolean =>
+    first.includes('-----BEGIN ') && /^\s*[\w+/]{64}\s*$|^\s*[\w+/]+=+$/.test(line);
+  const pattern = lines
+    .map((line, index) => (isBase64(line) ? '.*' : linePattern(line, others[index] as string)))
+    .join('\n');
   return /\w/.test(pattern) ? pattern : undefined;
 }
 
