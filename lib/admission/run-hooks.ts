@@ -1,6 +1,6 @@
 import { clockMs, type Deadline } from '../core/deadline.ts';
 import type { Metric } from '../core/log.ts';
-import { beforeDeadline, interruptible } from '../core/time-limit.ts';
+import { beforeDeadline, startInBatch } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
 import { hookError, PublicError } from '../hooks/failure.ts';
@@ -36,38 +36,52 @@ interface Execution {
 // The API server rounds its timeout up to a second, and a cold start has already used some of it.
 const marginMs = 1500;
 
+const timeoutOf = ({ hook }: HookCall): number => hook.options.timeoutSeconds ?? defaultTimeoutSeconds;
+
+function limitMsOf(timeoutSeconds: number, caller: Deadline): number {
+  const availableMs = Math.min(caller.remainingMs, timeoutSeconds * 1000);
+  return availableMs - Math.min(marginMs, availableMs / 2);
+}
+
 function prepare(call: HookCall, { request, environment, deadline: caller }: Review): Execution {
   const { hook, object, oldObject } = call;
-  const availableMs = Math.min(caller.remainingMs, (hook.options.timeoutSeconds ?? defaultTimeoutSeconds) * 1000);
-  const deadline = caller.within(availableMs - Math.min(marginMs, availableMs / 2));
+  const deadline = caller.within(limitMsOf(timeoutOf(call), caller));
   const { operation, userInfo, dryRun = false } = request;
   const namespace = isNamespaceRequest(request) ? '' : (request.namespace ?? '');
   const fields = { object, oldObject, operation, namespace, userInfo, dryRun, request };
   const context = hookContext({ hook, environment, deadline, dryRun }, fields);
   noteSecrets([object, oldObject]);
+  environment.onReview?.(hook.name);
   return { call, deadline, startedAt: 0, context };
 }
 
 /** Runs each hook up to its first `await`. They share one time limit, as setting one costs more than most hooks do. */
-function startAll(executions: Execution[]): void {
-  function start(): void {
-    for (const execution of executions) {
-      execution.startedAt = clockMs();
-      try {
-        execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
-      } catch (thrown) {
-        execution.outcome = { thrown };
+function startAll(calls: HookCall[], review: Review): Promise<Execution[]> {
+  return new Promise((resolve) => {
+    let executions: Execution[] | undefined;
+    const prepared = (): Execution[] => calls.map((call) => prepare(call, review));
+    function start(): void {
+      executions = prepared();
+      for (const execution of executions) {
+        execution.startedAt = clockMs();
+        try {
+          execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
+        } catch (thrown) {
+          execution.outcome = { thrown };
+        }
       }
+      resolve(executions);
     }
-  }
-  const latest = executions.reduce((a, b) => (b.deadline.remainingMs > a.deadline.remainingMs ? b : a));
-  try {
-    if (executions.every(({ call }) => call.hook.mustEnd)) start();
-    else interruptible(start, latest.deadline);
-  } catch (timeout) {
-    const notRun = new PublicError('not run, as an earlier hook took all the time');
-    for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };
-  }
+    function onError(timeout: unknown): void {
+      executions ??= prepared();
+      const notRun = new PublicError('not run, as an earlier hook took all the time');
+      for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };
+      resolve(executions);
+    }
+    if (calls.every(({ hook }) => hook.mustEnd)) return start();
+    const longest = Math.max(...calls.map(timeoutOf));
+    startInBatch({ limitMs: () => limitMsOf(longest, review.deadline), start, onError });
+  });
 }
 
 const isPromise = (value: unknown): value is PromiseLike<unknown> =>
@@ -120,8 +134,7 @@ function logOutcome(
 export async function runHooks(calls: HookCall[], review: Review): Promise<HookFinding[]> {
   if (calls.length === 0) return [];
   const { request, environment } = review;
-  const executions = calls.map((call) => prepare(call, review));
-  startAll(executions);
+  const executions = await startAll(calls, review);
   const found = await Promise.all(executions.map((execution) => findingsOf(execution, review)));
   return executions.flatMap((execution, index) => {
     const { hook } = execution.call;

@@ -1,5 +1,5 @@
 import { Script } from 'node:vm';
-import type { Deadline } from './deadline.ts';
+import { clockMs, Deadline } from './deadline.ts';
 
 export class TimeoutError extends Error {
   override name = 'TimeoutError';
@@ -22,6 +22,47 @@ export function interruptible<T>(work: () => T, deadline: Deadline): T {
   } catch (error) {
     throw (error as { code?: string } | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? timedOut(ms) : error;
   }
+}
+
+export interface BatchedWork {
+  /** Asked when its turn comes, so that the wait for it does not count. */
+  limitMs(): number;
+  start(): void;
+  /** Gets what `start` throws, or the TimeoutError that stopped it or kept it from starting. */
+  onError(error: unknown): void;
+}
+
+// How long a batch may take on more work, which is also how far a time limit may be off.
+const batchMs = 20;
+let queued: BatchedWork[] = [];
+
+function startBatch(): void {
+  const works = queued;
+  const limitMs = works[0]?.limitMs() ?? 0;
+  const until = clockMs() + batchMs;
+  const fits = (work?: BatchedWork): boolean =>
+    work !== undefined && clockMs() < until && Math.abs(work.limitMs() - limitMs) < batchMs;
+  let started = 0;
+  function start(): void {
+    do works[started++]?.start();
+    while (fits(works[started]));
+  }
+  try {
+    interruptible(start, new Deadline(limitMs));
+  } catch (error) {
+    started ||= 1;
+    works[started - 1]?.onError(error);
+  }
+  queued = works.slice(started);
+  if (queued.length > 0) setImmediate(startBatch);
+}
+
+/**
+ * Runs `work` as `interruptible` does, in the event loop's next turn. Work that is queued by then shares one timeout,
+ * as each timeout starts a thread, which costs more than most hooks do.
+ */
+export function startInBatch(work: BatchedWork): void {
+  if (queued.push(work) === 1) setImmediate(startBatch);
 }
 
 /** Gives up on `pending` at the deadline, with a TimeoutError. */

@@ -33,6 +33,8 @@ export interface HookEnvironment {
   backend(scope: Scope): Awaitable<Backend>;
   /** Findings quote what a hook throws. Only for results that go to the person who runs the hooks, and nowhere else. */
   showsErrors?: boolean;
+  /** Told of each validator and mutator that runs. */
+  onReview?(hook: string): void;
 }
 
 export const environmentOf = ({ settings, log, client }: Run): HookEnvironment => ({
