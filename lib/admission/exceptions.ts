@@ -65,7 +65,9 @@ function covers({ namespace, name, labels }: Exception, request: AdmissionReques
   const [now = { name: '' }, before = now] = metadataOf(request);
   // An update must not earn an exception by adding an owner reference.
   const isNamed = name === now.name || [now, before].every((metadata) => workloadsOf(metadata).includes(name));
-  return (!name || isNamed) && (!labels || labelMatcher(toSelector(labels))(now.labels));
+  // Labels that were not read are unknown, and must not pass for absent with a selector such as NotIn.
+  const knowsLabels = !sendsOtherKind(subresourceOf(request)) || parentOf(request) !== undefined;
+  return (!name || isNamed) && (!labels || (knowsLabels && labelMatcher(toSelector(labels))(now.labels)));
 }
 
 export const exceptionFor = (

@@ -139,7 +139,7 @@ export async function runHooks(calls: HookCall[], review: Review): Promise<HookF
   return executions.flatMap((execution, index) => {
     const { hook } = execution.call;
     const findings = (found[index] ?? [])
-      .map((finding) => ({ ...finding, message: withoutSecretsReadBy(hook, finding.message) }))
+      .map((finding) => ({ ...finding, message: withoutSecretsReadBy(hook, finding.message, request.object) }))
       .map((finding) => applyEnforcement(finding, hook, request, environment.settings));
     logOutcome(execution, findings, request);
     return findings;

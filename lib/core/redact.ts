@@ -23,7 +23,7 @@ const defaultCapacity = 32 * 1024 * 1024;
 /** `JSON.parse` quotes a few characters around a fault, too few to be recognised as a whole value. */
 const jsonExcerpt = /Unexpected token '.{1,2}', .{1,40} is not valid JSON/gs;
 
-function leavesOf(value: unknown): string[] {
+export function leavesOf(value: unknown): string[] {
   if (value === undefined || value === null) return [];
   return typeof value === 'object' ? Object.values(value).flatMap(leavesOf) : [String(value)];
 }
@@ -45,6 +45,25 @@ function stringsIn(text: string): string[] {
   return strings;
 }
 
+/** The passwords of the URLs in a value, such as a database's connection string. */
+const passwordsIn = (text: string): string[] =>
+  text.includes('://') ? Array.from(text.matchAll(/:\/\/[^\s:/@]*:([^\s/@]+)@/g), ([, password = '']) => password) : [];
+
+const maxPasswordLength = 4096;
+
+/**
+ * A password inside longer base64, as in a Basic authorization header, where it may start at any of three offsets.
+ * The characters at each end that also depend on its neighbours are left out.
+ */
+function base64Within(text: string): string[] {
+  if (text.length < 2 * minMaskedLength || text.length > maxPasswordLength || /[\n\ufffd]/.test(text)) return [];
+  const bytes = Buffer.from(text);
+  return [0, 1, 2].map((skipped) => {
+    const rest = bytes.subarray(skipped);
+    return rest.toString('base64', 0, rest.length - (rest.length % 3));
+  });
+}
+
 /** The ways in which code commonly prints a value. A stored value is base64, and one in `stringData` is not. */
 function formsOf(value: string): string[] {
   const bytes = Buffer.from(value, 'base64');
@@ -53,6 +72,7 @@ function formsOf(value: string): string[] {
     text,
     ...text.split('\n').map((line) => line.trim()),
     ...stringsIn(text),
+    ...passwordsIn(text),
   ]);
   const escaped = [...new Set(texts)].flatMap((text) =>
     /^[\w-]*$/.test(text)
@@ -60,7 +80,7 @@ function formsOf(value: string): string[] {
       : [text, JSON.stringify(text).slice(1, -1), inspect(text).slice(1, -1), encodeURIComponent(text.toWellFormed())],
   );
   const asBuffer = bytes.length < minMaskedLength ? [] : inspect(bytes).slice('<Buffer '.length, -1);
-  return escaped.concat(Buffer.from(value).toString('base64'), asBuffer);
+  return escaped.concat(Buffer.from(value).toString('base64'), asBuffer, [...new Set(texts)].flatMap(base64Within));
 }
 
 /** How much of `text`, from `at`, is `form` or a long enough start of it. */
@@ -102,20 +122,23 @@ export class SecretMasker {
     return this;
   }
 
-  readonly mask = (quoting: string): string => {
+  readonly mask = (quoting: string): string => this.maskExcept(quoting, () => false);
+
+  /** Leaves alone the matches that `isKnown` accepts. */
+  maskExcept(quoting: string, isKnown: (match: string) => boolean): string {
     if (this.isEmpty) return quoting;
     this.#index();
     const text = quoting.replace(jsonExcerpt, `${mask} is not valid JSON`);
     let [masked, hiddenUpTo] = ['', 0];
     for (let at = 0; at < text.length; at++) {
       const length = this.#longestMatch(text, at, hiddenUpTo);
-      if (length === 0) continue;
+      if (length === 0 || isKnown(text.slice(at, at + length))) continue;
       if (at >= hiddenUpTo) masked += text.slice(hiddenUpTo, at) + mask;
       // One value may start inside another.
       hiddenUpTo = Math.max(hiddenUpTo, at + length);
     }
     return masked + text.slice(hiddenUpTo);
-  };
+  }
 
   #longestMatch(text: string, at: number, hiddenUpTo: number): number {
     let longest = 0;

@@ -65,13 +65,13 @@ export type HealthChecker = (object: KubeObject) => Promise<Health>;
 
 const hookTimeoutMs = 5000;
 
-function checkedAnswer(hook: HealthHook, answer: unknown): Health | undefined {
+function checkedAnswer(hook: HealthHook, answer: unknown, object: AnyObject): Health | undefined {
   if (answer === undefined || answer === null) return undefined;
   const { status, reason = `set by the hook ${hook.name}` } = answer as Partial<Health>;
   if (typeof status !== 'string' || !status || typeof reason !== 'string') {
     throw new PublicError('it must return { status, reason } or nothing');
   }
-  return { status: oneLine(status, 63), reason: oneLine(withoutSecretsReadBy(hook, reason)) };
+  return { status: oneLine(status, 63), reason: oneLine(withoutSecretsReadBy(hook, reason, object)) };
 }
 
 /**
@@ -93,7 +93,7 @@ export function healthChecker(hooks: HealthHook[], environment: HookEnvironment,
     noteSecretsReadBy(hook, [input]);
     const limit = deadline.within(hookTimeoutMs);
     const context = hookContext({ hook, environment, deadline: limit }, {});
-    return checkedAnswer(hook, await timeLimited(() => hook.run(input, context), limit));
+    return checkedAnswer(hook, await timeLimited(() => hook.run(input, context), limit), object);
   }
 
   async function hookedHealth(hook: HealthHook, object: AnyObject): Promise<Health | undefined> {

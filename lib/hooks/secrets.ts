@@ -1,6 +1,8 @@
 /** Keeps the Secrets that hooks handle out of what they print and return. */
 import { format, inspect } from 'node:util';
-import { isSecret, SecretMasker, seenSecrets } from '../core/redact.ts';
+import { printJson } from '../core/json.ts';
+import { isSecret, leavesOf, SecretMasker, seenSecrets } from '../core/redact.ts';
+import type { AnyObject } from '../kube/objects.ts';
 import type { CommonOptions } from './definition.ts';
 
 /** Notes the Secrets among `objects`, which a hook is about to be given, so that logs mask their values. */
@@ -19,12 +21,29 @@ export function noteSecretsReadBy({ options }: { options: CommonOptions }, objec
   readByHook.set(options, (readByHook.get(options) ?? new SecretMasker()).add(secrets));
 }
 
+/** What the author of an object wrote, plain and escaped. Of a Secret, only what cannot hold its values. */
+function textOf(object: AnyObject): string {
+  const { name, namespace, labels } = object.metadata ?? {};
+  const shown = isSecret(object) ? { name, namespace, labels } : { ...object, status: undefined };
+  return [printJson(shown), ...leavesOf(shown)].join('\n');
+}
+
 /**
- * Masks a message that a hook returns for a user. It uses only the Secrets that this hook has read: with all that the
- * process has seen, a user could test guesses at another's Secret by having the hook echo them.
+ * Masks a message that a hook returns for a user, with the Secrets that this hook has read. What the message quotes of
+ * its `subject` stays, or the subject's author could test guesses at those Secrets by having the hook echo them.
  */
-export const withoutSecretsReadBy = ({ options }: { options: CommonOptions }, message: string): string =>
-  readByHook.get(options)?.mask(message) ?? message;
+export function withoutSecretsReadBy(
+  { options }: { options: CommonOptions },
+  message: string,
+  subject?: AnyObject | null,
+): string {
+  let text: string | undefined;
+  function isInSubject(match: string): boolean {
+    text ??= subject ? textOf(subject) : '';
+    return text.includes(match);
+  }
+  return readByHook.get(options)?.maskExcept(message, isInSubject) ?? message;
+}
 
 const maskedKey = Symbol.for('podless.masked');
 

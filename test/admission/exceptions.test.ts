@@ -50,6 +50,14 @@ test("an eviction is covered by its Pod's labels and owner, and not by its own",
   expect(await evict({ namespace: 'base', labels }, pod('a', 'base'), { metadata: { labels } })).toBe(false);
 });
 
+test('an exec whose Pod was not read is not covered for lacking a label', async () => {
+  const hook = validate(Pod, { subresources: ['', 'exec'] }, () => deny('no'));
+  const exception = { namespace: 'base', labels: { matchExpressions: [{ key: 'tier', operator: 'DoesNotExist' }] } };
+  const payments = pod('a', 'base', {}, { labels: { tier: 'payments' } });
+  expect(await covers(exception, pod('a', 'base'), {}, hook)).toBe(true);
+  expect(await covers(exception, payments, { subresource: 'exec' }, hook)).toBe(false);
+});
+
 test('without a namespace, only cluster-scoped objects are covered', async () => {
   const labels = { role: 'builder' };
   expect(await covers({ labels }, { ...ClusterRole, metadata: { name: 'a', labels } })).toBe(true);

@@ -27,6 +27,15 @@ test('a string inside a value that is JSON is masked', () => {
   expect(withoutSecretValues('log in with hunter2', secret(config))).toBe('log in with ***');
 });
 
+test('the password of a URL is masked by itself', () => {
+  expect(withoutSecretValues('bad: hunter2', secret('postgres://app:hunter2@db/shop'))).toBe('bad: ***');
+});
+
+test.each(['a', 'ab', 'abc'])('a password is masked in the Basic header of the user %s', (user) => {
+  const header = `Basic ${btoa(`${user}:correct-horse-battery`)}`;
+  expect(withoutSecretValues(header, secret('correct-horse-battery'))).toMatch(/^Basic \w{4,8}\*\*\*[\w=]{0,4}$/);
+});
+
 test('values that overlap are masked whole', () => {
   const masker = new SecretMasker().add([secret('abcdef'), secret('defghi')]);
   expect(masker.mask('<abcdefghi>')).toBe('<***>');

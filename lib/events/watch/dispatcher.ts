@@ -190,7 +190,13 @@ export class Dispatcher {
   #recordEvent(about: AnyObject, { type = 'Normal', reason, message }: HookEvent): Promise<void> {
     const { session, hook } = this.#state;
     noteSecretsReadBy(hook, [about]);
-    const report = { about, type, reason, message: withoutSecretsReadBy(hook, String(message)), aggregate: true };
+    const report = {
+      about,
+      type,
+      reason,
+      message: withoutSecretsReadBy(hook, String(message), about),
+      aggregate: true,
+    };
     return recordEvent(session.run.client, this.#sharedContext.log, report);
   }
 
