@@ -2,6 +2,7 @@
 import { styleText } from 'node:util';
 import { printJson } from './json.ts';
 import { Logger, type LogRecord, printRecord } from './log.ts';
+import { unmasked } from './output.ts';
 import { withoutTokens } from './redact.ts';
 
 /** Text from a cluster or a file, with nothing in it that a terminal would obey. Call it before `paint`. */
@@ -15,7 +16,7 @@ export const plain = (text: string): string =>
 export const paint = (style: Parameters<typeof styleText>[0], text: string): string => styleText(style, text);
 
 export function printLine(line = ''): void {
-  process.stdout.write(`${line}\n`);
+  unmasked(() => process.stdout.write(`${line}\n`));
 }
 
 /** For `--json`. */
@@ -23,7 +24,7 @@ export const printValue = (value: unknown): void => printLine(withoutTokens(prin
 
 export function printProblem(level: 'error' | 'warning', message: string): void {
   const label = styleText(level === 'error' ? 'red' : 'yellow', `${level}:`, { stream: process.stderr });
-  process.stderr.write(`${label} ${plain(message)}\n`);
+  unmasked(() => process.stderr.write(`${label} ${plain(message)}\n`));
 }
 
 /** Rows as aligned columns. */
@@ -55,7 +56,7 @@ export const terminalLog: Logger = new Logger({
     if (record.level === 'debug' && process.env.PODLESS_LOG !== 'debug') return;
     if (record.level === 'error') printProblem('error', describeRecord(record));
     else if (record.level === 'warn') printProblem('warning', describeRecord(record));
-    else process.stderr.write(`${plain(describeRecord(record))}\n`);
+    else unmasked(() => process.stderr.write(`${plain(describeRecord(record))}\n`));
   },
   metrics() {},
 });

@@ -7,7 +7,7 @@ import type { Scope } from '../kube/api.ts';
 import type { Run } from '../kube/run.ts';
 import type { Awaitable, CommonOptions } from './definition.ts';
 import { type Backend, guardedKube, type Kube } from './kube.ts';
-import { maskConsole, noteSecretsReadBy } from './secrets.ts';
+import { noteSecretsReadBy } from './secrets.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: `values` is whatever podless.yaml holds
 export type Values = Readonly<Record<string, any>>;
@@ -72,7 +72,6 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
   const { hook, environment, deadline, dryRun } = invocation;
   const { settings } = environment;
   const log = environment.log.child({ hook: hook.name });
-  maskConsole();
   let kube: Kube | undefined;
   let values: Values | undefined;
   const context = {

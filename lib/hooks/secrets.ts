@@ -1,13 +1,16 @@
 /** Keeps the Secrets that hooks handle out of what they print and return. */
-import { format, inspect } from 'node:util';
 import { printJson } from '../core/json.ts';
+import { maskOutput } from '../core/output.ts';
 import { isSecret, leavesOf, SecretMasker, seenSecrets } from '../core/redact.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { CommonOptions } from './definition.ts';
 
 /** Notes the Secrets among `objects`, which a hook is about to be given, so that logs mask their values. */
 export function noteSecrets(objects: unknown[]): void {
-  seenSecrets.add(objects.filter(isSecret));
+  const secrets = objects.filter(isSecret);
+  if (secrets.length === 0) return;
+  seenSecrets.add(secrets);
+  maskOutput();
 }
 
 /** By a hook's options, which are the same object in all its calls. */
@@ -17,7 +20,7 @@ const readByHook = new WeakMap<CommonOptions, SecretMasker>();
 export function noteSecretsReadBy({ options }: { options: CommonOptions }, objects: unknown[]): void {
   const secrets = objects.filter(isSecret);
   if (secrets.length === 0) return;
-  seenSecrets.add(secrets);
+  noteSecrets(secrets);
   readByHook.set(options, (readByHook.get(options) ?? new SecretMasker()).add(secrets));
 }
 
@@ -43,18 +46,4 @@ export function withoutSecretsReadBy(
     return text.includes(match);
   }
   return readByHook.get(options)?.maskExcept(message, isInSubject) ?? message;
-}
-
-const maskedKey = Symbol.for('podless.masked');
-
-/** Makes `console` mask as `log` does. Its other methods, such as `table` and `assert`, print through these. */
-export function maskConsole(): void {
-  if (maskedKey in console) return;
-  Object.defineProperty(console, maskedKey, { value: true });
-  for (const method of ['log', 'info', 'warn', 'error', 'debug', 'trace'] as const) {
-    const print = console[method].bind(console);
-    console[method] = (...values) =>
-      seenSecrets.isEmpty ? print(...values) : print(seenSecrets.mask(format(...values)));
-  }
-  console.dir = (value, options) => console.log(inspect(value, options));
 }

@@ -25,6 +25,7 @@ const manifest = secret('applied', 'hunter2-applied');
 const hooks = `
   import { convert, deny, health, mutate, onStartup, schedule, validate, watch } from 'podless';
   import { ConfigMap, Secret } from 'podless/kinds';
+  import { writeSync } from 'node:fs';
   const reads = [{ ...Secret, namespace: 'shop', name: 'read' }];
   const on = (hook) => ({ reads, labels: { hook } });
   const password = async (kube) => atob((await kube.get(Secret, { name: 'read', namespace: 'shop' })).data.password);
@@ -51,6 +52,8 @@ const hooks = `
     console.log('printer', object, bytes);
     console.error('printer: %s', bytes.toString());
     console.table([{ printer: bytes.toString() }]);
+    process.stdout.write('stream: ' + bytes + '\\n');
+    writeSync(2, 'descriptor: ' + bytes + '\\n');
   });`;
 
 const shellHook = `#!/usr/bin/env bash
@@ -177,8 +180,9 @@ test('a shell hook that may read Secrets still writes and deletes with kubectl',
   expect([await exists('made-by-kubectl'), await exists('doomed')]).toEqual([true, false]);
 });
 
-test('the log has no value that a hook was given or read, by log, console or kubectl', () => {
+test('the log has no value that a hook was given or read, however it printed it', () => {
   const log = deployed.lines.join('\n');
+  for (const way of ['stream', 'descriptor']) expect(log).toContain(`${way}: ***`);
   for (const printed of ['"data":{"password":"***"},"bytes":"***"', 'printer: ***', 'kubectl: ***', 'password: ***'])
     expect(log).toContain(printed);
   for (const value of [...Object.values(passwords), 'hunter2-applied'])

@@ -1,7 +1,7 @@
-import { writeSync } from 'node:fs';
 import type { MiddlewareObj } from '@middy/core';
 import { Logger, type LogSink, type Metric, printRecord } from '../../core/log.ts';
 import type { FunctionName } from '../../core/names.ts';
+import { writeFully } from '../../core/output.ts';
 
 /** The CloudWatch namespace of every metric. */
 export const metricNamespace = 'podless';
@@ -14,15 +14,8 @@ let unwritten = '';
 
 /** Writes synchronously, as `process.stdout` may still hold output when Lambda freezes the process. */
 export function flush(): void {
-  let bytes = Buffer.from(unwritten);
+  writeFully(1, unwritten);
   unwritten = '';
-  while (bytes.length > 0) {
-    try {
-      bytes = bytes.subarray(writeSync(1, bytes));
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return;
-    }
-  }
 }
 
 function embeddedMetrics(metrics: Metric[], dimensions: Record<string, string>): string {
