@@ -74,8 +74,14 @@ describe('a deployed stack', () => {
     }
     expect(await troubles()).toEqual([]);
     await review();
-    const reconciled = deployed.stack.invoke('reconcile');
-    while (!(await Promise.race([reconciled, review()])));
+    let isReconciling = true;
+    async function reviewMeanwhile() {
+      while (isReconciling) await review();
+    }
+    const reconciled = deployed.stack.invoke('reconcile').finally(() => {
+      isReconciling = false;
+    });
+    await Promise.all([reconciled, reviewMeanwhile()]);
     await review();
 
     const { webhooks } = await client.get(ValidatingWebhookConfiguration, configuration);
