@@ -7,6 +7,7 @@ export type {
   AdmissionOptions,
   AdmissionRequest,
   Finding,
+  FindingDetails,
   Findings,
   ValidateOptions,
 } from './hooks/admission.ts';

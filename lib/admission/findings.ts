@@ -18,13 +18,29 @@ export interface HookFinding extends Finding {
 const isFinding = (value: unknown): value is Finding =>
   isRecord(value) && (value.verdict === 'deny' || value.verdict === 'warn') && typeof value.message === 'string';
 
+const hasTextDetails = ({ field, url }: Finding): boolean =>
+  [field, url].every((text) => typeof (text ?? '') === 'string');
+
 /** Checks what a hook returned. `false` or a bare string may have been meant as a denial, so neither is an allow. */
 export function returnedFindings(returned: unknown): Finding[] {
   if (returned === undefined || returned === null) return [];
   const findings = Array.isArray(returned) ? returned.flat(Number.POSITIVE_INFINITY).filter(Boolean) : [returned];
-  if (findings.every(isFinding)) return findings;
-  throw new PublicError('it must return nothing, deny(message), warn(message) or a list of those');
+  if (!findings.every(isFinding))
+    throw new PublicError('it must return nothing, deny(message), warn(message) or a list of those');
+  if (!findings.every(hasTextDetails)) throw new PublicError("a finding's field and url must be text");
+  return findings;
 }
+
+/** Only the known parts of a finding, with `edit` applied to each that is text. */
+export const withTexts = ({ verdict, message, field, url }: Finding, edit: (text: string) => string): Finding => ({
+  verdict,
+  message: edit(message),
+  ...(field && { field: edit(field) }),
+  ...(url && { url: edit(url) }),
+});
+
+export const isAmong = (findings: Finding[], { message, field }: Finding): boolean =>
+  findings.some((other) => other.message === message && other.field === field);
 
 export const failureOf = (hook: AdmissionInfo, error: unknown): HookFinding => ({
   hook: hook.name,
@@ -44,19 +60,19 @@ function withoutSecrets(message: string, request: AdmissionRequest): string {
 
 /** Masks Secret values, and downgrades a denial to a warning if an exception, the mode or the failure policy says so. */
 export function applyEnforcement(
-  finding: HookFinding,
+  unmasked: HookFinding,
   hook: AdmissionInfo,
   request: AdmissionRequest,
   settings: Settings,
 ): HookFinding {
-  const message = withoutSecrets(finding.message, request);
+  const finding = { ...unmasked, ...withTexts(unmasked, (text) => withoutSecrets(text, request)) };
   const exception = exceptionFor(hook, request, settings);
   if (exception) {
-    const excepted = `${message} (excepted until ${exception.until}: ${exception.reason})`;
+    const excepted = `${finding.message} (excepted until ${exception.until}: ${exception.reason})`;
     return { ...finding, verdict: 'warn', message: excepted, softened: 'exception' };
   }
-  if (finding.verdict === 'warn') return { ...finding, message };
-  if (modeOf(hook, settings) === 'warn') return { ...finding, verdict: 'warn', message, softened: 'mode' };
+  if (finding.verdict === 'warn') return finding;
+  if (modeOf(hook, settings) === 'warn') return { ...finding, verdict: 'warn', softened: 'mode' };
   const ignored = finding.failed && hook.options.failurePolicy === 'Ignore';
-  return ignored ? { ...finding, verdict: 'warn', message, softened: 'failurePolicy' } : { ...finding, message };
+  return ignored ? { ...finding, verdict: 'warn', softened: 'failurePolicy' } : finding;
 }

@@ -5,7 +5,7 @@ import { modeOf, reinvocationPolicyOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { isBookkeeping } from './bookkeeping.ts';
 import { exceptionFor } from './exceptions.ts';
-import type { HookFinding } from './findings.ts';
+import { type HookFinding, isAmong } from './findings.ts';
 import { isExempt, isPodUpdate, matchedVia, passesFilters, requestObject } from './matching.ts';
 import { withParent } from './parent.ts';
 import { patchBetween } from './patch.ts';
@@ -93,8 +93,10 @@ export async function mutateRequest(hooks: AdmissionHook[], review: Review): Pro
     const isDue = index < hooks.length || (last && needsReinvocation(hook, last, requestObject(request)));
     if (!isDue || !appliesTo(hook, request, settings)) continue;
     const { object, findings } = await runMutator(hook, { ...review, request });
-    const repeated = (finding: HookFinding): boolean => findings.some(({ message }) => message === finding.message);
-    results.set(hook, { object, findings: [...(last?.findings.filter((each) => !repeated(each)) ?? []), ...findings] });
+    results.set(hook, {
+      object,
+      findings: [...(last?.findings.filter((each) => !isAmong(findings, each)) ?? []), ...findings],
+    });
     if (request.object) request = { ...request, object };
   }
   return { object: requestObject(request), findings: [...results.values()].flatMap(({ findings }) => findings) };

@@ -4,6 +4,7 @@ import { describeIssue, InputError } from '../core/errors.ts';
 import { isRecord, printJson } from '../core/json.ts';
 import type { AdmissionRequest } from '../hooks/admission.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { auditAnnotationsOf } from './audit-annotations.ts';
 import type { HookFinding } from './findings.ts';
 
 const text = z.string('expected text');
@@ -42,16 +43,32 @@ export function requestOf(body: unknown): AdmissionRequest {
   return request;
 }
 
-export const describeFinding = ({ hook, message }: HookFinding): string => `${hook}: ${message}`;
+const oneLine = (text: string): string => text.replace(/\p{Cc}+/gu, ' ');
+
+export function describeFinding({ hook, message, field, url }: HookFinding): string {
+  const details = [field && `at ${field}`, url && `see ${url}`].filter(Boolean).join(', ');
+  return `${hook}: ${message}${details && ` (${oneLine(details)})`}`;
+}
+
+/** kubectl prints only the message. The causes are for programs, such as a form that marks the field. */
+function statusOf(denials: HookFinding[]): object {
+  const causes = denials
+    .filter(({ field }) => field)
+    .map(({ field, ...rest }) => ({ reason: 'FieldValueForbidden', field, message: describeFinding(rest) }));
+  return {
+    code: denials.every(({ failed }) => failed) ? 500 : 403,
+    message: denials.map(describeFinding).join('; '),
+    details: causes.length > 0 ? { causes } : undefined,
+  };
+}
 
 export function responseTo({ uid }: AdmissionRequest, findings: HookFinding[], patch: object[] = []): object {
   const denials = findings.filter(({ verdict }) => verdict === 'deny');
   // The API server drops a warning that holds a control character.
   const warnings = findings
     .filter(({ verdict }) => verdict === 'warn')
-    .map((finding) => describeFinding(finding).replace(/\p{Cc}+/gu, ' '));
+    .map((finding) => oneLine(describeFinding(finding)));
   const allowed = denials.length === 0;
-  const code = denials.every(({ failed }) => failed) ? 500 : 403;
   const patches = allowed && patch.length > 0;
   return {
     apiVersion: 'admission.k8s.io/v1',
@@ -59,8 +76,9 @@ export function responseTo({ uid }: AdmissionRequest, findings: HookFinding[], p
     response: {
       uid,
       allowed,
-      status: allowed ? undefined : { code, message: denials.map(describeFinding).join('; ') },
+      status: allowed ? undefined : statusOf(denials),
       warnings: warnings.length > 0 ? warnings : undefined,
+      auditAnnotations: auditAnnotationsOf(findings),
       patchType: patches ? 'JSONPatch' : undefined,
       patch: patches ? Buffer.from(printJson(patch)).toString('base64') : undefined,
     },

@@ -4,10 +4,10 @@ import { beforeDeadline, startInBatch } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
 import { hookError, PublicError } from '../hooks/failure.ts';
-import { defaultTimeoutSeconds, isNamespaceRequest } from '../hooks/match-rules.ts';
+import { defaultTimeoutSeconds, isNamespaceRequest, subresourceOf } from '../hooks/match-rules.ts';
 import { noteSecrets, withoutSecretsReadBy } from '../hooks/secrets.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { applyEnforcement, failureOf, type HookFinding, returnedFindings } from './findings.ts';
+import { applyEnforcement, failureOf, type HookFinding, returnedFindings, withTexts } from './findings.ts';
 import { requestObject } from './matching.ts';
 
 export interface Review {
@@ -15,6 +15,8 @@ export interface Review {
   environment: HookEnvironment;
   /** When the API server stops waiting. Hooks time out a little earlier, so that the response can name them. */
   deadline: Deadline;
+  /** Set if `request` is for the Pod of a template: the real request, and how to say a finding of that workload. */
+  workload?: { request: AdmissionRequest; restate(finding: HookFinding, hook: AdmissionHook): HookFinding };
 }
 
 /** A hook, with its own copies of the objects, which it may edit. */
@@ -105,7 +107,7 @@ async function findingsOf(execution: Execution, review: Review): Promise<HookFin
     }
     // Returning the object that it edited is a natural thing for a mutator to do.
     if (hook.type === 'mutate' && outcome.returned === object) return [];
-    return returnedFindings(outcome.returned).map(({ verdict, message }) => ({ hook: hook.name, verdict, message }));
+    return returnedFindings(outcome.returned).map((finding) => ({ hook: hook.name, ...withTexts(finding, String) }));
   } catch (error) {
     outcome.endedAt = clockMs();
     return [failed(execution, error, review)];
@@ -124,24 +126,31 @@ function logOutcome(
   else if (findings.length > 0) metrics.push({ name: 'Warnings', value: 1 });
   log.metrics(...metrics);
   if (findings.length === 0) return;
-  const { uid, operation, kind, namespace, userInfo } = request;
-  const { name, generateName } = requestObject(request).metadata ?? {};
-  const about = { uid, operation, kind: kind.kind, namespace, name: name ?? generateName, user: userInfo.username };
-  for (const { verdict, message, failed } of findings) log[failed ? 'error' : 'info'](message, { verdict, ...about });
+  const { uid, operation, kind, namespace, userInfo, dryRun = false } = request;
+  // The options of an exec have no metadata.
+  const { name = request.name || undefined, generateName } = requestObject(request).metadata ?? {};
+  const target = { kind: kind.kind, subresource: subresourceOf(request), namespace, name: name ?? generateName };
+  const about = { uid, dryRun, operation, ...target, user: userInfo.username, groups: userInfo.groups };
+  for (const { verdict, message, field, failed, softened } of findings)
+    log[failed ? 'error' : 'info'](message, { verdict, softened, field, ...about });
 }
 
 /** Runs hooks concurrently. A hook that throws or times out yields a failed finding, so this never rejects. */
 export async function runHooks(calls: HookCall[], review: Review): Promise<HookFinding[]> {
   if (calls.length === 0) return [];
-  const { request, environment } = review;
+  const { request, environment, workload } = review;
   const executions = await startAll(calls, review);
   const found = await Promise.all(executions.map((execution) => findingsOf(execution, review)));
   return executions.flatMap((execution, index) => {
     const { hook } = execution.call;
     const findings = (found[index] ?? [])
-      .map((finding) => ({ ...finding, message: withoutSecretsReadBy(hook, finding.message, request.object) }))
-      .map((finding) => applyEnforcement(finding, hook, request, environment.settings));
-    logOutcome(execution, findings, request);
+      .map((finding) => ({
+        ...finding,
+        ...withTexts(finding, (text) => withoutSecretsReadBy(hook, text, request.object)),
+      }))
+      .map((finding) => applyEnforcement(finding, hook, request, environment.settings))
+      .map((finding) => workload?.restate(finding, hook) ?? finding);
+    logOutcome(execution, findings, workload?.request ?? request);
     return findings;
   });
 }

@@ -3,9 +3,19 @@ import { cloneJson, jsonEqual } from '../core/json.ts';
 import type { AdmissionRequest, UserInfo } from '../hooks/admission.ts';
 import { completePod } from '../kube/built-in-defaults.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { fieldAsWritten } from './field-path.ts';
 
 const templateOf = (workload: AnyObject | null | undefined): Partial<AnyObject> | undefined =>
   (workload?.spec?.jobTemplate ?? workload)?.spec?.template;
+
+/** The workload's own path for a field of the Pod that was predicted from it. */
+export function workloadField(field: string, pod: AnyObject, workload: AnyObject): string {
+  const template = workload.spec?.jobTemplate ? 'spec.jobTemplate.spec.template' : 'spec.template';
+  // The Pod has its workload's name and namespace.
+  return /^metadata\.name(space)?$/.test(field)
+    ? field
+    : `${template}.${fieldAsWritten(field, pod, templateOf(workload))}`;
+}
 
 export const podCreation: AdmissionRequest = {
   uid: '',

@@ -9,7 +9,7 @@ import { mutateRequest } from './mutate.ts';
 import { toleratingOldSpec } from './old-pods.ts';
 import { withParent } from './parent.ts';
 import { type Review, runHooks } from './run-hooks.ts';
-import { podRequestOf } from './templates.ts';
+import { podRequestOf, workloadField } from './templates.ts';
 
 export interface ValidationReview extends Review {
   /** All the Pod mutators, which a workload's template goes through first. Default: those among the hooks. */
@@ -54,20 +54,21 @@ async function validateTemplate(
     validators,
     ({ options }) => (options.templates === 'deny' ? review.request : pod).userInfo,
   );
+  function restate(ofPod: HookFinding, { options }: AdmissionHook): HookFinding {
+    const denies = ofPod.verdict === 'deny';
+    const finding = {
+      ...ofPod,
+      message: `the Pods of this ${review.request.kind.kind}${denies && !ofPod.failed ? ' will be denied' : ''}: ${ofPod.message}`,
+      ...(ofPod.field && { field: workloadField(ofPod.field, object, requestObject(review.request)) }),
+    };
+    return denies && options.templates !== 'deny' ? { ...finding, verdict: 'warn', softened: 'template' } : finding;
+  }
+  const workload = { request: review.request, restate };
   const found = [...byUser].map(async ([userInfo, hooks]) => {
     const request = { ...pod, object, userInfo };
-    return runValidators(await matchingPod(request, hooks, false), { ...review, request });
+    return runValidators(await matchingPod(request, hooks, false), { ...review, request, workload });
   });
-  const findings = (await Promise.all(found)).flat();
-  const pods = `the Pods of this ${review.request.kind.kind}`;
-  return findings.map((finding) => {
-    const denies = finding.verdict === 'deny';
-    const message = `${pods}${denies && !finding.failed ? ' will be denied' : ''}: ${finding.message}`;
-    const enforced = validators.find(({ name }) => name === finding.hook)?.options.templates === 'deny';
-    return denies && !enforced
-      ? { ...finding, message, verdict: 'warn', softened: 'template' }
-      : { ...finding, message };
-  });
+  return (await Promise.all(found)).flat();
 }
 
 /** Runs the validators among `hooks` concurrently, and gives all their findings. */

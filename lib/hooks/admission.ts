@@ -53,8 +53,16 @@ export interface AdmissionContext<T = AnyObject> extends HookContext {
   request: AdmissionRequest;
 }
 
+/** What a finding may say besides its message. */
+export interface FindingDetails {
+  /** The field at fault, such as `spec.containers[0].image` or `metadata.labels[app.kubernetes.io/name]`. */
+  field?: string;
+  /** A page that explains the rule. */
+  url?: string;
+}
+
 /** A denial or a warning, made by `deny` or `warn`. */
-export interface Finding {
+export interface Finding extends FindingDetails {
   verdict: 'deny' | 'warn';
   message: string;
 }
@@ -64,10 +72,26 @@ export interface Finding {
 export type Findings = void | null | Finding | (Finding | undefined | null | false)[];
 
 /** Return this from a validator or mutator to deny the request. The user sees the hook's name and `message`. */
-export const deny = (message: string): Finding => ({ verdict: 'deny', message });
+export function deny(message: string): Finding;
+/**
+ * Denies the request, and points at the field at fault or at a page about the rule.
+ *
+ * @example
+ * deny('must not use the host network', { field: 'spec.hostNetwork', url: 'https://example.com/rules' });
+ */
+export function deny(message: string, details: FindingDetails | undefined): Finding;
+// With one signature and an optional parameter, `messages.map(deny)` would not compile.
+export function deny(message: string, details?: FindingDetails): Finding {
+  return { ...details, verdict: 'deny', message };
+}
 
 /** Return this from a validator or mutator to show the user a warning. It does not deny the request. */
-export const warn = (message: string): Finding => ({ verdict: 'warn', message });
+export function warn(message: string): Finding;
+/** Shows the user a warning that points at the field at fault or at a page about the rule. */
+export function warn(message: string, details: FindingDetails | undefined): Finding;
+export function warn(message: string, details?: FindingDetails): Finding {
+  return { ...details, verdict: 'warn', message };
+}
 
 /** A raw rule of a webhook configuration, for what a kind cannot express, such as wildcards. */
 export type WebhookRule = z.input<typeof webhookRule>;
