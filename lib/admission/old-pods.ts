@@ -1,5 +1,5 @@
 /** Almost none of a Pod's spec can change, so a rule that is newer than a Pod must not block every update of it. */
-import { cloneJson, isRecord, jsonEqual } from '../core/json.ts';
+import { cloneJson, isRecord, type JsonRecord, jsonEqual } from '../core/json.ts';
 import { silentLog } from '../core/log.ts';
 import { timeLimited } from '../core/time-limit.ts';
 import {
@@ -12,8 +12,9 @@ import {
 import { hookContext, invocationOf } from '../hooks/context.ts';
 import { conditionsOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { returnedFindings } from './findings.ts';
+import { isAmong, returnedFindings } from './findings.ts';
 import { hasLabels, isPodUpdate, matchedVia } from './matching.ts';
+import { type Attempt, type Read, recordingReads, verdictPastSpec } from './spec-search.ts';
 
 /** `now`, except that `onRead` is called when code learns anything from it in which it differs from `before`. */
 function watchChanges<T>(now: T, before: unknown, onRead: () => void): T {
@@ -44,25 +45,24 @@ function watchChanges<T>(now: T, before: unknown, onRead: () => void): T {
 
 const isDenial = ({ verdict }: Finding): boolean => verdict === 'deny';
 
-/** Runs the hook again, as a dry run that logs nothing, and returns the messages of its denials. */
-async function rerun(hook: AdmissionHook, first: AdmissionContext, given: AdmissionRequest): Promise<string[]> {
-  const { environment, deadline } = invocationOf(first);
-  const request = { ...given, dryRun: true };
-  const { object, oldObject, operation, userInfo, namespace = '' } = request;
-  const context = hookContext(
-    { hook, environment: { ...environment, log: silentLog }, deadline, dryRun: true },
-    {
-      object: object as AnyObject,
-      oldObject: oldObject ?? undefined,
-      operation,
-      userInfo,
-      namespace,
-      dryRun: true,
-      request,
-    },
-  );
-  const findings = returnedFindings(await timeLimited(() => hook.run(context), deadline));
-  return findings.filter(isDenial).map(({ message }) => message);
+/** Runs the hook again, and returns its denials. */
+type Rerun = (request: AdmissionRequest) => Promise<Finding[]>;
+
+/** Further runs are dry runs that log nothing. They get half of the time that is left, so that the denials arrive. */
+function rerunOf(hook: AdmissionHook, first: AdmissionContext): Rerun {
+  const invocation = invocationOf(first);
+  const deadline = invocation.deadline.within(invocation.deadline.remainingMs / 2);
+  const environment = { ...invocation.environment, log: silentLog };
+  return async (given) => {
+    const request = { ...given, dryRun: true };
+    const { operation, userInfo, namespace = '' } = request;
+    const objects = { object: request.object as AnyObject, oldObject: request.oldObject ?? undefined };
+    const context = hookContext(
+      { hook, environment, deadline, dryRun: true },
+      { ...objects, operation, userInfo, namespace, dryRun: true, request },
+    );
+    return returnedFindings(await timeLimited(() => hook.run(context), deadline)).filter(isDenial);
+  };
 }
 
 /**
@@ -70,11 +70,7 @@ async function rerun(hook: AdmissionHook, first: AdmissionContext, given: Admiss
  * provided that it reads the spec, and reads neither the user nor anything that the update changes. Comparing with the
  * old Pod's denials would not do, because under one message a second bad label could join the first.
  */
-async function denialsOfSpec(
-  hook: AdmissionHook,
-  first: AdmissionContext,
-  update: AdmissionRequest,
-): Promise<string[]> {
+async function denialsOfSpec(rerun: Rerun, update: AdmissionRequest): Promise<Finding[]> {
   let [readsSpec, readsChange] = [false, false];
   const onRead = (): void => {
     readsChange = true;
@@ -104,34 +100,48 @@ async function denialsOfSpec(
     oldObject: null,
     userInfo,
   } as const;
-  const denials = await rerun(hook, first, creation);
+  const denials = await rerun(creation);
   return readsSpec && !readsChange ? denials : [];
 }
 
+/** Reviews the update as if the Pod had another spec. */
+async function attemptWith(rerun: Rerun, update: AdmissionRequest, spec: JsonRecord): Promise<Attempt> {
+  const podWith = (pod: AnyObject | null | undefined, own: JsonRecord): AnyObject => ({
+    ...cloneJson(pod as AnyObject),
+    spec: own,
+  });
+  const updateWith = (own: JsonRecord): AdmissionRequest => ({
+    ...update,
+    object: podWith(update.object, own),
+    oldObject: podWith(update.oldObject, own),
+  });
+  const reads: Read[] = [];
+  const denials = await rerun(updateWith(recordingReads(cloneJson(spec), reads)));
+  if (denials.length === 0) return { verdict: 'allowed', message: '', reads };
+  const ofSpec = await denialsOfSpec(rerun, updateWith(spec));
+  const verdict = denials.every((denial) => isAmong(ofSpec, denial)) ? 'spec-denied' : 'denied';
+  return { verdict, message: denials.map(({ message }) => message).join(' '), reads };
+}
+
 /**
- * A hook that returns at its first denial never gets to its rules about labels or users. So it also reviews the update
- * with an empty spec, which passes most rules about the spec. If that is denied too, only a hook that lists all its
- * findings can be trusted to have no more.
+ * A hook that returns at its first denial never gets to its rules about labels or users. So it must allow the same
+ * update of a Pod whose spec it accepts. The Pod's own spec, repaired, is tried first, as such a rule may apply to some
+ * specs only. Then comes an empty spec, which passes most rules. A hook that lists all its findings needs no repairs.
  */
-async function mayDenyForMore(
-  hook: AdmissionHook,
-  first: AdmissionContext,
-  update: AdmissionRequest,
-  listsFindings: boolean,
-): Promise<boolean> {
-  async function deniesWith(containers: object[]): Promise<boolean> {
-    const emptied = (pod?: AnyObject | null): AnyObject => cloneJson({ ...(pod as AnyObject), spec: { containers } });
-    const request = (): AdmissionRequest => ({
-      ...update,
-      object: emptied(update.object),
-      oldObject: emptied(update.oldObject),
-    });
-    const denials = await rerun(hook, first, request());
-    const ofSpec = listsFindings && denials.length > 0 ? await denialsOfSpec(hook, first, request()) : [];
-    return denials.some((message) => !ofSpec.includes(message));
-  }
+async function deniesOnlySpec(rerun: Rerun, update: AdmissionRequest, listsFindings: boolean): Promise<boolean> {
+  const attempt = (spec: JsonRecord): Promise<Attempt | undefined> =>
+    attemptWith(rerun, update, spec).catch(() => undefined);
   // No real Pod is without containers, so a hook may well throw at that.
-  return deniesWith([]).catch(() => deniesWith([{ name: 'main', image: 'image', resources: {} }]));
+  const [empty, minimal] = [{ containers: [] }, { containers: [{ name: 'main', image: 'image', resources: {} }] }];
+  if (listsFindings) {
+    const { verdict = 'denied' } = (await attempt(empty)) ?? (await attempt(minimal)) ?? {};
+    return verdict !== 'denied';
+  }
+  for (const start of [update.object?.spec, empty, minimal]) {
+    const verdict = await verdictPastSpec(start, attempt);
+    if (verdict) return verdict === 'allowed';
+  }
+  return false;
 }
 
 /** Whether the hook may be running only because of who is asking, or of what the update changes. */
@@ -152,13 +162,13 @@ export function toleratingOldSpec(hook: AdmissionHook, request: AdmissionRequest
       const returned = await hook.run(context);
       const findings = returnedFindings(returned);
       if (!findings.some(isDenial)) return findings;
+      const rerun = rerunOf(hook, context);
       // If a further run fails, the denials stand.
-      const tolerated = await denialsOfSpec(hook, context, request).catch((): string[] => []);
-      if (tolerated.length === 0) return findings;
-      if (await mayDenyForMore(hook, context, request, Array.isArray(returned)).catch(() => true)) return findings;
+      const tolerated = await denialsOfSpec(rerun, request).catch((): Finding[] => []);
+      if (tolerated.length === 0 || !(await deniesOnlySpec(rerun, request, Array.isArray(returned)))) return findings;
       return findings.map((finding) =>
-        isDenial(finding) && tolerated.includes(finding.message)
-          ? warn(`${finding.message} (allowed, as this update does not change the Pod's spec)`)
+        isDenial(finding) && isAmong(tolerated, finding)
+          ? warn(`${finding.message} (allowed, as this update does not change the Pod's spec)`, finding)
           : finding,
       );
     },

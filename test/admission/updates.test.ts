@@ -22,6 +22,7 @@ describe('labelling a Pod that breaks a rule', () => {
       'a field that its spec lacks, in a list',
       validate(Pod, ({ object }) => [!object.spec.nodeSelector && deny('no')]),
     ],
+    ['what an empty spec cannot answer', when(({ object }) => object.spec.containers[0].securityContext.privileged)],
     [
       'its spec, after an await',
       validate(Pod, async ({ object }) => ((await isPrivileged(object)) ? deny('no') : undefined)),
@@ -69,10 +70,79 @@ describe('labelling a Pod that breaks a rule', () => {
       'its first container, and then the label',
       when(({ object }) => object.spec.containers[0].securityContext?.privileged || object.metadata.labels.bad2),
     ],
-    ['what an empty spec cannot answer', when(({ object }) => object.spec.containers[0].securityContext.privileged)],
+    [
+      'its spec, and then the label of Pods with such a spec',
+      when(({ object }) => object.spec.containers.length > 0 && (isPrivileged(object) || object.metadata.labels.bad2)),
+    ],
+    [
+      'a value that cannot be guessed, between an exemption and the label',
+      when(({ object: o }) => !o.spec.hostNetwork && (o.spec.priorityClassName !== 'x7' || o.metadata.labels.bad2)),
+    ],
+    [
+      'a field that is destructured with an exemption, and then the label',
+      when(({ object: { metadata, spec } }) => {
+        const { priorityClassName, hostNetwork } = spec;
+        return !hostNetwork && (!priorityClassName || metadata.labels.bad2);
+      }),
+    ],
     ['nothing', when(() => true)],
   ])('about %s is denied', async (_, hook) => {
     expect((await admit(hook, labelled({ bad2: 'x' }), { oldObject: old })).denials).toEqual(['no']);
+  });
+});
+
+describe('a hook that returns at the first of its rules about required fields', () => {
+  const rules = {
+    'must run as non-root': ({ securityContext }) => !securityContext?.runAsNonRoot,
+    'must say that it runs as non-root': (spec) => spec.securityContext.runAsNonRoot !== true,
+    'needs a high user id': (spec) => !(spec.securityContext?.runAsUser >= 1000),
+    'needs a seccomp profile': (spec) => spec.securityContext?.seccompProfile?.type !== 'RuntimeDefault',
+    'needs limits': (spec) => spec.containers.some((c) => !c.resources?.limits?.memory),
+    'needs a probe': (spec) => !spec.containers[0].readinessProbe,
+    'must not mount a token': (spec) => spec.automountServiceAccountToken !== false,
+    'needs its own service account': (spec) => (spec.serviceAccountName ?? 'default') === 'default',
+    'needs a pool': (spec) => !spec.nodeSelector?.pool,
+    'needs to be spread': (spec) => !spec.topologySpreadConstraints?.length,
+    'must use the runtime gvisor.': (spec) => spec.runtimeClassName !== 'gvisor',
+    'needs a priority': ({ priorityClassName, hostname }) => !priorityClassName && hostname !== 'x7',
+    'is privileged': (spec) => isPrivileged({ spec }),
+  };
+  const hookOf = (names) =>
+    validate(Pod, ({ object, userInfo }) => {
+      for (const name of names) if (rules[name](object.spec)) return deny(name);
+      if (object.metadata.labels.bad2) return deny('bad label');
+      if (userInfo.username === 'intruder') return deny('bad user');
+    });
+
+  async function expectOnlyLaterRules(names) {
+    const update = (labels, username) =>
+      admit(hookOf(names), labelled(labels), { oldObject: old, userInfo: { username } });
+    expect(await update({ x: 'y' }, 'dev')).toMatchObject({
+      allowed: true,
+      warnings: [`${names[0]} (allowed, as this update does not change the Pod's spec)`],
+    });
+    expect((await update({ bad2: 'x' }, 'dev')).allowed).toBe(false);
+    expect((await update({ x: 'y' }, 'intruder')).allowed).toBe(false);
+  }
+
+  test.each(Object.keys(rules))('"%s" only warns, and later rules about labels and users deny', (name) =>
+    expectOnlyLaterRules([name]),
+  );
+
+  test('does the same for several such rules, in any order', () =>
+    fc.assert(
+      fc.asyncProperty(fc.shuffledSubarray(Object.keys(rules), { minLength: 2, maxLength: 4 }), expectOnlyLaterRules),
+      {
+        seed: 1,
+        numRuns: 40,
+      },
+    ));
+
+  test('keeps its denial if the further runs hang, even with failurePolicy Ignore', async () => {
+    const hook = validate(Pod, { failurePolicy: 'Ignore', timeoutSeconds: 2 }, ({ dryRun }) =>
+      dryRun ? new Promise(() => {}) : deny('no'),
+    );
+    expect((await admit(hook, labelled({ x: 'y' }), { oldObject: old })).denials).toEqual(['no']);
   });
 });
 
