@@ -1,5 +1,7 @@
+import { messageOf } from '../core/errors.ts';
 import { cloneJson, printJson } from '../core/json.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { LimitRange } from '../kube/kinds.ts';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import type { Reader } from '../simulator/environment.ts';
 
@@ -31,5 +33,23 @@ export function readCache(client: KubeClient): (audited: AnyObject) => Reader {
         return found.filter((object) => !isAudited(object)).map(cloneJson);
       },
     };
+  };
+}
+
+export type LimitRangesIn = (namespace: string | undefined) => Promise<AnyObject[]>;
+
+/** Lists the LimitRanges of `scope`, or of the whole cluster, once and only if a template needs them. */
+export function limitRangeCache(client: KubeClient, scope: string | undefined): LimitRangesIn {
+  let byNamespace: Promise<Map<string | undefined, AnyObject[]>> | undefined;
+  async function read(): Promise<Map<string | undefined, AnyObject[]>> {
+    try {
+      return Map.groupBy(await client.list(LimitRange, { namespace: scope }), ({ metadata }) => metadata.namespace);
+    } catch (error) {
+      throw new Error(`the LimitRanges, which complete a Pod template, could not be read: ${messageOf(error)}`);
+    }
+  }
+  return async (namespace) => {
+    byNamespace ??= read();
+    return (await byNamespace).get(namespace) ?? [];
   };
 }

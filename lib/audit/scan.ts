@@ -11,7 +11,7 @@ import { simulatedEnvironment } from '../simulator/environment.ts';
 import { liveNamespace } from '../simulator/namespaces.ts';
 import { reviewOf, simulateValidation } from '../simulator/review.ts';
 import { whyNotAudited } from './permissions.ts';
-import { readCache } from './read-cache.ts';
+import { type LimitRangesIn, limitRangeCache, readCache } from './read-cache.ts';
 import { type AuditFinding, count, type Position, type Summary, tallyOf } from './summary.ts';
 import { resourceOf, type Target, targetsOf } from './targets.ts';
 
@@ -48,14 +48,21 @@ function validatorsFor(request: AdmissionRequest, { validators }: Target): Admis
 type AuditObject = (object: AnyObject) => Promise<AuditFinding[]>;
 
 /** Each page gets its own, with a new read cache, so that hooks never see reads older than the page. */
-function auditorOf(run: Run, { hooks, showsErrors }: Scan, target: Target, resource: Resource): AuditObject {
+function auditorOf(
+  run: Run,
+  { hooks, showsErrors }: Scan,
+  target: Target,
+  resource: Resource,
+  limitRangesIn: LimitRangesIn,
+): AuditObject {
   const readerFor = readCache(run.client);
   const mutators = hooks.filter(({ type }) => type === 'mutate');
   return async (object) => {
     const { namespace, name } = object.metadata;
     const reader = readerFor(object);
     const environment = simulatedEnvironment({ ...run, showsErrors }, () => reader);
-    const surroundings = { environment, namespace: liveNamespace(reader, namespace) };
+    const limitRanges = (): Promise<AnyObject[]> => limitRangesIn(namespace);
+    const surroundings = { environment, namespace: { ...liveNamespace(reader, namespace), limitRanges } };
     const review = reviewOf({ object, operation: 'CREATE', userInfo: auditUser, dryRun: true }, resource, surroundings);
     const findings = await simulateValidation(validatorsFor(review.request, target), mutators, review);
     const { apiVersion, kind } = object;
@@ -84,12 +91,13 @@ async function scanTarget(run: Run, scan: Scan, target: Target): Promise<void> {
   const resource = await resourceOf(target, client);
   if (!resource || (namespace && !resource.namespaced)) return;
   const exempt = exemptNamespaces(run.settings);
+  const limitRangesIn = limitRangeCache(client, namespace);
   const { from, after = '' } = place;
   const isDue = (object: AnyObject): boolean =>
     keyOf(object) > after && !object.metadata.deletionTimestamp && !exempt.includes(object.metadata.namespace ?? '');
   try {
     for await (const { items, next } of client.pages(resource, { namespace, pageSize, from })) {
-      await scanObjects(run, scan, items.filter(isDue), auditorOf(run, scan, target, resource));
+      await scanObjects(run, scan, items.filter(isDue), auditorOf(run, scan, target, resource, limitRangesIn));
       if (!next) return;
       place.from = next;
       await scan.checkpoint?.();
