@@ -102,6 +102,44 @@ spec:
   ]);
 });
 
+test('a generated PEM inside a larger value is kept, and a change to the rest of the value is not hidden', async () => {
+  const namespace = await createNamespace(cluster.client);
+  // `issued` stands for the line with a certificate's dates, which two renders in one second share.
+  const template = `
+apiVersion: v1
+kind: Secret
+metadata: { name: config }
+stringData:
+  app.yaml: |
+    host: {{ .Values.host }}
+    own: |
+      -----BEGIN CERTIFICATE-----
+      {{ randAlpha 64 }}
+      {{ repeat 64 .Values.issued }}
+      -----END CERTIFICATE-----
+    trusted: |
+      -----BEGIN CERTIFICATE-----
+      {{ repeat 64 .Values.trusted }}
+      -----END CERTIFICATE-----`;
+  const directory = projectWith({
+    'helm-chart.yaml': localRelease({ namespace }),
+    ...under('chart', chart({ 'a.yaml': template })),
+  });
+  function build(values = {}) {
+    rmSync(join(directory, '.podless'), { recursive: true, force: true });
+    return writeFiles(directory, { 'manifests/helm-values.yaml': { host: 'a', issued: 'A', trusted: 'A', ...values } });
+  }
+  const read = async () => (await cluster.client.get(Secret, { name: 'config', namespace })).data;
+  await apply(build());
+  const first = await read();
+  await apply(build({ issued: 'B' }));
+  for (const change of [{ host: 'b' }, { trusted: 'B' }]) {
+    const { code, stdout } = await run('apply', build(change));
+    expect([change, code, stdout]).toEqual([change, 1, expect.stringContaining('data.app.yaml has changed')]);
+  }
+  expect(await read()).toEqual(first);
+});
+
 test('ignoreForDiff hides fields from the diff, and they are still applied', async () => {
   const namespace = await createNamespace(cluster.client);
   const files = (value) => ({

@@ -55,6 +55,7 @@ function hidesSubstitution(node: SyntaxNode): boolean {
   const shell = words.findIndex(({ value }) => runsText.test(value));
   // Any other program, such as `kubectl exec`, may run it somewhere else.
   if (shell < 0 || (shell > 0 && !wrappers.test(words[0]?.value ?? ''))) return false;
+  if (words.slice(0, shell).some(({ value }) => /(^|\/)kubectl$/.test(value))) return false;
   const literals = words
     .slice(shell + 1)
     .flatMap(({ parts = [] }) => parts)

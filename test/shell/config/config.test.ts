@@ -35,6 +35,14 @@ describe('--config', () => {
     await expect(load({ 'hooks/a.sh': script })).rejects.toThrow(message);
   });
 
+  test.each(["kubectl exec web -- bash -c 'cat <(ls)'", "timeout 5 kubectl exec web -- bash -c 'cat <(ls)'"])(
+    'a process substitution for a shell that runs elsewhere is accepted: %s',
+    async (line) => {
+      const script = `#!/bin/bash\nif [[ $1 == --config ]]; then echo '{configVersion: v1, onStartup: 1}'; exit; fi\n${line}`;
+      expect((await load({ 'hooks/a.sh': script })).hooks).toHaveLength(1);
+    },
+  );
+
   test("a layer's program comes from this machine's PATH, if the settings list it", async () => {
     const files = (programs) => ({
       'podless.yaml': { name: 'test', shell: { programs } },

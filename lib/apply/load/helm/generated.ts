@@ -44,15 +44,17 @@ function linePattern(first: string, second: string): string {
   return `${escaped(before)}.*${escaped(after)}`;
 }
 
+const pemBlock = /-----BEGIN [^-]+-----[^-]*-----END /g;
+
 /** For text such as a URL with a password in it: a pattern of the parts that are not generated. */
 function patternOf(first: string, second: string): string | undefined {
   const [lines, others] = [first.split('\n'), second.split('\n')];
   if (lines.length !== others.length) return undefined;
   // Two certificates of the same second share lines, which an older one does not.
-  const isBase64 = (line: string): boolean =>
-    first.includes('-----BEGIN ') && /^\s*[\w+/]{64}\s*$|^\s*[\w+/]+=+$/.test(line);
+  const generatedPems = first.match(pemBlock)?.filter((block) => !second.includes(block)) ?? [];
+  const pemLines = new Set(generatedPems.flatMap((block) => block.split('\n').slice(1, -1)));
   const pattern = lines
-    .map((line, index) => (isBase64(line) ? '.*' : linePattern(line, others[index] as string)))
+    .map((line, index) => (pemLines.has(line) ? '.*' : linePattern(line, others[index] as string)))
     .join('\n');
   return /\w/.test(pattern) ? pattern : undefined;
 }
