@@ -6,7 +6,7 @@ import { sendsOtherKind } from '../hooks/subresources.ts';
 import { groupKind, type ObjectMeta } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 import { namespaceOf } from './matching.ts';
-import { parentOf } from './parent.ts';
+import { parentNameOf, parentOf } from './parent.ts';
 
 export type Exception = Settings['admission']['exceptions'][number];
 
@@ -54,7 +54,7 @@ function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
 function metadataOf(request: AdmissionRequest): ObjectMeta[] {
   // An Eviction or a Binding has whatever labels its sender gave it, and the options of an exec have no metadata.
   if (sendsOtherKind(subresourceOf(request))) {
-    return [parentOf(request)?.metadata ?? { name: request.name || (request.object?.metadata?.name ?? '') }];
+    return [parentOf(request)?.metadata ?? { name: parentNameOf(request) }];
   }
   return [request.object, request.oldObject].flatMap((object) => object?.metadata ?? []);
 }

@@ -15,6 +15,13 @@ const parents = new WeakMap<AdmissionRequest, AnyObject>();
 /** The parent that was read for a request, if a hook needed it. */
 export const parentOf = (request: AdmissionRequest): AnyObject | undefined => parents.get(request);
 
+export function parentNameOf(request: AdmissionRequest): string {
+  const name = request.name || (request.object?.metadata?.name ?? '');
+  // The name in a proxy's URL may be `name:port` or `scheme:name:port`.
+  const parts = name.split(':');
+  return request.subResource === 'proxy' ? (parts[parts.length === 3 ? 1 : 0] ?? '') : name;
+}
+
 /** The request for the parent itself that would have the same effect. */
 function equivalentOf(request: AdmissionRequest, parent: AnyObject): Equivalent {
   const sent = request.object as AnyObject;
@@ -39,10 +46,7 @@ export function withParent(hook: AdmissionHook, request: AdmissionRequest): Admi
   const kind = parentKindOf(hook, request);
   if (!kind) return hook;
   const showsParent = hook.options.alsoVia?.some((name) => name === subresourceOf(request));
-  const target = { name: request.name || (request.object?.metadata?.name ?? ''), namespace: request.namespace };
-  // The name in a proxy's URL may be `name:port` or `scheme:name:port`.
-  const parts = target.name.split(':');
-  if (request.subResource === 'proxy') target.name = parts[parts.length === 3 ? 1 : 0] ?? '';
+  const target = { name: parentNameOf(request), namespace: request.namespace };
 
   async function run(context: AdmissionContext): Promise<Awaited<ReturnType<AdmissionHook['run']>>> {
     const { environment, deadline } = invocationOf(context);

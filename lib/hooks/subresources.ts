@@ -63,6 +63,7 @@ interface SentObjects {
   token: WireObject<k8s.AuthenticationV1TokenRequest>;
   attach: ConnectOptions<Streams>;
   exec: ConnectOptions<Streams> & { command: string[] };
+  /** `kubectl port-forward` names its ports only after admission, so a rule cannot rely on `ports`. */
   portforward: ConnectOptions<{ ports: number[] }>;
   proxy: ConnectOptions<{ path: string }>;
 }

@@ -8,7 +8,7 @@ import { deployStack } from '../support/stack.ts';
 
 const hooks = `
 import { deny, mutate, validate, watch } from 'podless';
-import { ConfigMap, Deployment, Pod } from 'podless/kinds';
+import { ConfigMap, Deployment, Node, Pod, Service, ServiceAccount } from 'podless/kinds';
 
 const only = (namespace, more) => ({ namespaces: [namespace], ...more });
 const locked = { labels: { locked: 'yes' } };
@@ -18,6 +18,19 @@ const isPrivileged = (c) => c.securityContext?.privileged;
 export const noShell = validate(Pod, only('sub', { subresources: ['exec'] }), ({ object }) =>
   object.command.includes('sh') ? deny('no shell') : undefined);
 export const sealed = validate(Pod, only('sub', { subresources: ['exec', 'attach'], operations: ['CONNECT'], ...locked }), () => deny('sealed'));
+export const noTunnel = validate(Pod, only('sub', { subresources: ['portforward'], ...locked }), () => deny('no tunnel'));
+export const noSsh = validate(Pod, only('sub', { subresources: ['portforward'] }), ({ object }) =>
+  object.ports?.includes(22) ? deny('no ssh') : undefined);
+export const noInput = validate(Pod, only('sub', { subresources: ['attach'] }), ({ object }) =>
+  object.stdin ? deny('no input to ' + object.container) : undefined);
+export const noDebug = validate([Pod, Service, Node], only('sub', { subresources: ['proxy'], ...locked }), ({ object }) =>
+  object.path?.startsWith('/debug') ? deny(object.kind + ' ' + object.path) : undefined);
+export const noMetrics = validate(Service, only('via', { subresources: ['proxy'] }), ({ object }) =>
+  object.path === '/metrics' ? deny('no metrics') : undefined);
+export const brief = validate(ServiceAccount, only('sub', { subresources: ['token'] }), ({ object }) =>
+  object.spec.expirationSeconds > 3600 ? deny('at most an hour') : undefined);
+export const noToken = validate(ServiceAccount, only('sub', { subresources: ['token'], ...locked }), () => deny('no token'));
+export const noPasswords = validate(ConfigMap, ({ object }) => object.data?.password ? deny('use a Secret') : undefined);
 export const few = validate(Deployment, only('sub', { subresources: ['', 'scale'], ...locked }), ({ object }) =>
   object.spec.replicas > 3 ? deny('at most 3') : undefined);
 export const some = validate(Deployment, only('via', { alsoVia: ['scale'] }), ({ object: { spec }, oldObject }) =>
@@ -72,7 +85,9 @@ beforeAll(async () => {
   }
   for (const name of ['labelled', 'updated']) await client.create(pod(name, 'old', privileged));
   await client.create(configMap('ownerless', 'old'));
-  const directory = writeProject({ 'hooks/all.ts': hooks });
+  const exception = { hook: 'noMetrics', namespace: 'via', name: 'scraped', reason: 'is scraped', until: '2999-01-01' };
+  const admission = { guardSystemNamespaces: ['kube-system'], exceptions: [exception] };
+  const directory = writeProject({ 'hooks/all.ts': hooks, 'podless.yaml': { name: 'test', admission } });
   deployed = await deployStack(directory, cluster, ['validate', 'mutate', 'reconcile', 'events']);
   await deployed.invoke('reconcile');
   const dryRun = client.with({ dryRun: true });
@@ -93,6 +108,80 @@ describe('subresources', () => {
     expect(await post('sub/pods/open/exec?command=ls&stdout=true')).toContain(admitted);
     expect(await post('sub/pods/locked/exec?command=ls&stdout=true')).toContain('sealed: sealed');
     expect(await post('sub/pods/locked/attach?stdout=true')).toContain('sealed: sealed');
+  });
+
+  const get = (path) => outcome(client.api.request({ method: 'GET', path: `/api/v1/${path}` }));
+
+  test.each(['POST', 'GET'])('an attach and a port-forward are reviewed when they start with a %s', async (method) => {
+    const open = (path, query) =>
+      outcome(client.api.request({ method, path: `/api/v1/namespaces/sub/${path}`, query }));
+    const name = method.toLowerCase();
+    await client.create(pod(name, 'sub'));
+    await client.create(pod(`${name}-locked`, 'sub', {}, locked));
+    expect(await open(`pods/${name}/attach`, { stdin: true, container: 'main' })).toContain(
+      'noInput: no input to main',
+    );
+    expect(await open(`pods/${name}/attach`, { stdout: true })).toContain(admitted);
+    expect(await open(`pods/${name}/portforward`, { ports: '80,22' })).toContain('noSsh: no ssh');
+    expect(await open(`pods/${name}/portforward`)).toContain(admitted);
+    expect(await open(`pods/${name}-locked/portforward`)).toContain('noTunnel: no tunnel');
+  });
+
+  // None of these has an address, so a request that is admitted ends inside the API server.
+  async function service(name, more) {
+    const metadata = { name, namespace: 'sub', ...more };
+    await client.apply({ apiVersion: 'v1', kind: 'Endpoints', metadata });
+    await client.apply({ apiVersion: 'v1', kind: 'Service', metadata, spec: { ports: [{ port: 80 }] } });
+  }
+  const node = (name, metadata) => client.create({ apiVersion: 'v1', kind: 'Node', metadata: { name, ...metadata } });
+
+  test.each([
+    [
+      'Pod',
+      'namespaces/sub/pods',
+      (name, metadata) => client.create(pod(name, 'sub', {}, metadata)),
+      'address not allowed',
+    ],
+    ['Service', 'namespaces/sub/services', service, 'no endpoints available'],
+    ['Node', 'nodes', node, 'no preferred addresses'],
+  ])('a proxy to a %s is selected by its labels, with a scheme and a port too', async (kind, path, make, passed) => {
+    await make('plain');
+    await make('hidden', locked);
+    for (const [scheme, port] of [
+      ['', ''],
+      ['', ':80'],
+      ['https:', ':80'],
+    ]) {
+      const proxy = (name, rest) => get(`${path}/${scheme}${name}${port}/proxy/${rest}`);
+      expect(await proxy('hidden', 'debug/vars')).toContain(`noDebug: ${kind}ProxyOptions /debug/vars`);
+      expect(await proxy('hidden', 'healthz')).toContain(passed);
+      expect(await proxy('plain', 'debug/vars')).toContain(passed);
+    }
+  });
+
+  test.each(['scraped', 'scraped:80', 'https:scraped:80'])('an exception covers a proxy to %s', async (name) => {
+    await service('scraped', { namespace: 'via' });
+    const metrics = (target) => get(`namespaces/via/services/${target}/proxy/metrics`);
+    expect(await metrics(name)).toContain('no endpoints available');
+    expect(await metrics(name.replace('scraped', 'other'))).toContain('noMetrics: no metrics');
+  });
+
+  test("a token request is reviewed, and labels are its ServiceAccount's and not its own", async () => {
+    const token = (name, expirationSeconds, metadata) =>
+      post(`sub/serviceaccounts/${name}/token`, {
+        apiVersion: 'authentication.k8s.io/v1',
+        kind: 'TokenRequest',
+        metadata,
+        spec: { expirationSeconds },
+      });
+    await client.create({
+      apiVersion: 'v1',
+      kind: 'ServiceAccount',
+      metadata: { name: 'vault', namespace: 'sub', ...locked },
+    });
+    expect(await token('default', 7200)).toContain('brief: at most an hour');
+    expect([await token('default', 3600), await token('default', 600, locked)]).toEqual(['allowed', 'allowed']);
+    expect(await token('vault', 600, { labels: { locked: 'no' } })).toContain('noToken: no token');
   });
 
   const scale = (name, namespace, replicas) =>
@@ -140,6 +229,14 @@ describe('subresources', () => {
     expect(await bind({ admin: 'yes' })).toContain('noAdmin: no admin on node-1');
     expect(await bind()).toBe('allowed');
   });
+});
+
+test('guardSystemNamespaces has the namespace that it names reviewed, and no other exempt one', async () => {
+  const write = (namespace, data) => outcome(client.with({ dryRun: true }).create(configMap('db', namespace, data)));
+  expect(await write('kube-system', { password: 'x' })).toContain('noPasswords: use a Secret');
+  expect(await write('kube-system', { user: 'x' })).toBe('allowed');
+  expect(await write('kube-node-lease', { password: 'x' })).toBe('allowed');
+  expect(await write('podless-test', { password: 'x' })).toBe('allowed');
 });
 
 describe('bookkeeping', () => {
