@@ -9,6 +9,7 @@ function textMs(text: string): number {
   return [...text.matchAll(part)].reduce((sum, [, size, unit = '']) => sum + Number(size) * (unitsMs[unit] ?? 0), 0);
 }
 
+/** A duration in milliseconds. Throws for anything else, zero included. */
 export function durationMs(duration: Duration): number {
   const ms = typeof duration === 'string' ? textMs(duration) : duration * 1000;
   if (ms > 0 && Number.isFinite(ms)) return Math.ceil(ms);

@@ -22,6 +22,8 @@ export interface HookContext {
   values: Values;
   /** The entry of `clusters` in podless.yaml that the hook is running for. */
   cluster: { name: string };
+  /** The hook's own name and its project's, with which it can mark the objects that it makes. */
+  hook: { name: string; project: string };
   /** Aborts when the hook is out of time. Pass it to `fetch` and the like. */
   signal: AbortSignal;
 }
@@ -83,6 +85,7 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
       return values;
     },
     cluster: { name: settings.cluster.name },
+    hook: { name: hook.name, project: settings.name },
     get signal(): AbortSignal {
       return deadline.signal;
     },

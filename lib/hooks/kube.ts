@@ -1,4 +1,5 @@
 import type { DeleteOptions, Edit, Target } from '../kube/client.ts';
+import { ignoring } from '../kube/errors.ts';
 import type { ListFilter } from '../kube/list.ts';
 import {
   type AnyKind,
@@ -74,8 +75,12 @@ export interface Kube {
   ): Promise<ObjectOf<K>>;
   /** Read-modify-write. `edit` runs again after a conflict; nothing is written if it changes nothing. */
   update<K extends AnyKind>(kind: K, target: WriteTarget, edit: Edit<ObjectOf<K>>): Promise<ObjectOf<K>>;
-  /** False when it was already gone. */
-  delete(kind: AnyKind, target: Omit<DeleteOptions, 'resourceVersion'>): Promise<boolean>;
+  /** False when it was already gone. With `ifVersion`, a resourceVersion, also false when it has changed since. */
+  delete(
+    kind: AnyKind,
+    target: Omit<DeleteOptions, 'resourceVersion'>,
+    options?: { ifVersion?: string },
+  ): Promise<boolean>;
 }
 
 export type { Backend };
@@ -157,9 +162,10 @@ export function guardedKube(
           edit(reported(live)),
         ),
       ),
-    async delete(kind, { name, namespace, uid, propagation }) {
+    async delete(kind, { name, namespace, uid, propagation }, { ifVersion } = {}) {
       const backend = await authorized(['delete'], kind, { name, namespace });
-      return backend.delete(kind, { name, namespace, uid, propagation });
+      const deleting = backend.delete(kind, { name, namespace, uid, resourceVersion: ifVersion, propagation });
+      return ifVersion ? ((await deleting.catch(ignoring(409))) ?? false) : deleting;
     },
   };
 }

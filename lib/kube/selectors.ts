@@ -46,6 +46,10 @@ export function labelMatcher(selector: LabelSelector): (labels?: Record<string, 
   return (labels) => requirements.every((requirement) => meets(labels ?? {}, requirement));
 }
 
+/** Whether an object's labels match a selector, or include all of a map. */
+export const matchesLabels = (selector: Labels, labels?: Record<string, string>): boolean =>
+  labelMatcher(toSelector(selector))(labels);
+
 const labelText = /^[\w./-]*$/;
 
 function printRequirement({ key, operator, values = [] }: LabelRequirement): string {

@@ -87,6 +87,9 @@ function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
     },
     async delete(kind, target) {
       const live = await find(kind, target);
+      if (live && target.resourceVersion && target.resourceVersion !== live.metadata.resourceVersion) {
+        throw new KubeError({ code: 409, reason: 'Conflict', message: `${describeObject(live)} has changed` });
+      }
       if (live) written('delete', live);
       return Boolean(live);
     },
