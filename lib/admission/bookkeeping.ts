@@ -41,21 +41,26 @@ const isSubset = (now: unknown[] = [], before: unknown[] = []): boolean =>
 const otherAnnotations = ({ metadata }: AnyObject): object =>
   Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([key]) => !controllerAnnotation.test(key)));
 
+const references = ['finalizers', 'ownerReferences'] as const;
+
+/** Whether an update does nothing but remove finalizers or owner references. */
+export function isRemoval({ operation, object: now, oldObject: before }: AdmissionRequest): boolean {
+  if (operation !== 'UPDATE' || !now?.metadata || !before?.metadata) return false;
+  const onlyRemoves = references.every((field) => isSubset(now.metadata[field], before.metadata[field]));
+  return onlyRemoves && changesOnly(now, before, [...references]);
+}
+
 /**
  * Whether an update does nothing but one of these:
- * - Anyone removes finalizers or owner references. Deletion depends on it.
  * - The project's `events` function changes finalizers.
  * - A built-in controller changes finalizers, owner references or its own annotations.
  */
 export function isBookkeeping(request: AdmissionRequest, project: string): boolean {
   const { operation, object: now, oldObject: before, userInfo } = request;
   if (operation !== 'UPDATE' || !now?.metadata || !before?.metadata) return false;
-  const references = ['finalizers', 'ownerReferences'] as const;
   if (isControlPlane(userInfo)) {
     const fields = [...references, 'annotations'];
     return changesOnly(now, before, fields) && jsonEqual(otherAnnotations(now), otherAnnotations(before));
   }
-  if (isEventsFunction(userInfo, project) && changesOnly(now, before, ['finalizers'])) return true;
-  const onlyRemoves = references.every((field) => isSubset(now.metadata[field], before.metadata[field]));
-  return onlyRemoves && changesOnly(now, before, [...references]);
+  return isEventsFunction(userInfo, project) && changesOnly(now, before, ['finalizers']);
 }

@@ -5,6 +5,7 @@ import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionRequest, Finding } from '../hooks/admission.ts';
 import { PublicError } from '../hooks/failure.ts';
 import { type AdmissionInfo, modeOf } from '../hooks/match-rules.ts';
+import { isRemoval } from './bookkeeping.ts';
 import { exceptionFor } from './exceptions.ts';
 
 export interface HookFinding extends Finding {
@@ -73,6 +74,7 @@ export function applyEnforcement(
   }
   if (finding.verdict === 'warn') return finding;
   if (modeOf(hook, settings) === 'warn') return { ...finding, verdict: 'warn', softened: 'mode' };
-  const ignored = finding.failed && hook.options.failurePolicy === 'Ignore';
+  // A broken hook must not keep objects from being deleted.
+  const ignored = finding.failed && (hook.options.failurePolicy === 'Ignore' || isRemoval(request));
   return ignored ? { ...finding, verdict: 'warn', softened: 'failurePolicy' } : finding;
 }

@@ -3,7 +3,7 @@ import type { Settings } from '../core/settings/index.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { modeOf, reinvocationPolicyOf } from '../hooks/match-rules.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { isBookkeeping } from './bookkeeping.ts';
+import { isBookkeeping, isRemoval } from './bookkeeping.ts';
 import { exceptionFor } from './exceptions.ts';
 import { type HookFinding, isAmong } from './findings.ts';
 import { isExempt, isPodUpdate, matchedVia, passesFilters, requestObject } from './matching.ts';
@@ -85,8 +85,8 @@ async function runMutator(hook: AdmissionHook, review: Review): Promise<Mutation
 export async function mutateRequest(hooks: AdmissionHook[], review: Review): Promise<Mutation> {
   const { settings } = review.environment;
   let { request } = review;
-  // Validators skip bookkeeping. They would no longer skip it after a mutator's edit.
-  const skipped = isExempt(request, settings) || isBookkeeping(request, settings.name);
+  // Validators spare these updates. They would no longer do so after a mutator's edit.
+  const skipped = isExempt(request, settings) || isBookkeeping(request, settings.name) || isRemoval(request);
   const results = new Map<AdmissionHook, Mutation>();
   for (const [index, hook] of (skipped ? [] : [...hooks, ...hooks]).entries()) {
     const last = results.get(hook);

@@ -49,7 +49,7 @@ const isDenial = ({ verdict }: Finding): boolean => verdict === 'deny';
 type Rerun = (request: AdmissionRequest) => Promise<Finding[]>;
 
 /** Further runs are dry runs that log nothing. They get half of the time that is left, so that the denials arrive. */
-function rerunOf(hook: AdmissionHook, first: AdmissionContext): Rerun {
+export function rerunOf(hook: AdmissionHook, first: AdmissionContext): Rerun {
   const invocation = invocationOf(first);
   const deadline = invocation.deadline.within(invocation.deadline.remainingMs / 2);
   const environment = { ...invocation.environment, log: silentLog };

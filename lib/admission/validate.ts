@@ -2,12 +2,13 @@ import { cloneJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { completePod } from '../kube/built-in-defaults.ts';
 import type { AnyObject } from '../kube/objects.ts';
-import { isBookkeeping } from './bookkeeping.ts';
+import { isBookkeeping, isRemoval } from './bookkeeping.ts';
 import type { HookFinding } from './findings.ts';
 import { isExempt, matchedVia, passesFilters, requestObject, serverWouldCall } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
 import { toleratingOldSpec } from './old-pods.ts';
 import { withParent } from './parent.ts';
+import { aboutRemoval } from './removals.ts';
 import { type Review, runHooks } from './run-hooks.ts';
 import { podRequestOf, workloadField } from './templates.ts';
 
@@ -20,11 +21,12 @@ export interface ValidationReview extends Review {
 
 function runValidators(validators: AdmissionHook[], review: Review): Promise<HookFinding[]> {
   const { request, environment } = review;
+  const narrowed = isRemoval(request) ? aboutRemoval : toleratingOldSpec;
   const calls = validators
     .filter((hook) => passesFilters(hook, request, environment.settings))
     // Copies, as a validator that sorts a list in place must not change what another sees.
     .map((hook) => ({
-      hook: withParent(toleratingOldSpec(hook, request), request),
+      hook: withParent(narrowed(hook, request), request),
       object: cloneJson(requestObject(request)),
       oldObject: cloneJson(request.oldObject ?? undefined),
     }));

@@ -229,3 +229,25 @@ describe("a controller's update", () => {
     ).toBe(skipped);
   });
 });
+
+describe('the removal of a finalizer', () => {
+  const held = pod('a', 'default', {}, { finalizers: ['example.com/hold'] });
+  const holds = (object) => object.metadata.finalizers?.includes('example.com/hold');
+  const remove = (run) => admit(validate(Pod, run), pod('a'), { oldObject: held });
+
+  test('is denied by a rule about it, and by none of the same hook’s other rules', async () => {
+    const { denials } = await remove(({ object, oldObject }) => [
+      deny('needs a team'),
+      holds(oldObject) && !holds(object) && deny('keep it'),
+    ]);
+    expect(denials).toEqual(['keep it']);
+  });
+
+  test.each([
+    ['requires the finalizer', ({ object }) => (holds(object) ? undefined : deny('no'))],
+    ['allows only one user', ({ userInfo }) => (userInfo.username === 'admin' ? undefined : deny('no'))],
+    ['throws', () => JSON.parse('')],
+  ])('is not blocked by a hook that %s', async (_, run) => {
+    expect((await remove(run)).allowed).toBe(true);
+  });
+});

@@ -43,6 +43,8 @@ export const noAdmin = validate(Pod, only('via', { alsoVia: ['binding'] }), ({ o
 export const onlyAdmin = validate(Deployment, only('owned'), ({ userInfo }) => userInfo.username === 'admin' ? undefined : deny('only admin'));
 export const noSneaking = validate(Deployment, only('owned'), ({ object }) => object.metadata.annotations?.sneaked ? deny('sneaked') : undefined);
 export const needsOwner = validate(ConfigMap, only('old'), ({ object }) => object.data?.owner ? undefined : deny('needs an owner'));
+export const keepHold = validate(ConfigMap, only('old'), ({ object, oldObject }) =>
+  oldObject?.metadata.finalizers?.includes('example.com/hold') && !object.metadata.finalizers?.includes('example.com/hold') ? deny('keep the hold') : undefined);
 export const cleanUp = watch(ConfigMap, { namespaces: ['old'], finalizer: 'example.com/clean-up' }, () => {});
 
 export const noPrivileged = validate(Pod, only('old'), ({ object }) => all(object).filter(isPrivileged).map(() => deny('privileged')));
@@ -260,6 +262,15 @@ describe('bookkeeping', () => {
     expect(finalizers).toEqual(['example.com/clean-up']);
     const more = { metadata: { finalizers: [...finalizers, 'example.com/more'] } };
     expect(await outcome(client.patch(ConfigMap, target, more))).toContain('needs an owner');
+  });
+
+  test('only a rule about the removal of a finalizer denies it', async () => {
+    const finalizers = ['example.com/hold', 'example.com/other'];
+    const { metadata } = await client.create(configMap('held', 'old', { owner: 'me' }, { finalizers }));
+    const keep = (target, left) => outcome(client.patch(ConfigMap, target, { metadata: { finalizers: left } }));
+    expect(await keep(metadata, ['example.com/other'])).toContain('keepHold: keep the hold');
+    expect(await keep(metadata, ['example.com/hold'])).toBe('allowed');
+    expect(await keep({ name: 'ownerless', namespace: 'old' }, null)).toBe('allowed');
   });
 });
 
