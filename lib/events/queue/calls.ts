@@ -1,6 +1,6 @@
 import { clockMs, type Deadline } from '../../core/deadline.ts';
 import type { Logger } from '../../core/log.ts';
-import { interruptible, TimeoutError } from '../../core/time-limit.ts';
+import { startInBatch, TimeoutError } from '../../core/time-limit.ts';
 import { NotStarted, type RunPolicy } from '../../hooks/events.ts';
 
 /** The run ended before the call had a fair share of time. The next run repeats it, and it is not a failure. */
@@ -20,7 +20,6 @@ interface Call {
 
 /** Code that never yields must be stopped before the Lease runs out, or its failure could never be recorded. */
 const longestUnyieldingMs = 10_000;
-const batchMs = 50;
 
 /** Calls hooks under a deadline, and keeps their metrics. */
 export class Calls {
@@ -30,7 +29,6 @@ export class Calls {
   readonly #halfTime: number;
   readonly #counts = new Map<string, { runs: number; failures: number; ms: number }>();
   readonly #running = new Set<Call>();
-  #unstarted: Call[] = [];
   #preparing = 0;
   #busyAt = clockMs();
 
@@ -66,7 +64,11 @@ export class Calls {
     return new Promise((resolve, reject) => {
       const call = { hook, startedAt: Date.now(), work, resolve, reject };
       this.#running.add(call);
-      if (this.#unstarted.push(call) === 1) setImmediate(() => this.#startBatch());
+      startInBatch({
+        limitMs: this.#limitMs,
+        start: () => this.#start(call),
+        onError: (error) => this.#fail(call, error),
+      });
     });
   }
 
@@ -79,28 +81,10 @@ export class Calls {
     }
   }
 
-  /** Starts calls in batches, because `interruptible` costs more than a short hook does. */
-  #startBatch(): void {
-    if (this.deadline.passed) this.#abandonAll();
-    if (this.#unstarted.length === 0) return;
-    const calls = this.#unstarted;
-    const until = performance.now() + batchMs;
-    let started = 0;
-    const start = (): void => {
-      do this.#start(calls[started++] as Call);
-      while (started < calls.length && performance.now() < until);
-    };
-    try {
-      interruptible(start, this.deadline.within(longestUnyieldingMs));
-    } catch (error) {
-      started ||= 1;
-      this.#fail(calls[started - 1] as Call, error);
-    }
-    this.#unstarted = calls.slice(started);
-    if (this.#unstarted.length > 0) setImmediate(() => this.#startBatch());
-  }
+  readonly #limitMs = (): number => Math.min(this.deadline.remainingMs, longestUnyieldingMs);
 
   #start(call: Call): void {
+    if (!this.#running.has(call)) return;
     Promise.resolve(call.work()).then(
       () => this.#end(call, 0) && call.resolve(),
       (error) => this.#fail(call, error),
@@ -108,7 +92,6 @@ export class Calls {
   }
 
   #abandonAll(): void {
-    this.#unstarted = [];
     for (const call of this.#running) {
       this.#fail(call, new TimeoutError(`no answer after ${((Date.now() - call.startedAt) / 1000).toFixed(1)} s`));
     }

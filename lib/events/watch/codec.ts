@@ -94,10 +94,12 @@ function decodePhase({ version, due }: StoredEntry): Phase {
 }
 
 export function encodeEntry(entry: Entry): StoredEntry {
-  const { key, predecessors, owned, dueAt, retry } = entry;
+  const { key, uid, labels, fingerprint, predecessors, owned, dueAt, retry } = entry;
   return {
     key,
-    ...encodeTombstone(entry),
+    uid,
+    labels,
+    print: encodeFingerprint(fingerprint, '#'),
     version: handledVersion(entry) ?? '',
     earlier: predecessors?.map(encodeTombstone),
     owned: encodeFingerprint(owned, ''),
@@ -108,10 +110,12 @@ export function encodeEntry(entry: Entry): StoredEntry {
 }
 
 export function decodeEntry(stored: StoredEntry): Entry {
-  const { key, earlier, owned, due, retry } = stored;
+  const { key, uid, labels, print, earlier, owned, due, retry } = stored;
   return {
     key,
-    ...decodeTombstone(stored),
+    uid,
+    labels,
+    fingerprint: decodeFingerprint(print, '#'),
     phase: decodePhase(stored),
     predecessors: earlier?.map(decodeTombstone),
     owned: decodeFingerprint(owned, ''),
