@@ -33,11 +33,13 @@ export interface HeldLease {
   previousHolderDied: boolean;
   /** Aborts when someone else may hold the Lease: stop writing. */
   lost: AbortSignal;
+  /** The API server's time, to within a second. */
+  now(): Date;
   /** Frees the Lease, and stores `annotations` on it. Never rejects: a Lease that cannot be freed expires. */
   release(annotations?: Record<string, string | undefined>): Promise<void>;
 }
 
-interface Reading {
+export interface Reading {
   lease: Lease;
   /** The API server's time. Like the times in managedFields, it is rounded down to a second. */
   now: number;
@@ -53,7 +55,7 @@ const requestManager = 'podless-lease-request';
 const requestAnnotations: Record<Request, string> = { handover: 'podless.dev/wanted', next: 'podless.dev/next' };
 const requestLifeMs = 6000;
 
-async function read(client: KubeClient, { name, namespace }: ObjectName): Promise<Reading | undefined> {
+export async function readLease(client: KubeClient, { name, namespace }: ObjectName): Promise<Reading | undefined> {
   const path = objectPath(await client.resource(Lease), name, namespace);
   const reading = client.api.exchange({ path }, async (response) => {
     const lease = parseJson<Lease>(await readBody(response));
@@ -64,10 +66,14 @@ async function read(client: KubeClient, { name, namespace }: ObjectName): Promis
   return reading.catch(ignoring(404));
 }
 
-function isHeld({ lease: { metadata, spec }, now }: Reading): boolean {
+function renewedAt({ metadata, spec }: Lease): number {
   const renewal = metadata.managedFields?.find(({ fieldsV1 }) => 'f:renewTime' in Object(fieldsV1?.['f:spec']));
-  const expiry = Date.parse(renewal?.time ?? spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1000;
-  return Boolean(spec?.holderIdentity) && now <= expiry;
+  return Date.parse(renewal?.time ?? spec?.renewTime ?? '');
+}
+
+function isHeld({ lease, now }: Reading): boolean {
+  const { holderIdentity, leaseDurationSeconds = 0 } = lease.spec ?? {};
+  return Boolean(holderIdentity) && now <= renewedAt(lease) + leaseDurationSeconds * 1000;
 }
 
 function liveRequest({ lease, now }: Reading, request: Request): { by?: string; ageMs: number } | undefined {
@@ -78,7 +84,7 @@ function liveRequest({ lease, now }: Reading, request: Request): { by?: string; 
 
 /** The requests of the runs that are waiting for the Lease. */
 export async function requestsFor(client: KubeClient, target: ObjectName): Promise<Request[]> {
-  const reading = await read(client, target);
+  const reading = await readLease(client, target);
   return (['handover', 'next'] as const).filter((request) => reading && liveRequest(reading, request));
 }
 
@@ -97,7 +103,7 @@ export async function acquireLease(base: KubeClient, options: LeaseOptions): Pro
   const holder = randomUUID();
   const timeout = client.api.deadline.within(waitMs);
   const attempt = async (): Promise<HeldLease | 'give up' | undefined> => {
-    const reading = await read(client, options);
+    const reading = await readLease(client, options);
     if (!reading || !isHeld(reading)) return take(client, options, holder, reading);
     // As the next run, it stops asking in good time, so that no other gives up on its account once it has gone.
     if (request === 'next' && timeout.remainingMs < requestLifeMs) return undefined;
@@ -151,7 +157,11 @@ async function take(
   // A retry after a lost reply conflicts with our own write.
   const current = taken ?? (await client.get(Lease, { name, namespace }));
   if (current?.spec?.holderIdentity !== holder) return undefined;
-  return { ...keepRenewing(client, current, sentAt), previousHolderDied: Boolean(live?.spec?.holderIdentity) };
+  return {
+    ...keepRenewing(client, current, sentAt),
+    previousHolderDied: Boolean(live?.spec?.holderIdentity),
+    now: () => new Date(renewedAt(current) + clockMs() - sentAt),
+  };
 }
 
 /** It must differ from the last one, because the API server stamps only a write that changes the field. */

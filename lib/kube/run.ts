@@ -20,12 +20,9 @@ export interface Outcome {
   failures: string[];
 }
 
-/** Annotations on a function's Lease, for `podless doctor`. */
+/** Annotations on a function's Lease, for `podless doctor`. Their times are the API server's. */
 export const lastSuccessAnnotation = 'podless.dev/last-success';
 export const lastFailureAnnotation = 'podless.dev/last-failure';
-
-const describeFailures = (failures: string[]): string =>
-  `${new Date().toISOString()} ${failures.join('; ')}`.slice(0, 1000);
 
 /** Runs `job` while holding a Lease, and cancels it if the Lease is lost. Gives undefined if another run holds it. */
 export async function underLease<T extends Outcome>(
@@ -46,10 +43,11 @@ export async function underLease<T extends Outcome>(
     failures = outcome.failures;
     return outcome;
   } finally {
+    const now = lease.now().toISOString();
     await lease.release(
       failures.length === 0
-        ? { [lastSuccessAnnotation]: new Date().toISOString(), [lastFailureAnnotation]: undefined }
-        : { [lastFailureAnnotation]: describeFailures(failures) },
+        ? { [lastSuccessAnnotation]: now, [lastFailureAnnotation]: undefined }
+        : { [lastFailureAnnotation]: `${now} ${failures.join('; ')}`.slice(0, 1000) },
     );
   }
 }

@@ -1,6 +1,6 @@
 import { isRecord } from '../core/json.ts';
 import { type ScheduledFunction, scheduledFunctions, stateNamespace } from '../core/names.ts';
-import { Lease } from '../kube/kinds.ts';
+import { type Reading, readLease } from '../kube/lease.ts';
 import { readPause } from '../kube/pause.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../kube/run.ts';
 import { isIdle } from '../project/function-hooks.ts';
@@ -40,12 +40,13 @@ function describeAge(minutes: number): string {
 
 function checkLastRun(
   name: ScheduledFunction,
-  lease: Lease | undefined,
+  reading: Reading | undefined,
   limitMinutes = Number.POSITIVE_INFINITY,
 ): Finding {
+  const { lease, now = 0 } = reading ?? {};
   const { [lastSuccessAnnotation]: success, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
   const fix = `serverless logs -f ${name}`;
-  const age = Math.max(0, Date.now() - Date.parse(success ?? '')) / 60_000;
+  const age = Math.max(0, now - Date.parse(success ?? '')) / 60_000;
   const last = success ? `its last good run was ${describeAge(age)} ago` : 'it has had no good run';
   if (failure) return problem(`${name} failed at ${failure}\n${last}`, fix);
   if (!success)
@@ -56,11 +57,13 @@ function checkLastRun(
 }
 
 export async function checkRuns({ run: { client, settings }, project }: CheckInput): Promise<Finding[]> {
-  const [leases, pause] = await Promise.all([
-    client.list(Lease, { namespace: stateNamespace(settings.name) }),
+  const namespace = stateNamespace(settings.name);
+  const [readings, pause] = await Promise.all([
+    Promise.all(scheduledFunctions.map((name) => readLease(client, { name, namespace }))),
     readPause(client, settings.name),
   ]);
-  const leaseOf = (name: string): Lease | undefined => leases.find(({ metadata }) => metadata.name === name);
+  const leaseOf = (name: string): Reading | undefined =>
+    readings.find((reading) => reading?.lease.metadata.name === name);
   const service = project && readService(project.directory);
   return scheduledFunctions
     .filter((name) => (service ? service.functions.includes(name) && !isIdle(name, project.hooks) : leaseOf(name)))

@@ -67,9 +67,9 @@ test('a write starts a run that handles it and exits, and only the right writes 
 
 test('a burst starts a few runs, and each of its writes is handled', async () => {
   const [{ leaseTransitions }, startedAt, before] = [await lease(), Date.now(), wakes()];
-  const names = Array.from({ length: 300 }, (_, index) => `burst-${index}`);
+  const names = Array.from({ length: 1000 }, (_, index) => `burst-${index}`);
   await pMap(names, (name) => cluster.client.create(site(name)), { concurrency: 16 });
-  await expect.poll(() => heard().filter((text) => text.startsWith('Added burst')).length).toBe(300);
+  await expect.poll(() => heard().filter((text) => text.startsWith('Added burst')).length).toBe(1000);
   const seconds = (Date.now() - startedAt) / 1000;
   await untilExited();
   expect(wakes() - before).toBeLessThanOrEqual(seconds + 1);
