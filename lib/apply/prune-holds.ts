@@ -1,5 +1,7 @@
 /** When an object that left the manifests must not be pruned yet. */
+
 import { digest } from '../core/digest.ts';
+import { renderedFrom } from '../kube/object-files.ts';
 import { describeObject, groupKind, groupOf, type KubeObject } from '../kube/objects.ts';
 import { type Change, objectOf, type Result } from './changes.ts';
 import type { Entry, Inventory, Source } from './inventory.ts';
@@ -87,7 +89,7 @@ export function heldByUnfinished(
  * `emptyFiles` also names the output of a kustomization that lists such a file.
  */
 export function emptiedFile({ source }: Entry, { baseline }: Inventory, { emptyFiles = [] }: Plan): string | undefined {
-  const emptied = emptyFiles.filter((file) => !baseline.emptyFiles.includes(file) && !file.endsWith(' (rendered)'));
+  const emptied = emptyFiles.filter((file) => !baseline.emptyFiles.includes(file) && !renderedFrom(file));
   // An entry from an earlier release does not name its file.
   if (source && !emptyFiles.includes(source.file)) return undefined;
   return emptied.find((file) => file === source?.file) ?? emptied[0];

@@ -1,10 +1,11 @@
 import type { HookFinding } from '../admission/findings.ts';
 import { describeFinding } from '../admission/review.ts';
-import { paint, plain, printLine } from '../core/terminal.ts';
+import { paint, plain } from '../core/terminal.ts';
 
-/** Always prints one line, so that text from an object cannot pose as another finding or as a CI command. */
-export function printFinding(about: string, finding: HookFinding): void {
+/** Keeps text from an object from posing as another line of output, or as a CI command. */
+export const oneLine = (text: string): string => plain(text).replaceAll('\n', '\\n');
+
+export function findingLine(about: string, finding: HookFinding): string {
   const label = finding.verdict === 'deny' ? paint('red', 'denied') : paint('yellow', 'warning');
-  const oneLine = (text: string): string => plain(text).replaceAll('\n', '\\n');
-  printLine(`${oneLine(about)}: ${label}: ${oneLine(describeFinding(finding))}`);
+  return `${oneLine(about)}: ${label}: ${oneLine(describeFinding(finding))}`;
 }

@@ -1,37 +1,55 @@
 import { sep } from 'node:path';
-import { sortedUnique } from '../core/text.ts';
-import { describeObject } from '../kube/objects.ts';
-import type { CheckedObject, CheckReport } from '../simulator/check.ts';
+import type { HookFinding } from '../admission/findings.ts';
+import { ownPackage } from '../core/own-files.ts';
+import { compareText } from '../core/text.ts';
+
+export interface SarifResult {
+  finding: HookFinding;
+  /** The object, such as `Deployment shop/web`. */
+  about: string;
+  /** Relative to the working directory. Code hosts drop a result that has none. */
+  file: string;
+  line: number;
+}
 
 /** In a SARIF message, `[text](target)` would be a link. */
 const messageOf = (text: string): { text: string } => ({
   text: text.includes('](') ? text.replace(/[\\[\]]/g, '\\$&') : text,
 });
 
-function resultsOf(object: CheckedObject): object[] {
-  const { file, line, kind, findings } = object;
-  const artifactLocation = { uri: file.split(sep).map(encodeURIComponent).join('/') };
-  return findings.map(({ hook, verdict, message, softened }) => ({
+function resultOf({ finding, about, file, line }: SarifResult): object {
+  const { hook, verdict, message, field, softened } = finding;
+  const artifactLocation = { uri: file.toWellFormed().split(sep).map(encodeURIComponent).join('/') };
+  const logicalLocations = [{ fullyQualifiedName: [about, field ?? []].flat().join(' '), kind: 'resource' }];
+  return {
     ruleId: hook,
     level: verdict === 'deny' ? 'error' : 'warning',
-    message: messageOf(`${describeObject({ kind, metadata: object })}: ${message}`),
-    locations: [{ physicalLocation: { artifactLocation, region: { startLine: line } } }],
+    message: messageOf(`${about}: ${message}${field ? ` (at ${field})` : ''}`),
+    locations: [{ physicalLocation: { artifactLocation, region: { startLine: line } }, logicalLocations }],
     suppressions: softened === 'exception' ? [{ kind: 'external', status: 'accepted' }] : undefined,
-  }));
+  };
 }
 
-/** SARIF 2.1.0, which code hosts show beside the lines of a change. */
-export function sarifOf({ objects, doubts }: CheckReport, version: string): object {
-  const hooks = sortedUnique(objects.flatMap(({ findings }) => findings.map(({ hook }) => hook)));
-  const notes = doubts.map((text) => ({ level: 'note', message: messageOf(text) }));
+/** A finding's `url` is any text, and a code host makes a link of this one. */
+function helpUriOf(results: SarifResult[]): string | undefined {
+  const urls = results.map(({ finding }) => URL.parse(finding.url ?? ''));
+  return urls.find((url) => url?.protocol === 'https:' || url?.protocol === 'http:')?.href;
+}
+
+/** SARIF 2.1.0, which code hosts show beside the lines of a change. `notes` are about the run as a whole. */
+export function sarifOf(results: SarifResult[], notes: string[]): object {
+  const rules = [...Map.groupBy(results, ({ finding }) => finding.hook)]
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([id, found]) => ({ id, helpUri: helpUriOf(found) }));
+  const toolExecutionNotifications = notes.map((text) => ({ level: 'note', message: messageOf(text) }));
   return {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
     version: '2.1.0',
     runs: [
       {
-        tool: { driver: { name: 'podless', version, rules: hooks.map((id) => ({ id })) } },
-        invocations: [{ executionSuccessful: true, toolExecutionNotifications: notes }],
-        results: objects.flatMap(resultsOf),
+        tool: { driver: { name: 'podless', version: ownPackage().version, rules } },
+        invocations: [{ executionSuccessful: true, toolExecutionNotifications }],
+        results: results.map(resultOf),
       },
     ],
   };

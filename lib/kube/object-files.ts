@@ -14,9 +14,20 @@ export interface Sourced<T = AnyObject> {
   object: T;
   file: string;
   line: number;
+  /** The line of one of its fields. */
+  lineOf?: Lines['lineOf'];
 }
 
 export const placeOf = ({ file, line }: { file: string; line: number }): string => `${file}:${line}`;
+
+const renderedSuffix = ' (rendered)';
+
+/** What messages call the text that a template, a kustomization or a chart gives. Its lines are not the file's. */
+export const renderedName = (file: string): string => file + renderedSuffix;
+
+/** The file that a text was rendered from. Undefined if `name` is that of a file itself. */
+export const renderedFrom = (name: string): string | undefined =>
+  name.endsWith(renderedSuffix) ? name.slice(0, -renderedSuffix.length) : undefined;
 
 export const isObjectFile = (path: string): boolean => /\.(ya?ml|json)$/i.test(path);
 
@@ -47,17 +58,17 @@ const objectSchema = z.object(
 
 /** The objects in YAML or JSON text, with each `List` replaced by its items. `file` names the text in errors. */
 export function parseObjects(source: string, file: string): Sourced[] {
-  const objectsIn = (value: unknown, { line, items: itemLines }: Lines): Sourced[] => {
+  const objectsIn = (value: unknown, { line, lineOf, items: itemLines }: Lines): Sourced[] => {
     const where = placeOf({ file, line });
     if (isRecord(value) && typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value) {
       const items = value.items ?? [];
       if (!Array.isArray(items)) throw new InputError(`${where}: items: expected a list`);
       // The items of a typed list, such as a PodList, may leave out what the list says.
       const implied = value.kind === 'List' ? {} : { apiVersion: value.apiVersion, kind: value.kind.slice(0, -4) };
-      return items.flatMap((item, index) => objectsIn({ ...implied, ...item }, itemLines?.[index] ?? { line }));
+      return items.flatMap((item, index) => objectsIn({ ...implied, ...item }, itemLines?.[index] ?? { line, lineOf }));
     }
     checked(objectSchema, value, where);
-    return [{ object: value as AnyObject, file, line }];
+    return [{ object: value as AnyObject, file, line, lineOf }];
   };
   return parseYaml(source, file).flatMap((document) => objectsIn(document.value, document));
 }

@@ -8,18 +8,25 @@ import { hooksOfType } from '../hooks/index.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import { asCreated } from './defaults.ts';
 import type { Write } from './environment.ts';
-import { afterPlugins, callMutatingWebhooks, findNonIdempotent } from './mutation.ts';
+import { afterPlugins, callMutatingWebhooks, type MutatorTrial, tryMutators } from './mutation.ts';
 import { selectorKeyOf, storedNamespace } from './namespaces.ts';
 import type { OfflineCluster } from './offline-cluster.ts';
 import { type Admission, reviewAt, reviewFor, versionsFor } from './request.ts';
 import { isDenial, type SimulatedRequest, simulateValidation } from './review.ts';
 
-export interface AdmissionResult {
+export interface AdmissionResult extends Pick<MutatorTrial, 'pod'> {
   allowed: boolean;
   findings: HookFinding[];
   /** The object before the mutators, and after them. */
   received: AnyObject;
   object: AnyObject;
+}
+
+export interface Observers {
+  onWrite?(write: Write): void;
+  onReview?(hook: string): void;
+  /** Stands for the API server's own validation, which comes between the mutators and the validators. */
+  validate?(mutated: AnyObject): Promise<HookFinding[]>;
 }
 
 async function callValidatingWebhooks(admission: Admission): Promise<HookFinding[]> {
@@ -43,12 +50,17 @@ async function callValidatingWebhooks(admission: Admission): Promise<HookFinding
 
 const createsObject = ({ operation, subresource }: SimulatedRequest): boolean => operation === 'CREATE' && !subresource;
 
-async function runChain(admission: Admission): Promise<AdmissionResult> {
-  const received = await afterPlugins(admission);
+async function runChain(admission: Admission, validate?: Observers['validate']): Promise<AdmissionResult> {
+  // `cluster.receive` has done all else that the plugins do.
+  const hasLimitRanges = (await admission.namespace.limitRanges()).length > 0;
+  const received = hasLimitRanges ? await afterPlugins(admission) : admission.object;
   const { object, findings } = await callMutatingWebhooks({ ...admission, object: received });
   if (!findings.some(isDenial)) {
+    const invalid = (await validate?.(object)) ?? [];
     const validated = createsObject(admission) ? asCreated(object, admission.cluster.mapper) : object;
-    findings.push(...(await callValidatingWebhooks({ ...admission, object: validated })));
+    const found = await callValidatingWebhooks({ ...admission, object: validated });
+    // A cluster would stop at an invalid object. Going on shows all that is wrong at once, but a hook may well throw.
+    findings.push(...invalid, ...found.filter(({ failed }) => !(failed && invalid.some(isDenial))));
   }
   return { allowed: !findings.some(isDenial), findings, received, object };
 }
@@ -60,7 +72,7 @@ async function runChain(admission: Admission): Promise<AdmissionResult> {
 export async function simulateAdmission(
   cluster: OfflineCluster,
   request: SimulatedRequest,
-  onWrite?: (write: Write) => void,
+  { onWrite, onReview, validate }: Observers = {},
 ): Promise<AdmissionResult> {
   const { object, parent = object } = request;
   const { store } = cluster;
@@ -68,11 +80,17 @@ export async function simulateAdmission(
   const creating = createsObject(request) ? object : undefined;
   const guessed = new Set<AdmissionHook>();
   const namespace = storedNamespace(store, name, (hook) => Boolean(guessed.add(hook)));
-  const admission = { ...request, cluster, namespace, environment: cluster.environment(creating, onWrite) };
+  const admission = {
+    ...request,
+    cluster,
+    namespace,
+    environment: { ...cluster.environment(creating, onWrite), onReview },
+  };
   if (isExempt(reviewFor(admission).request, admission.environment.settings)) {
-    return { allowed: true, findings: [], received: object, object };
+    const findings = (await validate?.(object)) ?? [];
+    return { allowed: !findings.some(isDenial), findings, received: object, object };
   }
-  let result = await runChain(admission);
+  let result = await runChain(admission, validate);
   const assume = (what: string): unknown => store.assumptions.add(`Namespace ${name} was not given, so ${what}`);
   for (const hook of guessed) assume(`it was assumed to match the namespaceSelector of ${hook.name}`);
 
@@ -82,17 +100,21 @@ export async function simulateAdmission(
     namespace: storedNamespace(store, name, selects),
     environment: { ...cluster.environment(creating), log: silentLog },
   });
-  const repeated = await findNonIdempotent(
+  if (cluster.mutatingWebhooks.length === 0) return result;
+  const { findings: repeated, pod } = await tryMutators(
     { ...trial(() => true), object: result.received, dryRun: true },
     !jsonEqual(result.received, result.object),
   );
   // A mutator that was only assumed to run may have repaired what a validator would deny.
   for (const mutator of [...guessed].filter(({ type }) => type === 'mutate')) {
     if (!result.allowed) break;
-    const without = await runChain(trial((hook) => selectorKeyOf(hook) !== selectorKeyOf(mutator)));
+    const without = await runChain(
+      trial((hook) => selectorKeyOf(hook) !== selectorKeyOf(mutator)),
+      validate,
+    );
     if (without.allowed) continue;
     assume(`${mutator.name} may not run there, and an object that passes only with it was denied`);
     result = without;
   }
-  return { ...result, findings: [...result.findings, ...repeated] };
+  return { ...result, findings: [...result.findings, ...repeated], pod };
 }

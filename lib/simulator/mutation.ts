@@ -78,7 +78,7 @@ export async function callMutatingWebhooks(admission: Admission): Promise<Mutati
 }
 
 /** Warns of each mutator that changes its own result, as it would whenever the API server reinvokes it. */
-async function runEachTwice(admission: Admission): Promise<HookFinding[]> {
+async function runEachTwice(admission: Admission): Promise<Mutation> {
   let { object } = admission;
   const findings: HookFinding[] = [];
   for (const hook of admission.cluster.mutatingWebhooks.flat()) {
@@ -90,17 +90,22 @@ async function runEachTwice(admission: Admission): Promise<HookFinding[]> {
     const message = `is not idempotent: run again on its own result, it changes ${paths.join(', ')}`;
     if (paths.length > 0) findings.push({ hook: hook.name, verdict: 'warn', message });
   }
-  return findings;
+  return { object, findings };
+}
+
+export interface MutatorTrial {
+  /** A warning for each mutator that is not idempotent. */
+  findings: HookFinding[];
+  /** For a workload, one of its Pods before the mutators and after them. */
+  pod?: { received: AnyObject; object: AnyObject };
 }
 
 /** Tries the mutators on the object, if they `changed` it, and on the Pod of a workload's template. */
-export async function findNonIdempotent(admission: Admission, changed: boolean): Promise<HookFinding[]> {
-  const findings = changed ? await runEachTwice(admission) : [];
+export async function tryMutators(admission: Admission, changed: boolean): Promise<MutatorTrial> {
+  const findings = changed ? (await runEachTwice(admission)).findings : [];
   const { request } = reviewFor(admission);
   const pod = isWorkload(admission.object) && podRequestOf(request, await admission.namespace.limitRanges())?.object;
-  if (!pod) return findings;
-  return [
-    ...findings,
-    ...(await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' })),
-  ];
+  if (!pod) return { findings };
+  const tried = await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' });
+  return { findings: [...findings, ...tried.findings], pod: { received: pod, object: tried.object } };
 }

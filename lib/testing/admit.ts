@@ -97,7 +97,7 @@ export async function admit<T extends KubeObject = AnyObject>(
   if (existing) cluster.store.put(existing);
   const writes: Write[] = [];
   const onWrite = (write: Write): unknown => writes.push(write);
-  const { allowed, findings, object } = await simulateAdmission(cluster, { ...request, userInfo, dryRun }, onWrite);
+  const { allowed, findings, object } = await simulateAdmission(cluster, { ...request, userInfo, dryRun }, { onWrite });
   const assumptions = [...cluster.store.assumptions].sort();
   const messages = (wanted: string): string[] =>
     findings.filter(({ verdict }) => verdict === wanted).map(({ message }) => message);

@@ -127,7 +127,7 @@ describe('agrees with kubectl', () => {
 describe('streams', () => {
   it('splits at any separator, skips empty documents, and knows where each starts', () => {
     const text = '\ufeff# top\n---\na: 1\n--- # second\nb: 2\n---  \n\n---\r\nc: 3\n...\n---\n';
-    expect(parseYaml(text, 'a.yaml')).toEqual([
+    expect(parseYaml(text, 'a.yaml')).toMatchObject([
       { value: { a: 1 }, line: 3 },
       { value: { b: 2 }, line: 5 },
       { value: { c: 3 }, line: 9 },

@@ -163,7 +163,7 @@ async function readItem(flat: FlatItem, all: FlatItem[], load: Load): Promise<So
 
 /** The items of the kluctl project in `load.root`. Undefined if that is a plain folder of manifests. */
 export async function readDeployment(load: Load): Promise<SourceItem[] | undefined> {
-  const { root, directory: base, settings } = load;
+  const { root, base, settings } = load;
   const templated = yamlFileIn(root, '.kluctl') !== undefined;
   const scope = { root, base, templated, variables: projectVariables(root, base, settings), folders: [], tags: [] };
   const deployment = deploymentIn(root, scope);

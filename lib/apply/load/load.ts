@@ -103,7 +103,7 @@ export const crdManifests = ({ crds }: ManifestSource): Manifest[] =>
 export async function loadManifests(project: ManifestSource, settings: Settings): Promise<LoadedManifests> {
   const { directory, crds } = project;
   const root = resolve(directory, settings.manifests);
-  const load: Load = { directory, crds, settings, root, emptyFiles: new Set(), encrypted: new Map() };
+  const load: Load = { directory, base: directory, crds, settings, root, emptyFiles: new Set(), encrypted: new Map() };
   const written = await readItems(load);
   refuseUnmatchedFilters(written, settings);
   const manifests: LoadedManifests = { plan: { items: [], excluded: [] }, warnings: [] };

@@ -18,6 +18,8 @@ import { readEncrypted } from './sops.ts';
 export interface Load extends HelmProject {
   /** The folder that the setting `manifests` names. */
   root: string;
+  /** The folder that files are named relative to. */
+  base: string;
   emptyFiles: Set<string>;
   encrypted: Map<string, EncryptedFile>;
 }
@@ -57,7 +59,7 @@ export class Reader {
   }
 
   nameOf(path: string): string {
-    return relative(this.load.directory, path);
+    return relative(this.load.base, path);
   }
 
   /** A manifest, or a file that a kustomization uses. */
@@ -83,12 +85,16 @@ export class Reader {
   };
 
   release(path: string): Release {
-    return readRelease(this.#template(readText(path, this.nameOf(path)), path), path, this.load.directory);
+    return readRelease(this.#template(readText(path, this.nameOf(path)), path), path, this.load.base);
   }
 
-  async render(release: Release, namespace: string | undefined): Promise<RenderedRelease> {
+  /** `path` is the file of values. */
+  async render(
+    release: Release,
+    namespace: string | undefined,
+    path = yamlFileIn(release.folder, 'helm-values'),
+  ): Promise<RenderedRelease> {
     const { root, directory } = this.load;
-    const path = yamlFileIn(release.folder, 'helm-values');
     const written = path ? readText(path, this.nameOf(path)) : '';
     if (path) refuseEncrypted(written, this.nameOf(path));
     const values = path ? this.#template(written, path) : '';

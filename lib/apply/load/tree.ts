@@ -5,7 +5,7 @@ import { basename, dirname, join, sep } from 'node:path';
 import pMap from 'p-map';
 import { InputError } from '../../core/errors.ts';
 import { readText } from '../../core/text-file.ts';
-import { filesUnder, isObjectFile, parseObjects } from '../../kube/object-files.ts';
+import { filesUnder, isObjectFile, parseObjects, renderedName } from '../../kube/object-files.ts';
 import type { AnyObject } from '../../kube/objects.ts';
 import { yamlFileIn } from './config-files.ts';
 import { isChart, type Release } from './helm/chart.ts';
@@ -20,6 +20,8 @@ export interface TreeOptions {
   namespace?: string;
   /** Lets a kustomization name files outside its folder. */
   unrestricted?: boolean;
+  /** The objects will not be applied together, so overlays may be rivals, and a chart needs no release. */
+  forReview?: boolean;
 }
 
 /** A file, a kustomization or a Helm release. */
@@ -39,7 +41,7 @@ const outputOf = ({ folder, output }: Release): string => join(folder, output);
 const isInside = (path: string, folder: string): boolean => path.startsWith(folder + sep);
 
 function kustomizationEntry(folder: string, reader: Reader): Entry {
-  const kustomization = readKustomization(folder, reader.read, reader.load.directory);
+  const kustomization = readKustomization(folder, reader.read, reader.load.base);
   const { files, absent } = kustomization;
   const isListed = (release: Release): boolean => absent.has(outputOf(release)) || files.has(outputOf(release));
   const releases = [...new Set([...files.keys(), ...absent].map(dirname))]
@@ -87,9 +89,9 @@ function refuseRivals(overlays: Entry[], reader: Reader): void {
 }
 
 /** What is applied by itself. A kustomization or a chart stands for its whole folder, and for all else that it uses. */
-function entriesIn(folder: string, reader: Reader, recursive: boolean): { entries: Entry[]; charts: string[] } {
+function entriesIn(folder: string, reader: Reader, options: TreeOptions): { entries: Entry[]; charts: string[] } {
   if (kustomizationIn(folder)) return { entries: [kustomizationEntry(folder, reader)], charts: [] };
-  const files = filesUnder(folder).filter((file) => recursive || dirname(file) === folder);
+  const files = filesUnder(folder).filter((file) => options.recursive || dirname(file) === folder);
   const owners = [...new Set(files.map(dirname))].filter((each) => kustomizationIn(each) || isChart(each)).sort();
   const paths = [...new Set(files.map((file) => owners.find((owner) => isInside(file, owner)) ?? file))];
   const kustomized = paths.filter(kustomizationIn).map((path) => kustomizationEntry(path, reader));
@@ -101,7 +103,7 @@ function entriesIn(folder: string, reader: Reader, recursive: boolean): { entrie
   const isBase = (entry: Entry): boolean =>
     kustomized.some((other) => uses(other, entry.path) && !uses(entry, other.path));
   const overlays = kustomized.filter((entry) => !isBase(entry) && entry.kustomization?.config.kind !== 'Component');
-  refuseRivals(overlays, reader);
+  if (!options.forReview) refuseRivals(overlays, reader);
   const entries = paths.flatMap((path) => {
     if (owners.includes(path)) return overlays.filter((overlay) => overlay.path === path);
     return isUsed(path) ? [] : fileEntry(path, reader);
@@ -128,32 +130,31 @@ async function build(
   const hasEmptyFile = entries.some(({ files }) =>
     [...files.keys()].some((file) => emptyFiles.has(reader.nameOf(file))),
   );
-  if (hasEmptyFile) emptyFiles.add(`${name} (rendered)`);
+  if (hasEmptyFile) emptyFiles.add(renderedName(name));
   async function objectsOf(render: 0 | -1): Promise<Source[]> {
     const files = new Map(entries.flatMap((entry) => [...entry.files]));
     const differs = rendered.length > 0 || [...files.keys()].some((file) => reader.changed.has(file));
     for (const { release, renders } of rendered) files.set(outputOf(release), renders.at(render) as string);
-    if (!namespace && !kustomization)
-      return parseObjects(String(files.get(path)), differs ? `${name} (rendered)` : name);
+    if (!namespace && !kustomization) return parseObjects(String(files.get(path)), differs ? renderedName(name) : name);
     const resources = entries.map((entry) => entry.path);
     const printed = await kustomize({ resources, namespace, unrestricted, files: differs ? files : undefined }, name);
-    return parseObjects(printed, `${name} (rendered)`);
+    return parseObjects(printed, renderedName(name));
   }
   if (rendered.every(({ renders }) => renders.length === 1)) return objectsOf(0);
   return markGenerated(...(await Promise.all([objectsOf(0), objectsOf(-1)])), name);
 }
 
-/** A folder's objects, and its own kustomization file if it has one. */
+/** A folder's objects, its own kustomization file if it has one, and the charts that no release names. */
 export async function readTree(
   folder: string,
   reader: Reader,
   options: TreeOptions,
-): Promise<{ sources: Source[]; kustomization?: Partial<AnyObject> }> {
-  const { entries, charts } = entriesIn(folder, reader, options.recursive);
+): Promise<{ sources: Source[]; kustomization?: Partial<AnyObject>; unusedCharts: string[] }> {
+  const { entries, charts } = entriesIn(folder, reader, options);
   const own = entries.find(({ path }) => path === folder);
   const kustomization = own?.kustomization?.config;
   // A component cannot be built by itself.
-  if (kustomization?.kind === 'Component' && options.unrestricted) return { sources: [] };
+  if (kustomization?.kind === 'Component' && options.unrestricted) return { sources: [], unusedCharts: [] };
   const namespace = kustomization?.namespace ? undefined : options.namespace;
   const usedCharts: string[] = [];
   async function read(group: Entry[]): Promise<Source[]> {
@@ -166,11 +167,12 @@ export async function readTree(
   }
   const groups = namespace && entries.length > 0 ? [entries] : entries.map((entry) => [entry]);
   const sources = (await pMap(groups, read, { concurrency })).flat();
-  const unused = charts.find((chart) => !usedCharts.some((used) => chart === used || isInside(chart, used)));
-  if (unused) {
+  const unusedCharts = charts.filter((chart) => !usedCharts.some((used) => chart === used || isInside(chart, used)));
+  const [unused] = unusedCharts;
+  if (unused && !options.forReview) {
     throw new InputError(
       `${reader.nameOf(unused)}: is a Helm chart that no helm-chart.yaml names (docs/gitops.md#helm)`,
     );
   }
-  return { sources, kustomization };
+  return { sources, kustomization, unusedCharts };
 }

@@ -14,7 +14,7 @@ import { ignoring } from '../../kube/errors.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import { describeObject } from '../../kube/objects.ts';
 import type { Run } from '../../kube/run.ts';
-import { printFinding } from '../findings.ts';
+import { findingLine } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
 
@@ -68,7 +68,7 @@ async function auditCluster(flags: Flags): Promise<void> {
   const findings: AuditFinding[] = [];
   const report: Report = (finding) => {
     if (flags.json) findings.push(finding);
-    else printFinding(describeObject({ kind: finding.kind, metadata: finding }), finding);
+    else printLine(findingLine(describeObject({ kind: finding.kind, metadata: finding }), finding));
   };
   const hooks = hooksOfType(project.hooks, 'validate', 'mutate');
   const summary = await (flags.last ? lastAudit(run, report) : auditNow(run, hooks, flags, report));

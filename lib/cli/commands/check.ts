@@ -1,99 +1,140 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../../core/errors.ts';
-import { ownPackage } from '../../core/own-files.ts';
+import { printJson } from '../../core/json.ts';
+import { seenSecrets } from '../../core/redact.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
 import { counted } from '../../core/text.ts';
-import { decodeText, maxFileBytes } from '../../core/text-file.ts';
-import { parseObjects, placeOf, readObjects, type Sourced } from '../../kube/object-files.ts';
+import { placeOf, renderedFrom } from '../../kube/object-files.ts';
 import { describeObject } from '../../kube/objects.ts';
-import { type CheckReport, checkObjects } from '../../simulator/check.ts';
-import { printFinding } from '../findings.ts';
+import { type CheckedObject, type CheckReport, checkObjects, failsCheck } from '../../simulator/check.ts';
+import { readInputs } from '../check-inputs.ts';
+import { findingLine, oneLine } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ProjectFlags, repeated, withExamples, withProjectFlags } from '../options.ts';
-import { sarifOf } from '../sarif.ts';
+import { printObject } from '../print-object.ts';
+import { type SarifResult, sarifOf } from '../sarif.ts';
 
 interface Flags extends ProjectFlags {
   namespace: string;
   with?: string[];
+  values?: string;
   as: string;
   asGroup?: string[];
   sarif?: boolean;
+  junit?: boolean;
+  mutated?: boolean;
+  verbose?: boolean;
   strict?: boolean;
 }
 
 const maxDoubtsShown = 10;
 
-async function readStdin(): Promise<Sourced[]> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of process.stdin) {
-    bytes += chunk.length;
-    if (bytes > maxFileBytes) throw new InputError(`stdin: is over ${maxFileBytes >> 20} MiB; split it`);
-    chunks.push(chunk);
-  }
-  return parseObjects(decodeText(Buffer.concat(chunks), 'stdin'), 'stdin');
+const nameOf = (object: CheckedObject): string => describeObject({ kind: object.kind, metadata: object });
+
+function linesOf(object: CheckedObject, verbose: boolean): string[] {
+  const { file, findings, hooks } = object;
+  const lines = findings.map((finding) =>
+    findingLine(`${placeOf({ file, line: finding.line })}: ${nameOf(object)}`, finding),
+  );
+  const ran = hooks.length > 0 ? `ran ${hooks.join(', ')}` : 'no hook ran';
+  return verbose ? [oneLine(`${placeOf(object)}: ${nameOf(object)}: ${ran}`), ...lines] : lines;
 }
 
-async function readAll(paths: string[] = []): Promise<Sourced[]> {
-  const read = [...new Set(paths)].map((path) => (path === '-' ? readStdin() : readObjects(path, '.')));
-  return (await Promise.all(read)).flat();
-}
-
-function printReport({ objects, doubts }: CheckReport): void {
-  for (const object of objects) {
-    const about = `${placeOf(object)}: ${describeObject({ kind: object.kind, metadata: object })}`;
-    for (const finding of object.findings) printFinding(about, finding);
-  }
-  for (const doubt of doubts.slice(0, maxDoubtsShown)) printProblem('warning', doubt);
+function printReport(
+  { objects, doubts }: CheckReport,
+  { verbose = false }: Flags,
+  print: (line: string) => void,
+): void {
+  for (const line of objects.flatMap((object) => linesOf(object, verbose))) print(line);
+  for (const doubt of doubts.slice(0, maxDoubtsShown)) printProblem('warning', oneLine(doubt));
   const hidden = doubts.length - maxDoubtsShown;
   if (hidden > 0) printProblem('warning', `and ${hidden} more; --json lists them all`);
 
   const denied = objects.filter(({ allowed }) => !allowed).length;
   const warnings = objects.flatMap(({ findings }) => findings).filter(({ verdict }) => verdict === 'warn').length;
   const changed = objects.filter((object) => object.changed.length > 0).length;
-  printLine(
+  print(
     `${counted(objects.length, 'object')} checked: ${denied} denied, ${counted(warnings, 'warning')}, ${changed} mutated`,
   );
 }
 
+/** A mutator of Pods leaves a workload as it is, so what it will do to the Pods follows as comments. */
+function printMutated({ objects }: CheckReport): void {
+  for (const { mutated, ...place } of objects) {
+    if (!mutated) continue;
+    printObject(mutated.object, placeOf(place));
+    for (const { op, path, ...rest } of mutated.podPatch) {
+      const value = 'value' in rest ? `: ${printJson(rest.value)}` : '';
+      printLine(`# In its Pods: ${oneLine(seenSecrets.mask(`${op} ${path}${value}`))}`);
+    }
+  }
+}
+
+/** The lines of a render are not those of any file, so such a result points at the top of its source. */
+const sarifResultsOf = (object: CheckedObject): SarifResult[] =>
+  object.findings.map((finding) => {
+    const source = renderedFrom(object.file);
+    return { finding, about: nameOf(object), file: source ?? object.file, line: source ? 1 : finding.line };
+  });
+
+async function printResult(report: CheckReport, flags: Flags): Promise<void> {
+  if (flags.sarif) return printValue(sarifOf(report.objects.flatMap(sarifResultsOf), report.doubts));
+  if (flags.junit) return printLine((await import('../junit.ts')).junitOf(report, Boolean(flags.strict)).trimEnd());
+  if (flags.json) return printValue(report);
+  if (!flags.mutated) return printReport(report, flags, printLine);
+  printMutated(report);
+  printReport(report, flags, (line) => process.stderr.write(`${line}\n`));
+}
+
 async function check(paths: string[], flags: Flags): Promise<void> {
+  const namespace = flags.namespace || 'default';
+  const loading = loadWithWarnings(flags.project).then((project) => ({
+    ...project,
+    settings: settingsFor(project, flags.cluster),
+  }));
   const [project, objects, context] = await Promise.all([
-    loadWithWarnings(flags.project),
-    readAll(paths),
-    readAll(flags.with),
+    loading,
+    readInputs(paths, loading, { namespace, values: flags.values }),
+    readInputs(flags.with ?? [], loading, { namespace }),
   ]);
   // Empty input is an error, because it is what a failed `helm template` leaves in a pipeline.
   if (objects.length === 0) throw new InputError(`no objects in ${paths.join(', ').replace(/^-$/, 'stdin')}`);
   const report = await checkObjects(project, {
     objects,
     context,
-    settings: settingsFor(project, flags.cluster),
-    namespace: flags.namespace,
+    settings: project.settings,
+    namespace,
     userInfo: { username: flags.as, groups: [...(flags.asGroup ?? []), 'system:authenticated'] },
     log: terminalLog,
+    keepsMutated: flags.mutated,
   });
-  const findings = report.objects.flatMap((object) => object.findings);
-  const doubtful = report.doubts.length > 0 || findings.some(({ softened }) => softened !== 'exception');
-  if (!report.allowed || (flags.strict && doubtful)) process.exitCode = 1;
-  if (flags.sarif) printValue(sarifOf(report, ownPackage().version));
-  else if (flags.json) printValue(report);
-  else printReport(report);
+  const { strict = false } = flags;
+  const fails = report.objects.some(({ findings }) => findings.some((finding) => failsCheck(finding, strict)));
+  if (fails || (strict && report.doubts.length > 0)) process.exitCode = 1;
+  await printResult(report, flags);
 }
 
 export function define(command: Command): void {
   withExamples(
     withProjectFlags(command),
     'podless check manifests/',
-    'helm template ./chart | podless check - -n shop',
+    'podless check overlays/prod --mutated',
+    'podless check chart/ --values prod.yaml -n shop',
     'podless check app.yaml --with namespaces.yaml --sarif > podless.sarif',
   )
-    .argument('<paths...>', 'YAML or JSON files, folders of them, or - for stdin')
+    .argument('<paths...>', 'YAML or JSON files, folders, kustomizations, charts, or - for stdin')
     .option('-n, --namespace <name>', 'for objects that name none', 'default')
     .option('--with <path>', 'objects that answer reads and are not checked; may be repeated', repeated)
+    .option('--values <file>', 'the values to render a chart with')
     .option('--as <user>', 'who is asking', 'podless:check')
     .option('--as-group <group>', 'a group of that user; may be repeated', repeated)
     .option('--strict', 'exit with 1 on warnings too, unless an exception approves them')
-    .addOption(new Option('--sarif', 'print SARIF 2.1.0').conflicts('json'))
+    .option('-v, --verbose', 'list the hooks that ran on each object')
+    .addOption(
+      new Option('--mutated', "print the objects with the mutators' changes").conflicts(['json', 'sarif', 'junit']),
+    )
+    .addOption(new Option('--sarif', 'print SARIF 2.1.0').conflicts(['json', 'junit']))
+    .addOption(new Option('--junit', 'print a JUnit report').conflicts('json'))
     .action(check);
 }

@@ -34,19 +34,26 @@ function startOf(event: Event | undefined): number {
   return start ?? valueStart ?? anchorStart ?? 0;
 }
 
-/** The line of a path in a file of one YAML document, or of the longest prefix of the path that exists. */
-function lineOfPath(written: string, path: PropertyKey[]): number | undefined {
-  const { events, text } = eventsOf(written);
-  let node = events.findIndex(({ type }) => type === EVENT_ID.MAPPING);
+/** Where a path below a node starts in the text, or the longest prefix of the path that exists. */
+function offsetOfPath(events: Event[], text: string, root: number, path: PropertyKey[]): number | undefined {
+  let node = root;
   let found: Event | undefined;
-  for (const key of node < 0 ? [] : path) {
+  for (const key of path) {
     const isMap = events[node]?.type === EVENT_ID.MAPPING;
-    const child = isMap ? keyOf(events, text, node, key) : childrenOf(events, node)[Number(key)];
+    const child = isMap ? keyOf(events, text, node, String(key)) : childrenOf(events, node)[Number(key)];
     if (child === undefined) break;
     found = events[child];
     node = isMap ? child + 1 : child;
   }
-  return found && text.slice(0, startOf(found)).split('\n').length;
+  return found && startOf(found);
+}
+
+/** The line of a path in a file of one YAML document. */
+function lineOfPath(written: string, path: PropertyKey[]): number | undefined {
+  const { events, text } = eventsOf(written);
+  const root = events.findIndex(({ type }) => type === EVENT_ID.MAPPING);
+  const offset = root < 0 ? undefined : offsetOfPath(events, text, root, path);
+  return offset === undefined ? undefined : text.slice(0, offset).split('\n').length;
 }
 
 /** `file:line`, or the file alone when it holds none of the path. */
@@ -58,7 +65,22 @@ export interface Lines {
   line: number;
   /** The same for each of its `items`, as a Kubernetes `List` has them. */
   items?: Lines[];
+  /** The line of a path in it, or of the longest prefix of the path that exists. */
+  lineOf(path: PropertyKey[]): number;
 }
+
+// One document may be a `List` of thousands of objects, which are asked about in turn.
+let lastParsed: ReturnType<typeof eventsOf> | undefined;
+
+/** It parses the document again when it is called, as keeping the events would take far more memory than the text. */
+const locatorOf =
+  (text: string, node: number, line: number): Lines['lineOf'] =>
+  (path) => {
+    if (lastParsed?.text !== text) lastParsed = eventsOf(text);
+    const { events } = lastParsed;
+    const start = startOf(events[node]);
+    return line + text.slice(start, offsetOfPath(events, text, node, path) ?? start).split('\n').length - 1;
+  };
 
 /** One entry for each document, in a single pass over the text. */
 export function linesOfDocuments(events: Event[], text: string, firstLine: number): Lines[] {
@@ -70,8 +92,9 @@ export function linesOfDocuments(events: Event[], text: string, firstLine: numbe
     const start = startOf(events[node]);
     for (; lineEnd !== -1 && lineEnd < start; lineEnd = text.indexOf('\n', lineEnd + 1)) line++;
     const key = mayHaveItems && events[node]?.type === EVENT_ID.MAPPING && keyOf(events, text, node, 'items');
-    if (!key || events[key + 1]?.type !== EVENT_ID.SEQUENCE) return { line };
-    return { line, items: childrenOf(events, key + 1).map(linesOf) };
+    const lines = { line, lineOf: locatorOf(text, node, line) };
+    if (!key || events[key + 1]?.type !== EVENT_ID.SEQUENCE) return lines;
+    return { ...lines, items: childrenOf(events, key + 1).map(linesOf) };
   }
 
   const documents: Lines[] = [];

@@ -8,7 +8,7 @@ import type { Settings } from '../../../core/settings/index.ts';
 import { printYaml } from '../../../core/yaml/index.ts';
 import { workFolder } from '../../../hooks/load/modules.ts';
 import type { SourcedCrd } from '../../../kube/crd-files.ts';
-import { parseObjects } from '../../../kube/object-files.ts';
+import { parseObjects, renderedName } from '../../../kube/object-files.ts';
 import type { AnyObject } from '../../../kube/objects.ts';
 import { RestMapper } from '../../../kube/rest-mapper.ts';
 import { runProgram } from '../../run-program.ts';
@@ -68,15 +68,26 @@ function argumentsOf(release: Release, namespace: string, { crds, settings }: He
   ];
 }
 
+/** Gives the template that a line of a render came from, by the comment that Helm puts before each document. */
+export function templatesIn(printed: string): (line: number) => string {
+  let template = '';
+  const templates = printed.split('\n').map((text) => {
+    template = /^# Source: (.*)/.exec(text)?.[1] ?? template;
+    return template;
+  });
+  return (line) => templates[line - 1] ?? '';
+}
+
 /** `helm install` puts an object without a namespace into the release's, but `helm template` leaves it without. */
 function withNamespace(printed: string, namespace: string, file: string, crds: SourcedCrd[]): string {
-  const sources = parseObjects(printed, `${file} (rendered)`);
+  const sources = parseObjects(printed, renderedName(file));
   const mapper = RestMapper.of([...crds, ...sources]);
   const placed = (object: AnyObject): AnyObject =>
     object.metadata.namespace || !mapper.resource(object).namespaced
       ? object
       : { ...object, metadata: { ...object.metadata, namespace } };
-  return sources.map(({ object }) => printYaml(placed(object))).join('---\n');
+  const templateOf = templatesIn(printed);
+  return sources.map(({ object, line }) => `# Source: ${templateOf(line)}\n${printYaml(placed(object))}`).join('---\n');
 }
 
 /** A release's objects as YAML. A chart that may generate values is rendered twice, so that they can be told apart. */
