@@ -1,10 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from 'vitest';
 import { readRegistration } from '../../lib/admission/registration/index.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { localConnection } from '../../lib/kube/connection.ts';
-import { ClusterRole, Namespace } from '../../lib/kube/kinds.ts';
+import { ClusterRole, Lease, Namespace } from '../../lib/kube/kinds.ts';
 import { exec, podless, start, startPodless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap, crd, pod, uniqueName } from '../support/objects.ts';
@@ -121,6 +122,40 @@ describe('on a cluster that it is given', () => {
     await expect.poll(printed).toContain('saw first');
     child.kill('SIGINT');
     await done;
+  });
+
+  test('with --as-deployed, a run exits when it is done, and only a write that wakes starts the next', async () => {
+    const { client } = cluster;
+    const name = uniqueName('shop');
+    const hooks = `import { watch } from 'podless'; import { ConfigMap } from 'podless/kinds';
+      const tell = ({ object, log }) => log.info('saw ' + object.metadata.name);
+      export const woken = watch(ConfigMap, { namespaces: ['default'], labels: { by: 'wake' }, wake: true }, tell);
+      export const late = watch(ConfigMap, { namespaces: ['default'], labels: { by: 'schedule' } }, tell);`;
+    const functions = {
+      reconcile: { handler: 'podless/functions/reconcile' },
+      events: { handler: 'podless/functions/events', events: [{ schedule: 'rate(1 hour)' }] },
+      wake: { handler: 'podless/functions/wake', events: [{ httpApi: 'POST /wake/{proxy+}' }] },
+    };
+    const service = { service: name, provider: { name: 'aws' }, functions };
+    const directory = writeProject({ 'podless.yaml': { name }, 'hooks/a.ts': hooks, 'serverless.yml': service });
+    const { child, done, printed } = await dev(directory, '--kubeconfig', cluster.kubeconfig, '--as-deployed');
+    const lease = async () => (await client.get(Lease, { name: 'events', namespace: `podless-${name}` }))?.spec;
+    await expect.poll(lease).toSatisfy((spec) => spec && !spec.holderIdentity);
+
+    await client.create(configMap('unwaking', 'default', {}, { labels: { by: 'schedule' } }));
+    // Plain dev would have started several more runs by now.
+    await setTimeout(1000);
+    expect([(await lease()).leaseTransitions, printed().includes('saw ')]).toEqual([0, false]);
+    // The API server takes a moment to load the webhook.
+    const write = () => client.create(configMap(uniqueName('waking'), 'default', {}, { labels: { by: 'wake' } }));
+    await expect.poll(() => write().then(printed), { interval: 500 }).toMatch(/saw waking/);
+    await expect.poll(printed).toContain('saw unwaking');
+    await expect.poll(async () => (await lease()).holderIdentity).toBeUndefined();
+
+    writeFiles(directory, { 'serverless.yml': { ...service, functions: { ...functions, wake: undefined } } });
+    await expect.poll(printed).toMatch(/wake.*serverless\.yml|serverless\.yml.*wake/);
+    child.kill('SIGINT');
+    expect((await done).code).toBe(0);
   });
 
   test("dev refuses a deployed stack's cluster, and changes nothing in it", async () => {

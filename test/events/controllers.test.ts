@@ -1,7 +1,7 @@
 // Packaged operators in a cluster whose garbage collector and namespace controller run.
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ConfigMap, Namespace, ResourceQuota, Role, RoleBinding } from '../../lib/kube/kinds.ts';
+import { ConfigMap, Event, Namespace, ResourceQuota, Role, RoleBinding } from '../../lib/kube/kinds.ts';
 import { uninstall } from '../../lib/operations/uninstall.ts';
 import { kubectl } from '../support/cli.ts';
 import { configMap, createNamespace, uniqueName } from '../support/objects.ts';
@@ -121,7 +121,7 @@ describe('the tenants example', () => {
   const example = join(root, 'examples/tenants');
   const Tenant = { apiVersion: 'example.com/v1', kind: 'Tenant' };
 
-  test('provisions, reports, heals, leaves the namespaces of others alone, and cleans up', async () => {
+  test('provisions, reports, heals, follows its plan, leaves the namespaces of others alone, and cleans up', async () => {
     const { client, proxy } = cluster;
     const app = await deployStack(example, proxy, ['reconcile', 'events']);
     onTestFinished(app.stop);
@@ -130,7 +130,7 @@ describe('the tenants example', () => {
     const part = { name: 'tenant', namespace: 'tenant-acme' };
     const provisioned = async () => {
       expect((await client.get(ResourceQuota, part)).spec.hard).toEqual({
-        'requests.cpu': '8',
+        'requests.cpu': '4',
         'requests.memory': '8Gi',
       });
       expect((await client.get(RoleBinding, part)).subjects).toMatchObject([
@@ -154,6 +154,17 @@ describe('the tenants example', () => {
       return proxy.writes();
     };
     await expect.poll(writesOfARun).toEqual([]);
+
+    await client.patch(Tenant, { name: 'acme' }, { spec: { plan: 'large' } });
+    await run();
+    expect(await ready('acme')).toMatchObject({ status: 'False', reason: 'PlanNotFound', observedGeneration: 2 });
+    expect(await client.list(Event, { fields: { reason: 'PlanNotFound' } })).toMatchObject([
+      { type: 'Warning', involvedObject: { kind: 'Tenant', name: 'acme' } },
+    ]);
+    await client.create(configMap('large', 'plans', { 'requests.cpu': '64' }));
+    await run();
+    expect((await client.get(ResourceQuota, part)).spec.hard).toEqual({ 'requests.cpu': '64' });
+    expect(await ready('acme')).toMatchObject({ status: 'True', observedGeneration: 2 });
 
     await createNamespace(client, 'tenant-taken');
     await client.create({ ...Tenant, metadata: { name: 'taken' }, spec: { admins: ['a'] } });

@@ -1,22 +1,26 @@
-import { type Kube, type ObjectOf, ownedBy, setCondition, watch } from 'podless';
-import { Namespace, ResourceQuota, RoleBinding } from 'podless/kinds';
+import { type Kube, type ObjectOf, ownedBy, referenced, setCondition, watch } from 'podless';
+import { ConfigMap, Namespace, ResourceQuota, RoleBinding } from 'podless/kinds';
 import { Tenant } from './tenant.ts';
 
 const rbac = 'rbac.authorization.k8s.io';
 const parts = [Namespace, ResourceQuota, RoleBinding];
 
-async function applyParts(kube: Kube, tenant: ObjectOf<typeof Tenant>, namespace: string): Promise<void> {
-  const { admins, cpu, memory } = tenant.spec;
+// A change to a plan runs the hook for the Tenants that are on it.
+const plans = referenced(ConfigMap, { namespaces: ['plans'] }, async ({ object: plan, kube }) =>
+  (await kube.list(Tenant)).filter(({ spec }) => spec.plan === plan.metadata.name).map(({ metadata }) => metadata),
+);
+
+async function provide(kube: Kube, tenant: ObjectOf<typeof Tenant>, namespace: string, plan: ConfigMap): Promise<void> {
   const ownerReferences = [ownedBy(tenant)];
   const metadata = { name: 'tenant', namespace, ownerReferences };
   // This throws if the namespace is someone else's, so the Tenant's admins never get it.
   await kube.apply({ ...Namespace, metadata: { name: namespace, ownerReferences } });
-  await kube.apply({ ...ResourceQuota, metadata, spec: { hard: { 'requests.cpu': cpu, 'requests.memory': memory } } });
+  await kube.apply({ ...ResourceQuota, metadata, spec: { hard: plan.data } });
   await kube.apply({
     ...RoleBinding,
     metadata,
     roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'admin' },
-    subjects: admins.map((name) => ({ apiGroup: rbac, kind: 'Group', name })),
+    subjects: tenant.spec.admins.map((name) => ({ apiGroup: rbac, kind: 'Group', name })),
   });
 }
 
@@ -24,8 +28,10 @@ export const provision = watch(
   Tenant,
   {
     owns: parts,
+    references: [plans],
     finalizer: 'example.com/tenant',
     generationChanged: true,
+    reads: [{ ...ConfigMap, namespace: 'plans' }],
     writes: [
       ...parts,
       { ...Tenant, subresource: 'status' },
@@ -33,7 +39,7 @@ export const provision = watch(
       { apiGroups: [rbac], resources: ['clusterroles'], resourceNames: ['admin'], verbs: ['bind'] },
     ],
   },
-  async ({ type, object: tenant, kube, requeueAfter }) => {
+  async ({ type, object: tenant, kube, recordEvent, requeueAfter }) => {
     const namespace = `tenant-${tenant.metadata.name}`;
     if (type === 'Deleted') {
       const live = await kube.get(Namespace, { name: namespace });
@@ -46,12 +52,18 @@ export const provision = watch(
       const conditions = setCondition(tenant, { type: 'Ready', status, reason, message });
       return kube.patchStatus(Tenant, tenant.metadata, { namespace, conditions });
     };
+    const plan = await kube.get(ConfigMap, { name: tenant.spec.plan, namespace: 'plans' });
+    if (!plan) {
+      const message = `there is no plan named ${tenant.spec.plan}`;
+      await recordEvent({ type: 'Warning', reason: 'PlanNotFound', message });
+      return report('False', 'PlanNotFound', message);
+    }
     try {
-      await applyParts(kube, tenant, namespace);
+      await provide(kube, tenant, namespace, plan);
     } catch (error) {
       await report('False', 'Failed', String(error));
       throw error;
     }
-    await report('True', 'Provisioned');
+    return report('True', 'Provisioned');
   },
 );

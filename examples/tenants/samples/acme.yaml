@@ -4,4 +4,4 @@ metadata:
   name: acme
 spec:
   admins: [acme-developers]
-  cpu: "8"
+  plan: small
