@@ -1,7 +1,8 @@
 /** Rewrites hooks that were written for shell-operator's image, so that they run on Lambda. */
-import { forEachChild, parse, type SyntaxNode } from 'unbash';
+import { type Command, forEachChild, parse, type SyntaxNode, type Word } from 'unbash';
 import { InputError } from '../../core/errors.ts';
 import { isDataFile } from './files.ts';
+import { guardPrefix, guardPrelude } from './not-found.ts';
 
 // Lambda's root file system is read-only, so these paths of the image cannot be created there.
 const imagePath = /\/(?:shell_lib\.sh|frameworks\/shell|(hooks))(?![\w.-])(?=(?:\/([\w.-]*))?)/g;
@@ -31,7 +32,6 @@ function withUnixLines(name: string, text: string): string {
 }
 
 const systemFolder = /^(\/usr(\/local)?)?\/s?bin\/(?=[\w.+-]+$)/;
-const mayNeedEdits = /[<>]\(|\/dev\/fd\/|bin\//;
 const substitution = /[<>]\(/;
 
 interface Edit {
@@ -47,59 +47,93 @@ const isShellScript = (name: string, text: string): boolean =>
 const wrappers = /(^|\/)(env|nice|nohup|stdbuf|timeout|exec|command|builtin|xargs)$/;
 const runsText = /(^|\/)(eval|trap|bash|sh)$/;
 
-/** Whether a command hands bash a process substitution inside a string or a here-document, where it cannot be edited. */
-function hidesSubstitution(node: SyntaxNode): boolean {
-  if (node.type !== 'Command') return false;
-  const words = [node.name, ...node.args].flatMap((word) => (word?.type === 'Word' ? word : []));
-  // The shell may come after a wrapper such as `timeout`.
+const wordsOf = ({ name, args }: Command): Word[] =>
+  [name, ...args].flatMap((word) => (word?.type === 'Word' ? word : []));
+
+/** The arguments of the shell that a command runs here, perhaps behind a wrapper. Undefined if it runs none. */
+function shellArguments(command: Command): Word[] | undefined {
+  const words = wordsOf(command);
   const shell = words.findIndex(({ value }) => runsText.test(value));
   // Any other program, such as `kubectl exec`, may run it somewhere else.
-  if (shell < 0 || (shell > 0 && !wrappers.test(words[0]?.value ?? ''))) return false;
-  if (words.slice(0, shell).some(({ value }) => /(^|\/)kubectl$/.test(value))) return false;
-  const literals = words
-    .slice(shell + 1)
+  if (shell < 0 || (shell > 0 && !wrappers.test(words[0]?.value ?? ''))) return undefined;
+  return words.slice(0, shell).some(({ value }) => /(^|\/)kubectl$/.test(value)) ? undefined : words.slice(shell + 1);
+}
+
+/** Whether `words`, or the command's here-documents and here-strings, have a process substitution as mere text. */
+function quotesSubstitution({ redirects }: Command, words: Word[]): boolean {
+  const strings = redirects.flatMap((redirect) => (redirect.type === 'HereString' && redirect.target) || []);
+  const literals = [...words, ...strings]
     .flatMap(({ parts = [] }) => parts)
     .flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : part))
     .filter(({ type }) => /^(Literal|SingleQuoted|AnsiCQuoted)$/.test(type));
-  const documents = node.redirects.flatMap((redirect) => (redirect.type === 'HereDoc' ? redirect.body : []));
+  const documents = redirects.flatMap((redirect) => (redirect.type === 'HereDoc' ? redirect.body : []));
   return [...literals, ...documents].some(({ text }) => substitution.test(text));
 }
 
+/** Whether bash is handed a process substitution in a string, a here-document or a pipe, where it cannot be edited. */
+function hidesSubstitution(node: SyntaxNode): boolean {
+  if (node.type === 'Command') {
+    const words = shellArguments(node);
+    return words !== undefined && quotesSubstitution(node, words);
+  }
+  const commands = node.type === 'Pipeline' ? node.commands.filter((one) => one.type === 'Command') : [];
+  const shell = commands.findLastIndex((command) => {
+    const values = shellArguments(command)?.map(({ value }) => value);
+    return values?.includes('-s') || values?.every((value) => value.startsWith('-'));
+  });
+  return commands.slice(0, Math.max(shell, 0)).some((command) => quotesSubstitution(command, wordsOf(command)));
+}
+
+const namesDescriptor = (node: SyntaxNode): node is SyntaxNode & { text: string } =>
+  node.type === 'ProcessSubstitution' || (node.type === 'Word' && /^["']?\/dev\/fd\//.test(node.text));
+
 /**
  * Lambda has no /dev/fd, and bash expands `<(command)` to `/dev/fd/N`. Text just before it joins the same word, so
- * `'ROOT'<(command)` names the workspace's own dev/fd. And `/usr/bin/jq` becomes `jq`, to be found where it really is.
+ * `'ROOT'<(command)` names the workspace's own dev/fd. Commands that could be missing unnoticed get their guard.
  */
-function withLambdaPaths(name: string, text: string, root: string): string {
+function editedForLambda(name: string, text: string, root: string): string {
   const edits: Edit[] = [];
+  // A file with neither "#!" nor ".sh" may be data, such as a list of paths.
+  const isCertain = text.startsWith('#!') || /\.(ba)?sh$/.test(name);
+  const inBackground = new Set<SyntaxNode>();
   function refuse({ pos }: { pos: number }): never {
     const cause = 'podless cannot make this process substitution work on Lambda, which has no /dev/fd';
     const line = text.slice(0, pos).split('\n').length;
     throw new InputError(`hooks/${name}:${line}: ${cause}; use a pipe or a file`);
   }
-  function visit(node: SyntaxNode): void {
+  function visit(node: SyntaxNode, hasPlace = true): void {
     if (hidesSubstitution(node)) refuse(node);
-    if (node.type === 'ProcessSubstitution' || (node.type === 'Word' && /^["']?\/dev\/fd\//.test(node.text))) {
+    if (namesDescriptor(node)) {
       if (!text.startsWith(node.text, node.pos)) refuse(node);
       edits.push({ pos: node.pos, insert: `'${root}'` });
     }
-    const command = node.type === 'Command' ? node.name : undefined;
-    const folder = command && systemFolder.exec(command.text)?.[0];
-    if (folder && text.startsWith(folder, command.pos)) edits.push({ pos: command.pos, length: folder.length });
-    forEachChild(node, visit);
+    if (node.type === 'Statement' && node.background) inBackground.add(node.command);
+    if (node.type === 'Command' && hasPlace) editCommand(node);
+    // Inside backticks that hold an escape, the parser's positions are not the file's.
+    const keepsPlace = hasPlace && !(node.type === 'Script' && node.source !== undefined);
+    forEachChild(node, (child) => visit(child, keepsPlace));
+  }
+  function editCommand(command: Command): void {
+    const word = command.name;
+    if (!word || !text.startsWith(word.text, word.pos)) return;
+    // The guard finds `/usr/bin/jq` by its name. Without one, the folder just goes.
+    if (isCertain) edits.push({ pos: word.pos, insert: guardPrefix(command, inBackground.has(command)) });
+    else edits.push({ pos: word.pos, length: systemFolder.exec(word.text)?.[0].length });
   }
   const script = parse(text);
-  const isCertain = text.startsWith('#!') || /\.(ba)?sh$/.test(name);
+  const [first] = script.commands;
+  if (isCertain && first) edits.push({ pos: first.pos, insert: guardPrelude(root) });
   const [error] = script.errors ?? [];
-  // The parser may have skipped what follows an error. A file with neither "#!" nor ".sh" may not be a script at all.
+  // The parser may have skipped what follows an error.
   const unparsed = error && isCertain ? text.slice(error.pos).search(substitution) : -1;
   if (error && unparsed >= 0) refuse({ pos: error.pos + unparsed });
   visit(script);
-  return edits
-    .sort((a, b) => b.pos - a.pos)
-    .reduce(
-      (edited, { pos, length = 0, insert = '' }) => edited.slice(0, pos) + insert + edited.slice(pos + length),
-      text,
-    );
+  let [edited, copiedUpTo] = ['', 0];
+  for (const { pos, length = 0, insert = '' } of edits.sort((a, b) => a.pos - b.pos)) {
+    edited += text.slice(copiedUpTo, pos) + insert;
+    copiedUpTo = pos + length;
+  }
+  return edited + text.slice(copiedUpTo);
 }
 
 /** An interpreter is looked up on PATH too. That makes `sh` bash, as it is on Lambda. */
@@ -116,6 +150,6 @@ export function rewritten(name: string, bytes: Buffer, root: string, entries: Re
   // Latin-1 keeps every byte, whatever the file's encoding.
   const rootBytes = Buffer.from(root).toString('latin1');
   const text = relocate(withUnixLines(name, bytes.toString('latin1')), rootBytes, entries);
-  const needsParsing = isShellScript(name, text) && mayNeedEdits.test(text.replace(/^#!.*/, ''));
-  return Buffer.from(withInterpreterOnPath(needsParsing ? withLambdaPaths(name, text, rootBytes) : text), 'latin1');
+  const edited = isShellScript(name, text) ? editedForLambda(name, text, rootBytes) : text;
+  return Buffer.from(withInterpreterOnPath(edited), 'latin1');
 }

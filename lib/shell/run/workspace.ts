@@ -4,27 +4,11 @@ import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { findFiles, type ShellFiles, treeOf } from './files.ts';
+import { describeMissing, launcherGuard, launchers, missingIn, notFoundHandler } from './not-found.ts';
 import { type Command, runCommand } from './process.ts';
 import { rewritten } from './rewrite.ts';
 
-// bash calls this function, which it imports from the environment, even when a script has redirected stderr.
-const notFoundHandler = {
-  'BASH_FUNC_command_not_found_handle%%': '() { echo "$1" >>"$PODLESS_NOT_FOUND"; return 127; }',
-};
-
-/** What bash prints for a path that is not there, and what `env` and the like print for a program. */
-const notFoundMessages = [
-  /^\S+: line \d+: (?:exec: )?([^\s:]+): (?:(?:command )?not found|No such file or directory|cannot execute: required file not found)$/m,
-  /^(?:\S*\/)?(?:env|timeout|nohup|nice|stdbuf): (?:failed to run command )?['‘]?([^\s'’]+)['’]?: No such file or directory$/m,
-  // Any program that was given a process substitution which was not rewritten.
-  /[\s'"‘](\/dev\/fd\/\d+)\b.{0,80}no such file/i,
-];
 const maxMessageLength = 1000;
-
-function describeMissing(name: string): string {
-  if (name.includes('/')) return `used ${name}, which does not exist`;
-  return `ran "${name}", which Lambda does not have; put it in hooks/lib/, or add a layer and list it under shell.programs`;
-}
 
 /** Without a kubeconfig, kubectl would try localhost or the machine's own cluster. */
 const kubectlGuard = `#!/bin/sh
@@ -35,24 +19,6 @@ if [ -n "$PODLESS_NO_CLUSTER" ] && [ "$KUBECONFIG" = /dev/null ]; then
   esac
 fi
 exec "\${0%/*}/../programs/kubectl" "$@"
-`;
-
-/** Programs that start another one, so that bash never learns that it is missing. */
-const launchers = ['env', 'nice', 'nohup', 'stdbuf', 'timeout'];
-
-/** Records a missing program, then becomes the real launcher. It gives up at an option that hides what will run. */
-const launcherGuard = (path: string): string => `#!/bin/bash
-for ((i = 1; i <= $#; i++)); do
-  case \${0##*/}:\${!i} in
-    env:-u | nice:-n | stdbuf:-[ioe] | timeout:-[ks] | timeout:--signal | timeout:--kill-after) ((i++)) ;;
-    env:PATH=*) break ;;
-    *:-- | env:[!-]*=* | nice:-[n0-9]* | stdbuf:-[ioe]* | timeout:[0-9.]* | timeout:-[ksv]*) ;;
-    timeout:--*=* | timeout:--foreground | timeout:--preserve-status) ;;
-    *:-*) break ;;
-    *) type -P -- "\${!i}" >/dev/null || echo "\${!i}" >>"\${PODLESS_NOT_FOUND:-/dev/null}"; break ;;
-  esac
-done
-exec -a "\${0##*/}" '${path}' "$@"
 `;
 
 /** Removes `folder`, which holds credentials, when this process ends or is killed. Call the result to remove it earlier. */
@@ -88,6 +54,7 @@ export class Workspace {
   constructor({ hooks, library, programs, localPrograms }: ShellFiles) {
     const system = localPrograms ? join(this.root, 'system') : process.env.PATH;
     this.#environment.PATH = [join(this.root, 'bin'), join(this.root, 'programs'), system].join(delimiter);
+    this.#environment.PODLESS_PATH = this.#environment.PATH;
     const tree = treeOf(hooks);
     const entries = new Set(tree.map(({ name }) => name.split('/')[0] as string));
     for (const { name, path, executable } of tree) {
@@ -98,7 +65,7 @@ export class Workspace {
     for (const [name, path] of Object.entries(localPrograms ?? {})) this.#link(join('system', name), path);
     for (const name of launchers) {
       const path = localPrograms ? localPrograms[name] : `/usr/bin/${name}`;
-      if (path) this.#write(join('bin', name), launcherGuard(path), true);
+      if (path) this.#write(join('bin', name), launcherGuard(this.root, path), true);
     }
     this.#link('dev/fd', process.platform === 'linux' ? '/proc/self/fd' : '/dev/fd');
     if (programs.some((program) => basename(program) === 'kubectl')) this.#write('bin/kubectl', kubectlGuard, true);
@@ -110,7 +77,7 @@ export class Workspace {
    */
   async run(command: Command): Promise<string | undefined> {
     const record = join(this.root, `not-found-${this.#runs++}`);
-    let missing: string | undefined;
+    let printed: string | undefined;
     let recent = '';
     try {
       const failure = await runCommand({
@@ -120,11 +87,11 @@ export class Workspace {
           command.onOutput(stream, text);
           if (stream !== 'stderr') return;
           recent = recent.slice(-maxMessageLength) + text;
-          for (const message of notFoundMessages) missing ??= message.exec(recent)?.[1];
+          printed ??= missingIn(recent);
         },
       });
-      if (existsSync(record)) missing = readFileSync(record, 'utf8').split('\n')[0];
-      return missing === undefined ? failure : describeMissing(missing);
+      const recorded = existsSync(record) ? readFileSync(record, 'utf8') : '';
+      return describeMissing(recorded || undefined, printed) ?? failure;
     } finally {
       rmSync(record, { force: true });
     }

@@ -33,6 +33,12 @@ async function run(workspace, path = join(workspace.hooks, 'hook'), args = []) {
   return { failure, ...output };
 }
 
+const helpers = {
+  'lib/helper': '#!/bin/bash\nno-such-program | cat',
+  'lib/foreign': '#!/usr/bin/env no-such-language',
+  'lib/kubectl': '#!/bin/sh\nexit 127',
+};
+
 describe('a command that is not found fails the run, though the hook exits 0', () => {
   test.each([
     ['bash', 'find .', 'ran "find"'],
@@ -49,20 +55,63 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', './lib/check', 'used ./lib/check, which does not exist'],
     ['bash', 'source lib/absent.sh', 'used lib/absent.sh'],
     ['sh', 'find . 2>/dev/null', 'ran "find"'],
+    ['bash', 'timeout 5 7z x 2>/dev/null', 'ran "7z"'],
+    ['bash', 'F=/usr/bin/find; $F . 2>/dev/null', 'ran "find"'],
+    ['sh', 'F=/opt/bin/yq; test -z "$("$F" . 2>/dev/null | cat)"', 'used /opt/bin/yq'],
+    ['bash', 'set -e; F=./absent; while read -r _; do :; done < <($F 2>&-)', 'used ./absent'],
+    ['bash', 'exec 2>/dev/null; IFS=_; F=./absent; echo `$F`', 'used ./absent'],
+    ['bash', '"$(dirname "$0")/absent" &>/dev/null & wait', '/absent, which does not exist'],
+    ['bash', '(exec ./absent) 2>/dev/null', 'used ./absent'],
+    ['bash', '(exec tar x) 2>/dev/null', 'ran "tar"'],
+    ['bash', 'command ./absent 2>/dev/null', 'used ./absent'],
+    ['bash', 'bash -c ./absent 2>/dev/null', 'ran bash, whose status 127'],
+    ['bash', 'env -i no-such-program 2>/dev/null | cat', 'ran env, whose status 127'],
+    ['bash', 'env PATH=/absent jq -n 1 2>/dev/null', 'ran env, whose status 127'],
+    ['bash', 'PATH=/absent jq -n 1 2>/dev/null', 'ran "jq"'],
+    ['bash', 'env -i ./lib/helper 2>/dev/null', 'ran "no-such-program"'],
+    ['bash', './lib/foreign 2>/dev/null', 'ran foreign, whose status 127'],
+    ['bash', 'f() { local stop=return; $stop 1; }; f', 'ran "return" through a variable'],
   ])('%s: %s', async (shell, line, message) => {
-    const { failure } = await run(await workspaceWith({ hook: `#!/bin/${shell}\n${line}\nexit 0` }));
+    const { failure } = await run(await workspaceWith({ hook: `#!/bin/${shell}\n${line}\nexit 0`, ...helpers }));
     expect(failure).toContain(message);
   });
 
   test.each([
     'command -v find || type xargs',
     'cat absent; cd absent',
+    'F=/usr/bin/find; command -v "$F" ./absent; [[ -x ./absent ]] && ./absent; bash -c "command -v find"',
+    './lib/kubectl exec web -- absent',
     'env; env -i A=1 /bin/true; timeout --signal KILL 5 jq -n 1; nice -n 5 timeout -k 1 5 true',
     'echo \'Error from server (NotFound): pods "a" not found\' >&2',
     '/usr/bin/jq -n 1 | /bin/sed 1d | awk 1 | sort; node -v',
   ])('but not: %s', async (line) => {
-    expect((await run(await workspaceWith({ hook: `#!/bin/bash\n${line}\nexit 0` }))).failure).toBeUndefined();
+    const workspace = await workspaceWith({ hook: `#!/bin/bash\n${line}\nexit 0`, ...helpers });
+    expect((await run(workspace)).failure).toBeUndefined();
   });
+});
+
+test.each(
+  [
+    ['false; E=/bin/echo; false; $E $? "a  b" *.none', '1 a  b *.none'],
+    ['G=grep; $G -q a <<<b; echo $?', '1'],
+    ['set -eu; NONE=; $NONE; $NONE echo ran', 'ran'],
+    ['f() { x=set; echo "$# $1"; }; h=f; "$h" "a b" ""; echo $x', '2 a b\nset'],
+    ['f() { false; echo on; }; h=f; (set -e; $h); echo $?', '1'],
+    ['jq() { /usr/bin/jq -n "$@"; }; jq 2', '2'],
+    ['P=printenv; A=1 $P A; echo ${A-unset}', '1\nunset'],
+    ['S=sleep; $S 60 & until grep -q sleep /proc/$!/comm; do :; done; kill $!; echo killed', 'killed'],
+    [
+      'timeout 60 sleep 60 & until grep -q timeout /proc/$!/comm && [[ ! /proc/$!/exe -ef $BASH ]]; do :; done; kill $!',
+      '',
+    ],
+    ['E=echo; echo `$E \\$0 a | cut -d" " -f2`; cat <<END\n$($E b) $E\nEND', 'a\nb echo'],
+    ['f() { "$@"; }; env -i "$BASH" -c "$(declare -f f); f echo elsewhere"', 'elsewhere'],
+    ['cat lib/list', 'docker.io/library\n$NAME'],
+  ].filter(([line]) => process.platform === 'linux' || !line.includes('/proc')),
+)('the guard changes nothing of: %s', async (line, printed) => {
+  const workspace = await workspaceWith({ hook: `#!/bin/bash\n${line}`, 'lib/list': 'docker.io/library\n$NAME' });
+  const { stdout, ...rest } = await run(workspace);
+  expect({ stdout: stdout.trimEnd(), ...rest }).toEqual({ stdout: printed, stderr: '', failure: undefined });
 });
 
 // A mount namespace of the test's own, whose /dev has what Lambda's has.
