@@ -10,7 +10,7 @@ import { printKubeconfig } from '../../lib/kube/print-kubeconfig.ts';
 import { start } from '../support/cli.ts';
 import { configMap, createNamespace, deployment, uniqueName } from '../support/objects.ts';
 import { root, scratchFolder, writeFiles, writeProject } from '../support/project.ts';
-import { median, memoryOf, ms, report } from './measure.ts';
+import { median, ms, report, withPeakMemory } from './measure.ts';
 
 // `node test/bench/apply.bench.ts loopback` runs one part.
 const parts = process.argv.length > 2 ? process.argv.slice(2) : ['loopback', 'remote', 'scale'];
@@ -57,17 +57,8 @@ async function distant(cluster) {
 
 async function measured(program, args, kubeconfig) {
   const started = performance.now();
-  const { child, done } = start(program, args, { env: { KUBECONFIG: kubeconfig, KUBECACHEDIR: cache } });
-  let mebibytes = 0;
-  const sampling = setInterval(() => {
-    try {
-      mebibytes = memoryOf(child.pid);
-    } catch {
-      // It has just ended.
-    }
-  }, 50);
-  const { code, stdout, stderr } = await done;
-  clearInterval(sampling);
+  const env = { KUBECONFIG: kubeconfig, KUBECACHEDIR: cache };
+  const { code, stdout, stderr, mebibytes } = await withPeakMemory(start(program, args, { env }));
   assert.equal(code, 0, stderr + stdout.slice(-500));
   return { time: performance.now() - started, mebibytes, stdout };
 }

@@ -24,6 +24,19 @@ export async function sideBySide(rounds: number, contenders: Record<string, () =
 export const memoryOf = (pid: number, field = 'VmHWM') =>
   Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
+/** Waits for a program from `start`, and adds to its result the peak memory that it had when it was last sampled. */
+export async function withPeakMemory({ child, done }) {
+  let mebibytes = 0;
+  const sampling = setInterval(() => {
+    try {
+      mebibytes = memoryOf(child.pid);
+    } catch {
+      // It has just ended.
+    }
+  }, 50);
+  return { ...(await done.finally(() => clearInterval(sampling))), mebibytes };
+}
+
 export const ms = (value: number) => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
 /** Prints a figure beside its target, which is `{ atMost }` or `{ atLeast }`, if it has one. */
