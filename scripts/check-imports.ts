@@ -7,7 +7,7 @@ import { parseSync } from 'oxc-parser';
 const layers = [
   ['core'],
   ['kube'],
-  ['health'],
+  ['health', 'schema'],
   ['hooks'],
   ['index.ts', 'kinds.ts', 'admission', 'apply', 'events', 'status'],
   ['conversion', 'shell', 'policies'],

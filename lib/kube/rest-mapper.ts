@@ -5,7 +5,7 @@ import type { CustomResourceDefinition } from './kinds.ts';
 import * as builtIn from './kinds.ts';
 import { type AnyKind, apiVersionOf, groupKind, groupOf, type KubeObject, pluralOf, versionOf } from './objects.ts';
 
-type CrdVersion = CustomResourceDefinition['spec']['versions'][number];
+export type CrdVersion = CustomResourceDefinition['spec']['versions'][number];
 
 export const builtInKinds: AnyKind[] = Object.values(builtIn);
 
@@ -47,10 +47,10 @@ function priorityOf(version: string): number {
   return major ? ['alpha', 'beta', undefined].indexOf(stage) * 1e8 + Number(major) * 1e4 + Number(minor) : -1;
 }
 
-const servedKindsOf = ({ spec: { group, names, versions } }: CustomResourceDefinition): AnyKind[] =>
+export const servedKindsOf = ({ spec: { group, names, versions } }: CustomResourceDefinition): AnyKind[] =>
   versions.filter(({ served }) => served).map(({ name }) => ({ ...names, apiVersion: apiVersionOf(group, name) }));
 
-const byPriority = ({ apiVersion: a }: AnyKind, { apiVersion: b }: AnyKind): number =>
+export const byPriority = ({ apiVersion: a }: AnyKind, { apiVersion: b }: AnyKind): number =>
   priorityOf(versionOf(b)) - priorityOf(versionOf(a)) || compareText(a, b);
 
 export const isCrd = (object: KubeObject): object is CustomResourceDefinition =>

@@ -1,9 +1,9 @@
 /** The defaulting and pruning that the API server does before a webhook sees an object. */
-import { cloneJson, isRecord, type JsonRecord } from '../core/json.ts';
-import type { Schema } from '../hooks/kinds/structural.ts';
+import { cloneJson, isRecord } from '../core/json.ts';
 import { applyBuiltInDefaults, completePod } from '../kube/built-in-defaults.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { builtInKinds, type RestMapper } from '../kube/rest-mapper.ts';
+import { pruneAndDefault, rootSchemaOf } from '../schema/custom/structural.ts';
 
 /** Go maps, which are omitted when empty. Any other `{}`, such as `emptyDir` or `podSelector`, is a struct and stays. */
 const maps = new Set([
@@ -37,36 +37,6 @@ function dropEmptyFields(value: unknown): void {
   }
 }
 
-const resourceFields = ['apiVersion', 'kind', 'metadata'];
-
-function schemaOfField({ properties, additionalProperties: others }: Schema, key: string): Schema | undefined {
-  if (properties && Object.hasOwn(properties, key)) return properties[key];
-  return isRecord(others) ? others : undefined;
-}
-
-function prune(value: JsonRecord, schema: Schema): void {
-  const keepsUnknown = schema['x-kubernetes-preserve-unknown-fields'] || schema.additionalProperties === true;
-  for (const key of Object.keys(value)) {
-    const field = schemaOfField(schema, key);
-    const kept = field ? value[key] !== null || field.nullable : keepsUnknown;
-    if (!kept && !(schema['x-kubernetes-embedded-resource'] && resourceFields.includes(key))) delete value[key];
-  }
-}
-
-/** Prunes unknown fields and fills in defaults, in place, as a CRD's schema says. */
-function applySchema(value: unknown, schema: Schema): void {
-  if (Array.isArray(value) && schema.items) for (const item of value) applySchema(item, schema.items);
-  if (!isRecord(value)) return;
-  prune(value, schema);
-  for (const [key, field] of Object.entries(schema.properties ?? {})) {
-    if (value[key] === undefined && field.default !== undefined) value[key] = cloneJson(field.default);
-  }
-  for (const key of Object.keys(value)) {
-    const field = schemaOfField(schema, key);
-    if (field && !(key === 'metadata' && schema['x-kubernetes-embedded-resource'])) applySchema(value[key], field);
-  }
-}
-
 const builtInGroups = new Set(builtInKinds.map(({ apiVersion }) => groupOf(apiVersion)));
 
 /** CRDs are left out, because their schemas hold arbitrary JSON, in which empty values matter. */
@@ -75,9 +45,9 @@ const isBuiltIn = ({ apiVersion, kind }: AnyObject): boolean =>
 
 /** Defaults the object in place. The API server does this again after each webhook that changes it. */
 export function applyDefaults(object: AnyObject, mapper: RestMapper): AnyObject {
-  const schema = mapper.crdVersion(object)?.schema?.openAPIV3Schema;
+  const schema = rootSchemaOf(mapper.crdVersion(object));
   dropEmptyFields(isBuiltIn(object) ? object : object.metadata);
-  if (schema) applySchema(object, { ...(schema as Schema), 'x-kubernetes-embedded-resource': true });
+  if (schema) pruneAndDefault(object, schema);
   else applyBuiltInDefaults(object);
   return object;
 }

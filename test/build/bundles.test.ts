@@ -28,11 +28,13 @@ const buildTimeCode = [
   'lib/operations/',
   'lib/project/',
   'lib/rbac/',
+  'lib/schema/',
   'lib/shell/config/',
   'lib/testing/',
   'launcher/',
   'node_modules/commander/',
   'node_modules/esbuild/',
+  'node_modules/re2js/',
   'node_modules/zod/v4/classic/',
 ];
 

@@ -1,0 +1,145 @@
+import { suggestion } from '../../core/schema-check.ts';
+import type { Field, Value } from '../field.ts';
+import {
+  all,
+  atLeast,
+  between,
+  each,
+  forbidden,
+  must,
+  oneOf,
+  type Rule,
+  refuseRepeats,
+  required,
+  struct,
+  unique,
+  when,
+} from '../rules.ts';
+import { container, identity, initContainer, named, userId } from './containers.ts';
+import {
+  annotations,
+  dnsLabel,
+  labelSelector,
+  labels,
+  labelValue,
+  qualifiedName,
+  requirement,
+  setOperators,
+  subdomain,
+} from './metadata.ts';
+import { volume } from './volumes.ts';
+
+const toleration = struct(
+  {
+    key: qualifiedName,
+    operator: oneOf('Equal', 'Exists'),
+    effect: oneOf('NoSchedule', 'PreferNoSchedule', 'NoExecute'),
+    value: labelValue,
+  },
+  must(({ key, operator }) => key || operator === 'Exists', 'needs a key, or the operator Exists'),
+  when(({ operator }) => operator === 'Exists', struct({ value: forbidden('with the operator Exists') })),
+  when(
+    ({ effect }) => effect !== 'NoExecute',
+    struct({ tolerationSeconds: forbidden('unless the effect is NoExecute') }),
+  ),
+);
+
+const weight = [required, between(1, 100)];
+const nodeTerm = struct({ matchExpressions: each(requirement([...setOperators, 'Gt', 'Lt'], [])) });
+const podTerm = struct({
+  topologyKey: [required, qualifiedName],
+  labelSelector,
+  namespaceSelector: labelSelector,
+  namespaces: each(dnsLabel),
+});
+
+const podAffinity = struct({
+  requiredDuringSchedulingIgnoredDuringExecution: each(podTerm),
+  preferredDuringSchedulingIgnoredDuringExecution: each(struct({ weight, podAffinityTerm: [required, podTerm] })),
+});
+
+const affinity = struct({
+  nodeAffinity: struct({
+    requiredDuringSchedulingIgnoredDuringExecution: struct({ nodeSelectorTerms: [required, each(nodeTerm)] }),
+    preferredDuringSchedulingIgnoredDuringExecution: each(struct({ weight, preference: nodeTerm })),
+  }),
+  podAffinity,
+  podAntiAffinity: podAffinity,
+});
+
+const spreadConstraint = struct({
+  maxSkew: [required, atLeast(1)],
+  topologyKey: required,
+  whenUnsatisfiable: [required, oneOf('DoNotSchedule', 'ScheduleAnyway')],
+  labelSelector,
+});
+
+const containersOf = (spec: Field): Field[] => [
+  ...spec.at('containers').entries(),
+  ...spec.at('initContainers').entries(),
+];
+
+function uniqueContainerNames(spec: Field): void {
+  const names = containersOf(spec).map((each) => each.at('name'));
+  refuseRepeats(names, 'is already the name of another container');
+}
+
+function mountsHaveVolumes(spec: Field, claims: Value[]): void {
+  const volumes = new Set<string>([...(spec.value.volumes ?? []), ...claims].map((each) => each?.name ?? ''));
+  for (const mount of containersOf(spec).flatMap((each) => each.at('volumeMounts').entries())) {
+    const name = mount.value?.name;
+    if (name && !volumes.has(name))
+      mount.at('name').error(`there is no volume "${name}"${suggestion(name, [...volumes])}`);
+  }
+}
+
+const hostNetworkPort = must(
+  (port) => !port?.hostPort || port.hostPort === port.containerPort,
+  'hostPort must equal containerPort with hostNetwork',
+);
+
+const podFields = struct(
+  {
+    containers: [required, each(container)],
+    initContainers: each(initContainer),
+    ephemeralContainers: forbidden('when a Pod is created'),
+    volumes: [each(volume), unique('name')],
+    restartPolicy: oneOf('Always', 'OnFailure', 'Never'),
+    dnsPolicy: oneOf('ClusterFirst', 'ClusterFirstWithHostNet', 'Default', 'None'),
+    preemptionPolicy: oneOf('PreemptLowerPriority', 'Never'),
+    activeDeadlineSeconds: between(1, 2 ** 31 - 1),
+    nodeSelector: labels,
+    nodeName: subdomain,
+    serviceAccountName: subdomain,
+    priorityClassName: subdomain,
+    runtimeClassName: subdomain,
+    hostname: dnsLabel,
+    subdomain: dnsLabel,
+    hostAliases: each(struct({ ip: required, hostnames: each(subdomain) })),
+    readinessGates: each(struct({ conditionType: [required, qualifiedName] })),
+    os: struct({ name: [required, oneOf('linux', 'windows')] }),
+    tolerations: each(toleration),
+    topologySpreadConstraints: each(spreadConstraint),
+    affinity,
+    securityContext: struct({
+      ...identity,
+      fsGroup: userId,
+      supplementalGroups: each(userId),
+      fsGroupChangePolicy: oneOf('Always', 'OnRootMismatch'),
+      sysctls: [each(named), unique('name')],
+    }),
+  },
+  uniqueContainerNames,
+  when(({ dnsPolicy }) => dnsPolicy === 'None', struct({ dnsConfig: [required, struct({ nameservers: required })] })),
+  when(({ hostNetwork }) => hostNetwork, struct({ containers: each(struct({ ports: each(hostNetworkPort) })) })),
+);
+
+/** `claims` are the volumes that a StatefulSet adds. */
+export function podSpec(spec: Field, claims: Value[] = []): void {
+  podFields(spec);
+  mountsHaveVolumes(spec, claims);
+}
+
+export const templateMetadata: Rule = struct({ metadata: struct({ labels, annotations }) });
+
+export const podTemplate: Rule = all(templateMetadata, struct({ spec: [required, podSpec] }));
