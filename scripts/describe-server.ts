@@ -44,8 +44,8 @@ export async function describeServer(client: KubeClient): Promise<Described> {
   const { kinds, types }: Described = { kinds: {}, types: {} };
 
   function namedType(name: string): string {
-    const { properties } = definitions[name] as Definition;
-    // A type with no fields of its own, such as Quantity, has its own decoder.
+    // A type with no fields, such as Quantity, has its own decoder. This one is only an empty struct.
+    const properties = name.endsWith('.CustomResourceSubresourceStatus') ? {} : definitions[name]?.properties;
     if (!properties) return name.slice(name.lastIndexOf('.') + 1);
     if (!types[shortName(name)]) {
       const fields: Record<string, string> = {};
