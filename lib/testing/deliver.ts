@@ -104,7 +104,10 @@ async function changesFor(hook: WatchHook, change: Change, cluster: OfflineClust
     const targets = (await hook.mapReferenced?.(index, context)) as ObjectName[];
     for (const target of targets) {
       const object = await cluster.store.reader().get(hook.kind, target);
-      if (object) changes.push(await changeFor(hook, { type: 'Modified', object }, cluster));
+      if (!object) continue;
+      // As for the event's own object, so that it can be an owner.
+      object.metadata.uid ??= crypto.randomUUID();
+      changes.push(await changeFor(hook, { type: 'Modified', object }, cluster));
     }
   }
   return changes.filter((each) => each !== undefined);
