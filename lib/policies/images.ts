@@ -21,7 +21,10 @@ const checksum = 'sha256:[a-f0-9]{64}|sha384:[a-f0-9]{96}|sha512:[a-f0-9]{128}';
 const grammar = new RegExp(`^(?:${host}/)?${component}(?:/${component})*(?::\\w[\\w.-]{0,127})?(?:@(?:${checksum}))?$`);
 
 /** What comes before the first slash is a registry only if it could not be the name of a user of Docker Hub. */
-const startsWithRegistry = /^(?:localhost|[a-z0-9_-]*[.:A-Z[][\w.:\]-]*)\//;
+const startsWithRegistry = /^(?:localhost|[a-z\d_-]*[.:A-Z[][\w.:\]-]*)\//;
+
+/** On Docker Hub, a path of one segment is in `library`. */
+const officialImage = /^(?:(?:index\.)?docker\.io\/)?[\w.:-]*$/;
 
 /** A runtime takes this for the ID of an image, and refuses it as a name. */
 const imageId = /^[a-f0-9]{64}$/;
@@ -34,14 +37,13 @@ const imageId = /^[a-f0-9]{64}$/;
  */
 export function parseImage(image = ''): ImageReference | undefined {
   if (!grammar.test(image) || imageId.test(image)) return undefined;
-  const prefix = startsWithRegistry.exec(image)?.[0] ?? '';
-  const isDockerHub = !startsWithRegistry.test(image) || /^(?:index[.])?docker[.]io\//.test(image);
-  const [path = ''] = /^[a-z0-9._/-]*/.exec(image.replace(startsWithRegistry, '')) ?? [];
   const [name = '', digest] = image.split('@');
+  const [first = ''] = image.split('/');
+  const [path = ''] = name.replace(startsWithRegistry, '').split(':');
   const tag = /:[\w.-]+$/.test(name) ? name.split(':').at(-1) : undefined;
   return {
-    registry: isDockerHub ? 'docker.io' : prefix.replace('/', '').toLowerCase(),
-    repository: isDockerHub && !path.includes('/') ? `library/${path}` : path,
+    registry: startsWithRegistry.test(name) && first !== 'index.docker.io' ? first.toLowerCase() : 'docker.io',
+    repository: `${officialImage.test(name) ? 'library/' : ''}${path}`,
     tag: tag ?? (digest === undefined ? 'latest' : undefined),
     digest,
   };

@@ -1,7 +1,10 @@
 /** Checks a factory's options. The prefilter compiler skips this module, as it only throws, and only while loading. */
 import * as z from 'zod/mini';
 import { checked } from '../core/schema-check.ts';
-import type { ValidateOptions } from '../index.ts';
+import type { ValidateOptions, validate } from '../index.ts';
+
+/** What `validate` returns. */
+export type Validator = ReturnType<typeof validate>;
 
 /** The options of `validate` that a policy passes on. Any subresource would send it another kind of object. */
 export type PolicyOptions = Omit<ValidateOptions, 'subresources' | 'alsoVia'>;
@@ -39,9 +42,9 @@ export function checkOptions(
   checked(schema as never, options, factory);
 }
 
-/** A list with at least one item. `what` describes the items, as in `registries, such as ghcr.io/acme`. */
-export const listOf = (item: z.ZodMiniType, what: string): z.ZodMiniType =>
-  z.array(item, `expected a list of ${what}`).check(z.minLength(1, `expected a list of ${what}, and not an empty one`));
+/** `what` names the items, as in `registries, such as ghcr.io/acme`. */
+export const listOf = (item: z.ZodMiniType, what: string, atLeast: 0 | 1 = 1): z.ZodMiniType =>
+  z.array(item, `expected a list of ${what}`).check(z.minLength(atLeast, 'expected at least one item'));
 
 export const oneOf = (values: readonly string[]): z.ZodMiniType =>
   z.enum(values, { error: ({ input }) => `expected ${values.join(', ')}, not ${String(input)}` });

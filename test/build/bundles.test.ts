@@ -16,7 +16,6 @@ const buildTimeCode = [
   'lib/aws/plugin/',
   'lib/build/',
   'lib/cli/',
-  'lib/core/schema-check.ts',
   'lib/core/settings/access.ts',
   'lib/core/settings/index.ts',
   'lib/core/settings/load.ts',

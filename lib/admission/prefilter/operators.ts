@@ -196,6 +196,8 @@ export const toText = (run: Execution, value: Value): Value =>
         return { kind: 'text', nonEmpty: each.nonEmpty };
       case 'json':
         return jsonToText(run, each);
+      case 'pattern':
+        return constant(String(each.regExp));
       case 'boolean':
         return choice(each.term, constant('true'), constant('false'));
       case 'number':

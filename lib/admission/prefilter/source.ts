@@ -27,6 +27,8 @@ export function importOf({ defs: [definition] }: Binding): { from: string; name:
   return { from: String(parent.source.value), name };
 }
 
+const withoutEnding = (path: string): string => path.replace(/\.[jt]s$/, '');
+
 export async function readSource(directory: string, hooks: FoundHook[]): Promise<Source> {
   const contents = hooks
     .map(
@@ -34,7 +36,9 @@ export async function readSource(directory: string, hooks: FoundHook[]): Promise
         `export { ${JSON.stringify(exportName)} as hook${index} } from ${JSON.stringify(path)};`,
     )
     .join('\n');
-  const api = ownModule('lib/index').replace(/\.[jt]s$/, '');
+  const modelled = ['lib/index', 'lib/kube/quantity', 'lib/policies/options'].map((name) =>
+    withoutEnding(ownModule(name)),
+  );
   const { outputFiles = [] } = await bundleProject(directory, {
     stdin: { contents, resolveDir: directory },
     outfile: join(directory, 'prefilter.js'),
@@ -47,8 +51,8 @@ export async function readSource(directory: string, hooks: FoundHook[]): Promise
         // Packages stay outside, podless's API included: what they do is either in the table of built-ins, or unknown.
         name: 'external-packages',
         setup(bundler) {
-          bundler.onResolve({ filter: /^podless$|index\.[jt]s$/ }, ({ path, resolveDir }) =>
-            path === 'podless' || resolve(resolveDir, path).replace(/\.[jt]s$/, '') === api
+          bundler.onResolve({ filter: /^podless$|(index|quantity|options)\.[jt]s$/ }, ({ path, resolveDir }) =>
+            path === 'podless' || modelled.includes(withoutEnding(resolve(resolveDir, path)))
               ? { path: 'podless', external: true }
               : undefined,
           );

@@ -24,6 +24,7 @@ import {
 import { booleanOf, choice, constant, type JsonValue, termOf, UNDEFINED, type Value } from '../values.ts';
 import { callListMethod } from './arrays.ts';
 import { execPattern, testPattern } from './patterns.ts';
+import { quantityAmount, quantityOrder, testQuantity } from './quantities.ts';
 import { callStringMethod, eachOf } from './strings.ts';
 
 /** Undefined if these arguments are not supported. */
@@ -177,6 +178,9 @@ const builtIns: Record<string, BuiltIn> = {
   'podless.mutate': defineHook,
   'podless.deny': () => ({ kind: 'finding' }),
   'podless.warn': () => ({ kind: 'finding' }),
+  'podless.isQuantity': testQuantity,
+  'podless.parseQuantity': quantityAmount,
+  'podless.compareQuantities': quantityOrder,
   'node:util.isDeepStrictEqual': deepEquals,
   Boolean: (run, value = UNDEFINED) => booleanOf(isTruthy(run, value)),
   String: (run, value = constant('')) => toText(run, value),

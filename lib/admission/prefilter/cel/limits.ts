@@ -27,12 +27,20 @@ const usualItems: Record<string, number> = {
   containers: 8,
   initContainers: 4,
   ephemeralContainers: 1,
+  volumes: 32,
   env: 32,
   ports: 4,
   add: 2,
   drop: 2,
 };
-const usualLength: Record<string, number> = { 'annotations.values': 2048, 'data.values': 4096 };
+const usualLength: Record<string, number> = {
+  'annotations.values': 2048,
+  'data.values': 4096,
+  image: 256,
+  reference: 256,
+  cpu: 16,
+  memory: 16,
+};
 
 /** A field of the request wherever it occurs, such as the name of any env entry of any container. */
 interface Field {
@@ -64,7 +72,7 @@ const sumOf = (costs: Cost[]): Cost => costs.reduce((sum, cost) => sum.add(cost)
 /** What the API server charges for each character of a function's text arguments. */
 const costPerCharacter: Partial<Record<Op, number>> = {
   ...{ startsWith: 0.1, endsWith: 0.1, indexOf: 0.1, lastIndexOf: 0.1, substring: 0.1, concat: 0.1 },
-  ...{ lowerAscii: 0.1, upperAscii: 0.1, trim: 0.1, split: 0.2, replace: 0.2 },
+  ...{ lowerAscii: 0.1, upperAscii: 0.1, trim: 0.1, split: 0.2, replace: 0.2, quantity: 0.1 },
 };
 
 /** These cost the length of their text times that of their argument. */

@@ -106,6 +106,7 @@ class Printer {
         return typeof term.arg(0).value === 'number' ? printDouble(term.arg(0).value as number) : `double(${arg(0)})`;
       case 'size':
       case 'string':
+      case 'quantity':
         return `${op}(${arg(0)})`;
       default:
         return precedence[op] ? this.#infix(term, names) : this.#method(term, names);

@@ -18,7 +18,8 @@ export type Method =
   | 'replace'
   | 'lowerAscii'
   | 'upperAscii'
-  | 'trim';
+  | 'trim'
+  | 'compareTo';
 
 export type Op =
   | 'literal'
@@ -51,6 +52,7 @@ export type Op =
   | 'size'
   | 'double'
   | 'string'
+  | 'quantity'
   | 'concat'
   | '=='
   | '<'

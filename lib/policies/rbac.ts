@@ -1,0 +1,99 @@
+/** Rules for RBAC. The API server makes its own roles again at each start, and does not start if that is refused. */
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod/mini';
+import { type AdmissionContext, validate } from '../index.ts';
+import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from '../kinds.ts';
+import { checkOptions, listOf, type PolicyOptions, type Validator } from './options.ts';
+import { denyUnlessKept } from './updates.ts';
+
+/** The API server, the add-on manager, and the users of EKS's own control plane. */
+const isControlPlane = ({ username = '' }: AdmissionContext['userInfo']): boolean =>
+  username === 'system:apiserver' || username === 'system:addon-manager' || username.startsWith('eks:');
+
+/** The options of `noClusterAdmin`. */
+export interface NoClusterAdminOptions extends PolicyOptions {
+  /** More ClusterRoles that nobody may be bound to, besides `cluster-admin`. */
+  clusterRoles?: string[];
+}
+
+/** The built-in binding grants nothing, as the API server authorizes that group before it asks RBAC. */
+const isBuiltInBinding = ({ kind, metadata, subjects = [] }: RoleBinding): boolean =>
+  kind === 'ClusterRoleBinding' &&
+  metadata.name === 'cluster-admin' &&
+  subjects.every((subject) => subject.kind === 'Group' && subject.name === 'system:masters');
+
+/**
+ * Denies a ClusterRoleBinding or a RoleBinding to `cluster-admin`, and any new subject in an older one.
+ *
+ * @example
+ * export const admins = noClusterAdmin();
+ */
+export function noClusterAdmin(given: NoClusterAdminOptions = {}): Validator {
+  checkOptions('noClusterAdmin', given, {
+    clusterRoles: z.optional(listOf(z.string('expected the name of a ClusterRole'), 'ClusterRoles', 0)),
+  });
+  const { clusterRoles = [], ...options } = given;
+  return validate([ClusterRoleBinding, RoleBinding], options, ({ object, oldObject, operation, userInfo }) => {
+    const { roleRef, subjects = [] } = object;
+    if (roleRef.kind !== 'ClusterRole' || !['cluster-admin', ...clusterRoles].includes(roleRef.name)) return undefined;
+    if (isControlPlane(userInfo) || isBuiltInBinding(object)) return undefined;
+    const before = oldObject?.subjects ?? [];
+    const isKept =
+      operation === 'UPDATE' &&
+      subjects.every(({ kind, name, namespace }) =>
+        before.some((old) => old.kind === kind && old.name === name && old.namespace === namespace),
+      );
+    return denyUnlessKept(isKept, `must not bind the ClusterRole ${roleRef.name}`, 'roleRef.name');
+  });
+}
+
+/** Kubernetes' own roles that have a wildcard. They are listed, as anyone may start a name with `system:`. */
+const builtInRoles = [
+  'cluster-admin',
+  'system:controller:disruption-controller',
+  'system:controller:generic-garbage-collector',
+  'system:controller:horizontal-pod-autoscaler',
+  'system:controller:namespace-controller',
+  'system:controller:resourcequota-controller',
+  'system:kube-controller-manager',
+  'system:kubelet-api-admin',
+];
+
+const aggregator = 'system:serviceaccount:kube-system:clusterrole-aggregation-controller';
+
+function isBuiltInRole({ object: { kind, metadata }, operation, userInfo }: AdmissionContext<Role>): boolean {
+  if (kind !== 'ClusterRole') return false;
+  // An audit shows each object as a creation.
+  if (operation === 'CREATE') return builtInRoles.includes(metadata.name);
+  // Into any other role, an aggregationRule could have the rules of cluster-admin copied.
+  return userInfo.username === aggregator && ['admin', 'edit', 'view'].includes(metadata.name);
+}
+
+/** RBAC also takes a star for the resource before a subresource, such as `scale`. */
+const isWildcard = (entry: string): boolean => entry === '*' || entry.startsWith('*/');
+
+/**
+ * Denies a Role or a ClusterRole with a wildcard among its `apiGroups`, `resources`, `verbs` or `nonResourceURLs`.
+ *
+ * @example
+ * export const wildcards = noWildcardRbac();
+ */
+export function noWildcardRbac(options: PolicyOptions = {}): Validator {
+  checkOptions('noWildcardRbac', options, {});
+  return validate([ClusterRole, Role], options, (context) => {
+    const { object, oldObject, operation, userInfo } = context;
+    if (isControlPlane(userInfo) || isBuiltInRole(context)) return [];
+    return (object.rules ?? []).flatMap((rule, index) =>
+      (['apiGroups', 'resources', 'verbs', 'nonResourceURLs'] as const)
+        .filter((list) => rule[list]?.some(isWildcard))
+        .map((list) => {
+          const isKept = operation === 'UPDATE' && (oldObject?.rules ?? []).some((old) => isDeepStrictEqual(old, rule));
+          return denyUnlessKept(
+            isKept,
+            `a rule must name its ${list}, and not use a wildcard`,
+            `rules[${index}].${list}`,
+          );
+        }),
+    );
+  });
+}
