@@ -7,14 +7,16 @@ import { groupKind, type ObjectMeta } from '../kube/objects.ts';
 import { labelMatcher, toSelector } from '../kube/selectors.ts';
 import { namespaceOf } from './matching.ts';
 import { parentNameOf, parentOf } from './parent.ts';
+import { templateHashLabels } from './templates.ts';
 
 export type Exception = Settings['admission']['exceptions'][number];
 
 export const hasEnded = ({ until }: Exception): boolean => until < new Date().toISOString().slice(0, 10);
 
-/** The Deployment controller names a ReplicaSet `<deployment>-<pod-template-hash>`, and gives its Pods that label. */
-function deploymentOf(replicaSet: string, { labels }: ObjectMeta): string | undefined {
-  const hash = labels?.['pod-template-hash'];
+/** A Deployment or a Rollout names a ReplicaSet `<workload>-<hash>`, and gives its Pods that hash as a label. */
+function ownerOfReplicaSet(replicaSet: string, { labels }: ObjectMeta, kind: string): string | undefined {
+  const hashLabel = templateHashLabels.get(kind);
+  const hash = hashLabel && labels?.[hashLabel];
   return hash && replicaSet.endsWith(`-${hash}`) ? replicaSet.slice(0, -hash.length - 1) : undefined;
 }
 
@@ -30,13 +32,17 @@ function cronJobOf(job: string): string | undefined {
 }
 
 /** The workloads that an object belongs to. Its own metadata tells, so that a review needs no read. */
-function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
+function workloadsOf(metadata: ObjectMeta, { options }: AdmissionInfo): (string | undefined)[] {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   // A controller names its objects after itself, cut short if need be. Unlike a reference, a name cannot be edited.
   if (!owner || !(metadata.name || metadata.generateName)?.startsWith(owner.name.slice(0, 50))) return [];
+  const customKinds = (options.workloads ?? []).map(groupKind);
   switch (groupKind(owner)) {
     case 'ReplicaSet.apps':
-      return [owner.name, deploymentOf(owner.name, metadata)];
+      return [
+        owner.name,
+        ...['Deployment.apps', ...customKinds].map((kind) => ownerOfReplicaSet(owner.name, metadata, kind)),
+      ];
     case 'Job.batch':
       return [owner.name, cronJobOf(owner.name)];
     case 'Deployment.apps':
@@ -46,7 +52,7 @@ function workloadsOf(metadata: ObjectMeta): (string | undefined)[] {
     case 'ReplicationController':
       return [owner.name];
     default:
-      return [];
+      return customKinds.includes(groupKind(owner)) ? [owner.name] : [];
   }
 }
 
@@ -59,12 +65,12 @@ function metadataOf(request: AdmissionRequest): ObjectMeta[] {
   return [request.object, request.oldObject].flatMap((object) => object?.metadata ?? []);
 }
 
-function covers({ namespace, name, labels }: Exception, request: AdmissionRequest): boolean {
+function covers({ namespace, name, labels }: Exception, request: AdmissionRequest, hook: AdmissionInfo): boolean {
   const isClusterScoped = !request.namespace || isNamespaceRequest(request);
   if (namespace ? namespace !== namespaceOf(request) : !isClusterScoped) return false;
   const [now = { name: '' }, before = now] = metadataOf(request);
   // An update must not earn an exception by adding an owner reference.
-  const isNamed = name === now.name || [now, before].every((metadata) => workloadsOf(metadata).includes(name));
+  const isNamed = name === now.name || [now, before].every((metadata) => workloadsOf(metadata, hook).includes(name));
   // Labels that were not read are unknown, and must not pass for absent with a selector such as NotIn.
   const knowsLabels = !sendsOtherKind(subresourceOf(request)) || parentOf(request) !== undefined;
   return (!name || isNamed) && (!labels || (knowsLabels && labelMatcher(toSelector(labels))(now.labels)));
@@ -76,5 +82,5 @@ export const exceptionFor = (
   settings: Settings,
 ): Exception | undefined =>
   settings.admission.exceptions.find(
-    (exception) => exception.hook === hook.name && !hasEnded(exception) && covers(exception, request),
+    (exception) => exception.hook === hook.name && !hasEnded(exception) && covers(exception, request, hook),
   );

@@ -37,19 +37,28 @@ function changesMetadata({ object, oldObject }: AdmissionRequest): boolean {
   );
 }
 
+function cachedRulesOf(hook: AdmissionInfo): MatchRule[] {
+  const matchRules = matchRuleCache.get(hook) ?? matchRulesOf(hook);
+  matchRuleCache.set(hook, matchRules);
+  return matchRules;
+}
+
 function matchOf(hook: AdmissionInfo, request: AdmissionRequest): MatchRule | undefined {
-  let matchRules = matchRuleCache.get(hook);
-  if (!matchRules) {
-    matchRules = matchRulesOf(hook);
-    matchRuleCache.set(hook, matchRules);
-  }
   const isUsersChange = (): boolean => changesMetadata(request) && !isControlPlane(request.userInfo);
-  return matchRules.find((match) => ruleMatches(match, request) && (match.via !== 'metadata' || isUsersChange()));
+  return cachedRulesOf(hook).find(
+    (match) => ruleMatches(match, request) && (match.via !== 'metadata' || isUsersChange()),
+  );
 }
 
 /** How a request matches a hook's kinds, operations and subresources. Undefined if it does not. */
 export const matchedVia = (hook: AdmissionInfo, request: AdmissionRequest): MatchRule['via'] | undefined =>
   matchOf(hook, request)?.via;
+
+/** Where a hook looks for Pod templates in the request's workload. A built-in kind's path is undefined. */
+export function templatePathsOf(hook: AdmissionInfo, request: AdmissionRequest): (string | undefined)[] {
+  const matches = cachedRulesOf(hook).filter((match) => match.via === 'template' && ruleMatches(match, request));
+  return [...new Set(matches.map(({ workload }) => workload?.template))];
+}
 
 /** The kind of the request's parent object, if the hook needs that and the request does not carry it. */
 export function parentKindOf(hook: AdmissionInfo, request: AdmissionRequest): AnyKind | undefined {

@@ -1,4 +1,5 @@
 import { clockMs, type Deadline } from '../core/deadline.ts';
+import { cloneJson } from '../core/json.ts';
 import type { Metric } from '../core/log.ts';
 import { beforeDeadline, startInBatch } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
@@ -7,8 +8,12 @@ import { hookError, PublicError } from '../hooks/failure.ts';
 import { defaultTimeoutSeconds, isNamespaceRequest, subresourceOf } from '../hooks/match-rules.ts';
 import { noteSecrets, withoutSecretsReadBy } from '../hooks/secrets.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { isRemoval } from './bookkeeping.ts';
 import { applyEnforcement, failureOf, type HookFinding, returnedFindings, withTexts } from './findings.ts';
-import { requestObject } from './matching.ts';
+import { passesFilters, requestObject } from './matching.ts';
+import { toleratingOldSpec } from './old-pods.ts';
+import { withParent } from './parent.ts';
+import { aboutRemoval } from './removals.ts';
 
 export interface Review {
   request: AdmissionRequest;
@@ -153,4 +158,19 @@ export async function runHooks(calls: HookCall[], review: Review): Promise<HookF
     logOutcome(execution, findings, workload?.request ?? request);
     return findings;
   });
+}
+
+/** Runs those of `validators` whose filters the request passes. */
+export function runValidators(validators: AdmissionHook[], review: Review): Promise<HookFinding[]> {
+  const { request, environment } = review;
+  const narrowed = isRemoval(request) ? aboutRemoval : toleratingOldSpec;
+  const calls = validators
+    .filter((hook) => passesFilters(hook, request, environment.settings))
+    // Copies, as a validator that sorts a list in place must not change what another sees.
+    .map((hook) => ({
+      hook: withParent(narrowed(hook, request), request),
+      object: cloneJson(requestObject(request)),
+      oldObject: cloneJson(request.oldObject ?? undefined),
+    }));
+  return runHooks(calls, review);
 }

@@ -1,21 +1,35 @@
 /** Predicts the Pod that a workload's controller would create, so that Pod validators can check a template. */
-import { cloneJson, jsonEqual } from '../core/json.ts';
+import { cloneJson, isRecord, jsonEqual } from '../core/json.ts';
 import type { AdmissionRequest, UserInfo } from '../hooks/admission.ts';
-import { completePod } from '../kube/built-in-defaults.ts';
-import type { AnyObject } from '../kube/objects.ts';
-import { fieldAsWritten } from './field-path.ts';
+import { type AnyObject, groupKind } from '../kube/objects.ts';
+import { childOf, fieldAsWritten, parseField } from './field-path.ts';
 
-const templateOf = (workload: AnyObject | null | undefined): Partial<AnyObject> | undefined =>
-  (workload?.spec?.jobTemplate ?? workload)?.spec?.template;
-
-/** The workload's own path for a field of the Pod that was predicted from it. */
-export function workloadField(field: string, pod: AnyObject, workload: AnyObject): string {
-  const template = workload.spec?.jobTemplate ? 'spec.jobTemplate.spec.template' : 'spec.template';
-  // The Pod has its workload's name and namespace.
-  return /^metadata\.name(space)?$/.test(field)
-    ? field
-    : `${template}.${fieldAsWritten(field, pod, templateOf(workload))}`;
+/** A Pod template, and the field of its workload that holds it. */
+export interface Template {
+  field: string;
+  value: Partial<AnyObject>;
 }
+
+/** The values at a path, in which `[*]` stands for each item of a list or a map. */
+function valuesAt(parent: unknown, [key, ...rest]: string[], field = ''): Template[] {
+  if (key === undefined) return isRecord(parent) ? [{ field, value: parent }] : [];
+  if (key !== '*') return valuesAt(childOf(parent, key), rest, field ? `${field}.${key}` : key);
+  const items = typeof parent === 'object' ? Object.entries(parent ?? {}) : [];
+  return items.flatMap(([index, item]) => valuesAt(item, rest, `${field}[${index}]`));
+}
+
+/** The templates that a request adds or changes. `path` is for a custom workload. */
+export function changedTemplates({ object, oldObject }: AdmissionRequest, path?: string): Template[] {
+  const steps = parseField(path ?? (object?.spec?.jobTemplate ? 'spec.jobTemplate.spec.template' : 'spec.template'));
+  const before = new Map(valuesAt(oldObject, steps).map(({ field, value }) => [field, value]));
+  // A custom workload that takes its template from elsewhere, as a Rollout can, may hold an empty one.
+  const isUsed = ({ spec }: Template['value']): boolean => !path || spec?.containers?.length > 0;
+  return valuesAt(object, steps).filter(({ field, value }) => isUsed(value) && !jsonEqual(value, before.get(field)));
+}
+
+/** The workload's own path for a field of the Pod that was predicted from it. The two share a name and a namespace. */
+export const workloadField = (field: string, pod: AnyObject, template: Template): string =>
+  /^metadata\.name(space)?$/.test(field) ? field : `${template.field}.${fieldAsWritten(field, pod, template.value)}`;
 
 export const podCreation: AdmissionRequest = {
   uid: '',
@@ -28,7 +42,8 @@ export const podCreation: AdmissionRequest = {
 
 /**
  * The fields that a Pod may get from its controller or the API server, where its template has none or another value.
- * `podRequestOf` predicts them all, but for a DaemonSet's node affinity and the service account's token volume.
+ * All are predicted, but for a DaemonSet's node affinity and the service account's token volume. What `podAfterPlugins`
+ * takes from other objects is not listed, as a webhook reads those only once a hook has a finding.
  */
 export const podOnlyFields = [
   ...['name', 'generateName', 'namespace', 'labels', 'ownerReferences'].map((field) => `metadata.${field}`),
@@ -94,46 +109,62 @@ function addStatefulSetFields(pod: AnyObject, { spec }: AnyObject): void {
   ];
 }
 
+/** The label in which each kind that owns ReplicaSets puts the hash that ends their names. */
+export const templateHashLabels = new Map([
+  ['Deployment.apps', 'pod-template-hash'],
+  ['Rollout.argoproj.io', 'rollouts-pod-template-hash'],
+]);
+
 function addControllerFields(pod: AnyObject, workload: AnyObject): void {
-  const { apiVersion, kind } = workload;
+  const kind = groupKind(workload);
   const { name } = pod.metadata;
-  setOwner(pod, apiVersion, kind, name);
-  if (kind === 'Deployment') {
-    setOwner(pod, apiVersion, 'ReplicaSet', `${name}-${generated}`);
-    addLabels(pod, { 'pod-template-hash': generated });
-  } else if (kind === 'DaemonSet') addDaemonSetFields(pod);
-  else if (kind === 'StatefulSet') addStatefulSetFields(pod, workload);
-  else if (kind === 'Job') addJobFields(pod, name);
-  else if (kind === 'CronJob') addJobFields(pod, `${name}-${generated}`);
+  setOwner(pod, workload.apiVersion, workload.kind, name);
+  const hashLabel = templateHashLabels.get(kind);
+  if (hashLabel) {
+    setOwner(pod, 'apps/v1', 'ReplicaSet', `${name}-${generated}`);
+    addLabels(pod, { [hashLabel]: generated });
+  } else if (kind === 'DaemonSet.apps') addDaemonSetFields(pod);
+  else if (kind === 'StatefulSet.apps') addStatefulSetFields(pod, workload);
+  else if (kind === 'Job.batch') addJobFields(pod, name);
+  else if (kind === 'CronJob.batch') addJobFields(pod, `${name}-${generated}`);
 }
 
 const controllerNames: Record<string, string> = {
-  Deployment: 'replicaset',
+  'Deployment.apps': 'replicaset',
+  'Rollout.argoproj.io': 'replicaset',
+  'ReplicaSet.apps': 'replicaset',
+  'StatefulSet.apps': 'statefulset',
+  'DaemonSet.apps': 'daemon-set',
+  'Job.batch': 'job',
+  'CronJob.batch': 'job',
   ReplicationController: 'replication',
-  DaemonSet: 'daemon-set',
-  CronJob: 'job',
 };
 
-/** The user who creates the Pods of a kind of workload. */
-const controllerOf = (kind: string): UserInfo => ({
-  username: `system:serviceaccount:kube-system:${controllerNames[kind] ?? kind.toLowerCase()}-controller`,
-  groups: ['system:serviceaccounts', 'system:serviceaccounts:kube-system', 'system:authenticated'],
-});
+/** The user who creates the Pods of a workload. For an operator, all that is known is that it has a service account. */
+function controllerOf(workload: AnyObject): UserInfo {
+  const controller = controllerNames[groupKind(workload)];
+  const [namespace, name] = controller ? ['kube-system', `${controller}-controller`] : [generated, generated];
+  return {
+    username: `system:serviceaccount:${namespace}:${name}`,
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'],
+  };
+}
 
 /**
- * The request that would create a Pod of a workload. Undefined if its template has not changed. The Pod has the
- * workload's name, as its own cannot be known.
+ * The request by which a workload's controller would create a Pod, before the API server's defaults. Undefined if no
+ * template has changed. The Pod has the workload's name, as its own cannot be known.
  */
-export function podRequestOf(request: AdmissionRequest, limitRanges?: AnyObject[]): AdmissionRequest | undefined {
+export function podRequestOf(
+  request: AdmissionRequest,
+  template = changedTemplates(request)[0],
+): AdmissionRequest | undefined {
   const { uid, namespace, object: workload } = request;
-  const template = templateOf(workload);
-  if (!workload || !template || jsonEqual(template, templateOf(request.oldObject))) return undefined;
-  const { metadata, spec = {} } = cloneJson(template);
+  if (!workload || !template) return undefined;
+  const { metadata, spec = {} } = cloneJson(template.value);
   const name = workload.metadata.name ?? '';
   const object = { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name, namespace }, spec };
   addControllerFields(object, workload);
-  completePod(object, limitRanges);
-  const userInfo = controllerOf(workload.kind);
+  const userInfo = controllerOf(workload);
   // No Pod is being created, so it is a dry run, in which hooks must have no side effects.
   return { ...podCreation, uid, name, namespace, userInfo, object, oldObject: null, dryRun: true };
 }

@@ -1,3 +1,4 @@
+import { pluginPermissions } from '../admission/plugins.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { listed, type RuleAccess } from '../hooks/access.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
@@ -28,9 +29,12 @@ export function auditPermissions(hooks: HookInfo[], settings: Settings): RuleAcc
   const audited = hooksOfType(hooks, 'validate')
     .filter((hook) => !whyNotAudited(hook, settings))
     .flatMap(auditedRules);
-  const rules = audited.map(({ rule: { apiGroups, resources } }) => ({ apiGroups, resources, verbs: ['list'] }));
-  if (audited.some(({ via }) => via === 'template'))
-    rules.push({ apiGroups: [''], resources: ['limitranges'], verbs: ['list'] });
+  const rules: RuleAccess[] = audited.map(({ rule: { apiGroups, resources } }) => ({
+    apiGroups,
+    resources,
+    verbs: ['list'],
+  }));
+  if (audited.some(({ via }) => via === 'template')) rules.push(...pluginPermissions);
   if (hooksOfType(hooks, 'validate', 'mutate').some(({ options }) => options.namespaceSelector)) {
     rules.push({ apiGroups: [''], resources: ['namespaces'], verbs: ['get'] });
   }

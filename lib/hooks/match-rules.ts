@@ -29,6 +29,8 @@ export interface MatchRule {
   rule: WebhookRule;
   /** The hook's kind, unless it gave a raw rule. */
   kind?: AnyKind;
+  /** Set if the rule is for the templates of a kind in the hook's `workloads`. */
+  workload?: AnyKind & { template: string };
 }
 
 export const defaultTimeoutSeconds = 10;
@@ -54,6 +56,15 @@ function ruleFor(kind: AnyKind, subresource: string, operations: Operation[]): W
     resources: [pluralOf(kind) + (subresource && `/${subresource}`)],
     operations,
   };
+}
+
+function customTemplateRules(pod: AnyKind, { options }: AdmissionInfo): MatchRule[] {
+  return (options.workloads ?? []).map(({ template = 'spec.template', ...kind }) => ({
+    via: 'template',
+    rule: ruleFor(kind, '', ['CREATE', 'UPDATE']),
+    kind: pod,
+    workload: { ...kind, template },
+  }));
 }
 
 function templateRules(pod: AnyKind, { targets }: AdmissionInfo): MatchRule[] {
@@ -82,7 +93,9 @@ function indirectRules(kind: AnyKind, operations: Operation[], hook: AdmissionIn
     ...(changesPod ? [through('request', 'ephemeralcontainers'), through('request', 'resize')] : []),
     ...(updates ? ofMetadata.map((name) => through('metadata', name)) : []),
     ...alsoVia.map((name) => through('parent', name)),
-    ...(isPod && creates && hook.options.templates !== 'off' ? templateRules(kind, hook) : []),
+    ...(isPod && creates && hook.options.templates !== 'off'
+      ? [...templateRules(kind, hook), ...customTemplateRules(kind, hook)]
+      : []),
   ];
 }
 
@@ -120,7 +133,7 @@ export const parentKindsOf = (hook: AdmissionInfo): AnyKind[] =>
   matchRulesOf(hook).flatMap((match) => (match.kind && needsParent(hook, match) ? match.kind : []));
 
 /** Matches as the API server matches a webhook's rule. */
-export function ruleMatches({ rule, kind, via }: MatchRule, request: AdmissionRequest): boolean {
+export function ruleMatches({ rule, kind, via, workload }: MatchRule, request: AdmissionRequest): boolean {
   const { resource, operation } = request;
   const [plural, subResource] =
     kind?.kind === 'Pod' && isLegacyBinding(request)
@@ -129,7 +142,8 @@ export function ruleMatches({ rule, kind, via }: MatchRule, request: AdmissionRe
   if (!listed(rule.apiGroups, resource.group) || !listed(rule.operations, operation)) return false;
   // The build may have had to guess the resource's name, which the registration then corrected.
   const sentKind = request.kind.kind;
-  const sameKind = via !== 'template' && kind && (kind.kind === sentKind || (!kind.plural && sentKind === 'Scale'));
+  const named = via === 'template' ? workload : kind;
+  const sameKind = named && (named.kind === sentKind || (!named.plural && sentKind === 'Scale'));
   const namespaced = Boolean(request.namespace) && !isNamespaceRequest(request);
   return (
     listed(rule.apiVersions, resource.version) &&

@@ -89,7 +89,7 @@ function defaultPod({ spec }: AnyObject): void {
 /** The LimitRanger plugin. It runs after defaulting, so a default limit does not become a request by itself. */
 function applyLimitRanges(spec: Part, limitRanges: AnyObject[]): void {
   const limits = limitRanges.flatMap((range) => each(range.spec?.limits)).filter(({ type }) => type === 'Container');
-  for (const { resources } of containersOf(spec)) {
+  for (const resources of each(containersOf(spec).map((container) => container.resources))) {
     for (const { max, min, default: limit, defaultRequest } of limits) {
       // The API server completes a LimitRange in this order when it stores one.
       const defaults = { limits: { ...max, ...limit }, requests: { ...min, ...max, ...limit, ...defaultRequest } };

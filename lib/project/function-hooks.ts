@@ -4,7 +4,8 @@ import type { Settings } from '../core/settings/index.ts';
 import { type Hook, hooksOfType, hooksRunBy, wakingHooks } from '../hooks/index.ts';
 import { type AdmissionInfo, matchRulesOf, ruleMatches } from '../hooks/match-rules.ts';
 
-const checksTemplates = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some(({ via }) => via === 'template');
+export const checksTemplates = (hook: AdmissionInfo): boolean =>
+  matchRulesOf(hook).some(({ via }) => via === 'template');
 const mutatesPods = (hook: AdmissionInfo): boolean => matchRulesOf(hook).some((rule) => ruleMatches(rule, podCreation));
 
 /**

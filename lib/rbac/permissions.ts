@@ -1,5 +1,6 @@
 /** What each function may do in a cluster: what its hooks declare, and what podless itself needs. */
 
+import { pluginPermissions } from '../admission/plugins.ts';
 import {
   type AdmissionRoute,
   configurationKinds,
@@ -20,7 +21,7 @@ import { digestKeySecret } from '../kube/digest-key.ts';
 import { groupOf, pluralOf } from '../kube/objects.ts';
 import { pauseTarget } from '../kube/pause.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
-import { hooksOfFunction } from '../project/function-hooks.ts';
+import { checksTemplates, hooksOfFunction } from '../project/function-hooks.ts';
 import type { Project } from '../project/load.ts';
 import { applicationCrd } from '../status/application-crd.ts';
 import { definedGroups, pagePermissions, statusPermissions } from '../status/permissions.ts';
@@ -104,6 +105,16 @@ async function parentRules(hooks: AdmissionInfo[], source: PermissionsSource): P
   return rules.flatMap(([ofObject]) => ofObject ?? []);
 }
 
+/** What `validate` reads to confirm a finding about a workload's template. `hooks` are those of its bundle. */
+function templateRules(hooks: Hook[]): RuleAccess[] {
+  if (!hooksOfType(hooks, 'validate').some(checksTemplates)) return [];
+  const isSelective = hooksOfType(hooks, 'mutate').some(({ options }) => options.namespaceSelector);
+  return [
+    ...pluginPermissions,
+    ...(isSelective ? [{ apiGroups: [''], resources: ['namespaces'], verbs: ['get'] }] : []),
+  ];
+}
+
 /** For a URL that lists a hook which is gone: the function checks that it is still registered. */
 const ownConfigurationRule = (route: AdmissionRoute, project: string): RuleAccess => ({
   apiGroups: ['admissionregistration.k8s.io'],
@@ -145,6 +156,7 @@ async function builtInRules(
       return [
         ...(hooksOfType(project.hooks, name).length > 0 ? [ownConfigurationRule(name, settings.name)] : []),
         ...(await parentRules(hooksOfType(project.hooks, name), { project, settings, client })),
+        ...templateRules(hooksOfFunction(name, project.hooks)),
       ];
     case 'convert':
     case 'wake':

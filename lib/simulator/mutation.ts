@@ -2,11 +2,11 @@
 import { failureOf, type HookFinding } from '../admission/findings.ts';
 import type { Mutation } from '../admission/mutate.ts';
 import { patchBetween } from '../admission/patch.ts';
+import { podAfterPlugins } from '../admission/plugins.ts';
 import { podRequestOf } from '../admission/templates.ts';
-import { cloneJson, jsonEqual, parseJson, printJson } from '../core/json.ts';
+import { jsonEqual, parseJson, printJson } from '../core/json.ts';
 import type { AdmissionHook } from '../hooks/admission.ts';
 import { reinvocationPolicyOf } from '../hooks/match-rules.ts';
-import { completePod } from '../kube/built-in-defaults.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { applyDefaults } from './defaults.ts';
 import { type Admission, reviewAt, reviewFor, versionsFor } from './request.ts';
@@ -33,10 +33,7 @@ async function callWebhook(hooks: AdmissionHook[], admission: Admission): Promis
 
 /** The object after the API server's own admission plugins, which run before the webhooks in each pass. */
 export async function afterPlugins({ object, operation, namespace }: Admission): Promise<AnyObject> {
-  if (operation !== 'CREATE' || groupKind(object) !== 'Pod') return object;
-  const pod = cloneJson(object);
-  completePod(pod, await namespace.limitRanges());
-  return pod;
+  return operation === 'CREATE' && groupKind(object) === 'Pod' ? podAfterPlugins(object, namespace.known) : object;
 }
 
 /** A custom kind may have a `spec.template` that is no Pod's. */
@@ -104,8 +101,9 @@ export interface MutatorTrial {
 export async function tryMutators(admission: Admission, changed: boolean): Promise<MutatorTrial> {
   const findings = changed ? (await runEachTwice(admission)).findings : [];
   const { request } = reviewFor(admission);
-  const pod = isWorkload(admission.object) && podRequestOf(request, await admission.namespace.limitRanges())?.object;
-  if (!pod) return { findings };
+  const created = isWorkload(admission.object) && podRequestOf(request)?.object;
+  if (!created) return { findings };
+  const pod = await podAfterPlugins(created, admission.namespace.known);
   const tried = await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' });
   return { findings: [...findings, ...tried.findings], pod: { received: pod, object: tried.object } };
 }

@@ -1,21 +1,24 @@
 /** What the API server knows about a request's namespace, and how the simulator does without it. */
+import type { LookUp } from '../admission/plugins.ts';
 import { canonicalJson } from '../core/json.ts';
 import type { AdmissionHook } from '../hooks/admission.ts';
 import type { Awaitable } from '../hooks/definition.ts';
 import { LimitRange, Namespace } from '../kube/kinds.ts';
-import type { AnyObject } from '../kube/objects.ts';
 import { type LabelSelector, labelMatcher, requirementsOf, toSelector } from '../kube/selectors.ts';
 import type { Reader } from './environment.ts';
 import type { ObjectStore } from './object-store.ts';
 
 export interface NamespaceView {
   matches(selector: LabelSelector, hook: AdmissionHook): Awaitable<boolean>;
-  limitRanges(): Awaitable<AnyObject[]>;
+  /** The objects from which every Pod gets defaults. */
+  known: LookUp;
+  /** Unless it is set, a template's finding is confirmed with further reads. */
+  knowsAll?: boolean;
 }
 
 export const liveNamespace = (reader: Reader, name = ''): NamespaceView => ({
   matches: async (selector) => labelMatcher(selector)((await reader.get(Namespace, { name }))?.metadata.labels),
-  limitRanges: () => reader.list(LimitRange, { namespace: name }),
+  known: (kind, where) => (kind === LimitRange ? reader.list(kind, where) : []),
 });
 
 const nameLabel = 'kubernetes.io/metadata.name';
@@ -39,6 +42,8 @@ export function storedNamespace(
       if (!labelMatcher({ matchExpressions: onName })({ [nameLabel]: name })) return false;
       return onName.length === requirements.length || guess(hook);
     },
-    limitRanges: () => store.peekAll(LimitRange, name),
+    known: (kind, { namespace = '', name }) =>
+      name ? [store.peek(kind, { namespace, name }) ?? []].flat() : store.peekAll(kind, namespace),
+    knowsAll: true,
   };
 }

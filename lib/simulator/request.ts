@@ -17,9 +17,11 @@ export const reviewFor = (admission: Admission): SimulatedReview =>
 export function versionsFor(hook: AdmissionHook, admission: Admission, { request, environment }: Review): string[] {
   const { object } = admission;
   const versions = matchedVia(hook, request) ? [object.apiVersion] : [];
-  for (const target of hook.targets) {
+  for (const target of [...hook.targets, ...(hook.options.workloads ?? [])]) {
     if (isWebhookRule(target) || target.kind !== object.kind || target.apiVersion === object.apiVersion) continue;
-    if (groupKind(target) !== groupKind(object) || !passesFilters(hook, request, environment.settings)) continue;
+    // For a workload, the filters apply to its Pods.
+    const isFiltered = hook.targets.includes(target) && !passesFilters(hook, request, environment.settings);
+    if (groupKind(target) !== groupKind(object) || isFiltered) continue;
     const { apiVersion } = target;
     if (matchedVia(hook, reviewFor({ ...admission, object: { ...object, apiVersion } }).request))
       versions.push(apiVersion);

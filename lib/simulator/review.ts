@@ -120,11 +120,11 @@ export async function simulateValidation(
   const { called, failures } = await selectHooks(validators, review);
   if (called.length === 0) return failures;
   const hasTemplate = called.some((hook) => matchedVia(hook, review.request) === 'template');
-  const limitRanges = hasTemplate ? await review.namespace.limitRanges() : [];
   const podMutators: AdmissionHook[] = [];
   for (const hook of hasTemplate ? mutators : []) {
     if (matchedVia(hook, podCreation) && (await selectsNamespace(hook, review))) podMutators.push(hook);
   }
-  const findings = await validateRequest(called, { ...review, podMutators, limitRanges });
+  const { known, knowsAll } = review.namespace;
+  const findings = await validateRequest(called, { ...review, podMutators, known, knowsAll });
   return [...failures, ...findings.map(withPodsDenied)];
 }

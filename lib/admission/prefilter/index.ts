@@ -83,6 +83,8 @@ export class PrefilterCompiler {
   /** The merged CEL for hooks that share a webhook, each with the rules that the webhook has for it. Undefined: always call. */
   conditionFor(hooks: HookRules[], settings: Settings, { pretty = false } = {}): string | undefined {
     const all = hooks.flatMap(({ matchRules }) => matchRules);
+    // The API server gives a custom workload's template no defaults, and may not check its types.
+    if (all.some(({ workload }) => workload)) return undefined;
     const forTemplates = all.find(({ via }) => via === 'template');
     const members = forTemplates ? [...hooks, ...this.#podMutators(forTemplates, settings)] : hooks;
     // Rules of several kinds could not be told apart.

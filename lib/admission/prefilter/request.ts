@@ -177,7 +177,8 @@ const workloadKinds = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job', 'CronJob
 /** The labels that controllers add to a template's. */
 const addedLabels = new Set(
   workloadKinds.flatMap((kind) => {
-    const workload: AnyObject = { apiVersion: '', kind, metadata: { name: '' }, spec: { template: {} } };
+    const apiVersion = kind.endsWith('Job') ? 'batch/v1' : 'apps/v1';
+    const workload: AnyObject = { apiVersion, kind, metadata: { name: '' }, spec: { template: {} } };
     return Object.keys(
       podRequestOf({ ...podCreation, object: workload } satisfies AdmissionRequest)?.object?.metadata.labels ?? {},
     );

@@ -47,8 +47,8 @@ export interface Group {
 // API Gateway takes 10,240 bytes of request line and headers.
 const maxListLength = 6000;
 
-function targetOf({ via, kind }: MatchRule, hook: AdmissionInfo): string {
-  if (via === 'template') return 'templates';
+function targetOf({ via, kind, workload }: MatchRule, hook: AdmissionInfo): string {
+  if (via === 'template') return workload ? `templates of ${workload.apiVersion} ${workload.kind}` : 'templates';
   return kind ? `${kind.apiVersion} ${kind.kind}` : canonicalJson(hook.targets);
 }
 
@@ -56,7 +56,7 @@ function singleHookGroups({ hook, matchRules }: HookRules, settings: Settings): 
   const { namespaces, namespaceSelector, labels, templates, failurePolicy = 'Fail' } = hook.options;
   return [...Map.groupBy(matchRules, (match) => targetOf(match, hook))].map(([target, own]) => {
     // A Pod validator's labels and conditions refer to the Pod, so the function applies them to the template itself.
-    const ofTemplate = target === 'templates';
+    const ofTemplate = own[0]?.via === 'template';
     // An objectSelector would be matched against a Scale or an Eviction, and not against its parent.
     const carriesLabels = !ofTemplate && !own.some((match) => needsParent(hook, match));
     // A hook that can only warn must not block anything by being unreachable.

@@ -15,7 +15,10 @@ const mayBeBuiltIn = ({ apiVersion }: AnyKind): boolean => /^[^.]*$|\.k8s\.io$/.
  * A kind that is not served yet keeps the guessed name, so that its very first object is reviewed.
  */
 export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): Promise<HookRules[]> {
-  const kinds = hooks.flatMap(({ targets }) => targets.filter((target): target is AnyKind => !isWebhookRule(target)));
+  const kinds = hooks.flatMap(({ targets, options }) => [
+    ...targets.filter((target): target is AnyKind => !isWebhookRule(target)),
+    ...(options.workloads ?? []),
+  ]);
   const served = new Map<string, ServedResource | undefined>();
   await Promise.all(
     [...new Map(kinds.map((kind) => [keyOf(kind), kind]))].map(async ([key, kind]) => {
@@ -27,10 +30,13 @@ export async function servedRules(client: KubeClient, hooks: AdmissionInfo[]): P
     via !== 'metadata' ||
     !kind ||
     (mayBeBuiltIn(kind) && served.get(keyOf(kind))?.subresources.includes('status') !== false);
+  const asServed = <Kind extends AnyKind>(kind: Kind): Kind => ({
+    ...kind,
+    plural: served.get(keyOf(kind))?.plural ?? kind.plural,
+  });
   return hooks.map((hook) => {
-    const targets = hook.targets.map((target) =>
-      isWebhookRule(target) ? target : { ...target, plural: served.get(keyOf(target))?.plural ?? target.plural },
-    );
-    return { hook, matchRules: matchRulesOf({ ...hook, targets }).filter(exists) };
+    const targets = hook.targets.map((target) => (isWebhookRule(target) ? target : asServed(target)));
+    const options = { ...hook.options, workloads: hook.options.workloads?.map(asServed) };
+    return { hook, matchRules: matchRulesOf({ ...hook, targets, options }).filter(exists) };
   });
 }

@@ -13,6 +13,7 @@ import { pluralOf } from '../../kube/objects.ts';
 import type { Pause } from '../../kube/pause.ts';
 import type { LabelRequirement, LabelSelector } from '../../kube/selectors.ts';
 import { controlPlaneUsers } from '../bookkeeping.ts';
+import { parseField } from '../field-path.ts';
 import type { Group } from './groups.ts';
 
 export type Webhook = NonNullable<MutatingWebhookConfiguration['webhooks']>[number];
@@ -59,6 +60,23 @@ export const templateCondition: MatchCondition = {
   expression: `oldObject == null || ${changed('spec.template')} || ${changed('spec.jobTemplate.spec.template')}`,
 };
 
+/** The same for a custom workload, whose field names may be words that CEL reserves. */
+function customTemplateCondition({ matchRules }: Group): MatchCondition {
+  const paths = sortedUnique(matchRules.flatMap(({ workload }) => workload?.template.split('[')[0] ?? []));
+  const selectors = paths.map((path) =>
+    parseField(path)
+      .map((key) => `[?'${key}']`)
+      .join(''),
+  );
+  const tests = selectors.map((selector) => `object${selector} != oldObject${selector}`);
+  return { name: templateCondition.name, expression: ['oldObject == null', ...tests].join(' || ') };
+}
+
+function changeConditions(group: Group): MatchCondition[] {
+  if (group.matchRules[0]?.workload) return [customTemplateCondition(group)];
+  return group.server.target === 'templates' ? [templateCondition] : metadataCondition(group);
+}
+
 /** What `reconcile` writes outside the exempt namespaces. If a dead webhook blocked these, it could not recover. */
 const recoveryResources = {
   '': ['events'],
@@ -102,7 +120,7 @@ function namespaceSelectorOf({ server, local }: Group, settings: Settings): Labe
 }
 
 function namePrefixOf({ server, matchRules }: Group): string {
-  const kind = matchRules[0]?.kind;
+  const kind = matchRules[0]?.workload ?? matchRules[0]?.kind;
   if (server.target === 'templates') return 'workloads';
   return kind ? pluralOf(kind).slice(0, 55) : 'rules';
 }
@@ -121,11 +139,7 @@ export function webhooksOf(
     const use = (uses.get(prefix) ?? 0) + 1;
     uses.set(prefix, use);
     const rules = rulesOf(group);
-    const conditions = [
-      ...server.conditions,
-      ...(server.target === 'templates' ? [templateCondition] : metadataCondition(group)),
-      ...recoveryCondition(rules, settings.name),
-    ];
+    const conditions = [...server.conditions, ...changeConditions(group), ...recoveryCondition(rules, settings.name)];
     const url = webhookUrl(endpoint, route, settings.cluster.name, hooks.map(({ name }) => name).join(','));
     return {
       name: `${prefix}${use > 1 ? `-${use}` : ''}.${settings.name}.podless.dev`,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { kindSchema, namespaceName } from '../../core/settings/access.ts';
+import { kindAccessSchema, kindSchema, namespaceName } from '../../core/settings/access.ts';
 import { code, commonOptions, labels, names } from './common.ts';
 import { neverMatches } from './never-matches.ts';
 
@@ -46,6 +46,14 @@ export const admissionOptions = commonOptions.extend({
   order: z.number().optional(),
 });
 
+const workload = kindAccessSchema.pick({ apiVersion: true, kind: true, plural: true, namespaced: true }).extend({
+  /** Where its Pod template is. `[*]` stands for each item of a list or a map. Default: spec.template. */
+  template: z
+    .string()
+    .regex(/^[\w-]+(\.[\w-]+|\[\*\])*$/, 'expected a path such as spec.template or spec.workers[*].template')
+    .optional(),
+});
+
 export const validateOptions = admissionOptions.extend({
   /** Also review an eviction as a DELETE of the Pod, a binding as an UPDATE of it, or a scale as an UPDATE of the workload. */
   alsoVia: z
@@ -54,6 +62,8 @@ export const validateOptions = admissionOptions.extend({
     .optional(),
   /** For Pod validators: what a workload gets when its Pods would be denied. Default: warn. */
   templates: z.enum(['warn', 'deny', 'off']).optional(),
+  /** For Pod validators: custom kinds whose Pod templates are checked too, such as an Argo Rollout. */
+  workloads: z.array(workload).optional(),
 });
 
 export const mutateOptions = admissionOptions.extend({

@@ -13,6 +13,8 @@ interface Options {
   operations?: string[];
   subresources?: string[];
   alsoVia?: (keyof typeof equivalentOperations)[];
+  templates?: string;
+  workloads?: AnyKind[];
   labels?: unknown;
   matchConditions?: unknown[];
 }
@@ -82,6 +84,20 @@ function* alsoViaFaults(kinds: AnyKind[], options: Options): Generator<string> {
   }
 }
 
+function* workloadFaults(kinds: AnyKind[], options: Options): Generator<string> {
+  const { workloads = [], operations = ['CREATE'], subresources: names = [''] } = options;
+  const seesNewPods =
+    kinds.some((kind) => groupKind(kind) === 'Pod') && operations.includes('CREATE') && names.includes('');
+  if (workloads.length > 0 && !seesNewPods)
+    yield 'workloads applies only to a validator that reviews the creation of Pods';
+  for (const workload of workloads) {
+    if (kinds.some((kind) => groupKind(kind) === groupKind(workload)))
+      yield `workloads: ${workload.kind} is among the hook's own kinds too; choose one`;
+    else if (isBuiltIn(workload) && workload.kind !== 'PodTemplate')
+      yield `workloads: ${workload.kind} is built in, and built-in workloads are checked without being listed`;
+  }
+}
+
 export function neverMatches(targets: (AnyKind | Rule)[], options: Options): string[] {
   const rules = targets.filter((target) => 'resources' in target);
   const kinds = targets.filter((target): target is AnyKind => !('resources' in target));
@@ -91,5 +107,6 @@ export function neverMatches(targets: (AnyKind | Rule)[], options: Options): str
     ...rules.flatMap((rule) => [...ruleFaults(rule, options)]),
     ...(kinds.length > 0 ? kindFaults(kinds, options) : []),
     ...alsoViaFaults(kinds, options),
+    ...workloadFaults(kinds, options),
   ];
 }
