@@ -34,8 +34,8 @@ function addPriority(spec: PodSpec, classes: AnyObject[]): void {
     .sort((a, b) => a.value - b.value);
   if (!chosen) return;
   spec.priorityClassName = chosen.metadata.name;
-  spec.priority ??= chosen.value;
-  spec.preemptionPolicy ??= chosen.preemptionPolicy ?? 'PreemptLowerPriority';
+  spec.priority = chosen.value;
+  spec.preemptionPolicy = chosen.preemptionPolicy ?? 'PreemptLowerPriority';
 }
 
 function addRuntimeClass(spec: PodSpec, { overhead, scheduling }: AnyObject): void {
@@ -45,24 +45,27 @@ function addRuntimeClass(spec: PodSpec, { overhead, scheduling }: AnyObject): vo
   spec.tolerations.push(...(scheduling?.tolerations ?? []).filter(isNew));
 }
 
-/** A copy of the Pod, as the plugins of an ordinary cluster leave it. They run before and after the mutating webhooks. */
-export async function podAfterPlugins(written: AnyObject, lookUp: LookUp): Promise<AnyObject> {
-  const pod = cloneJson(written);
-  const {
-    spec,
-    metadata: { namespace },
-  } = pod;
-  if (!isRecord(pod.spec)) return pod;
-  const account = spec.serviceAccountName || spec.serviceAccount || 'default';
-  const [limitRanges, [serviceAccount], priorityClasses, [runtimeClass]] = await Promise.all([
+/**
+ * A Pod as the plugins of an ordinary cluster leave it. They run before and after the mutating webhooks. `isComplete`
+ * says that it has been through `completePod`, which saves a copy if no other object has anything for it.
+ */
+export async function podAfterPlugins(written: AnyObject, lookUp: LookUp, isComplete = false): Promise<AnyObject> {
+  if (!isRecord(written.spec)) return written;
+  const { namespace } = written.metadata;
+  const { serviceAccountName, serviceAccount, imagePullSecrets, runtimeClassName } = written.spec as PodSpec;
+  const name = serviceAccountName || serviceAccount || 'default';
+  const found = await Promise.all([
     namespace ? lookUp(LimitRange, { namespace }) : [],
-    namespace && !spec.imagePullSecrets?.length ? lookUp(ServiceAccount, { namespace, name: account }) : [],
+    namespace && !imagePullSecrets?.length ? lookUp(ServiceAccount, { namespace, name }) : [],
     lookUp(PriorityClass, {}),
-    spec.runtimeClassName ? lookUp(RuntimeClass, { name: spec.runtimeClassName }) : [],
+    runtimeClassName ? lookUp(RuntimeClass, { name: runtimeClassName }) : [],
   ]);
-  if (serviceAccount?.imagePullSecrets?.length) spec.imagePullSecrets = cloneJson(serviceAccount.imagePullSecrets);
-  addPriority(spec, priorityClasses);
+  if (isComplete && found.every(({ length }) => length === 0)) return written;
+  const [limitRanges, [account], priorityClasses, [runtimeClass]] = found;
+  const pod = cloneJson(written);
+  if (account?.imagePullSecrets?.length) pod.spec.imagePullSecrets = cloneJson(account.imagePullSecrets);
+  addPriority(pod.spec, priorityClasses);
   completePod(pod, limitRanges);
-  if (runtimeClass) addRuntimeClass(spec, cloneJson(runtimeClass));
+  if (runtimeClass) addRuntimeClass(pod.spec, cloneJson(runtimeClass));
   return pod;
 }

@@ -51,9 +51,8 @@ async function callValidatingWebhooks(admission: Admission): Promise<HookFinding
 const createsObject = ({ operation, subresource }: SimulatedRequest): boolean => operation === 'CREATE' && !subresource;
 
 async function runChain(admission: Admission, validate?: Observers['validate']): Promise<AdmissionResult> {
-  // `cluster.receive` has done all else that the plugins do.
-  const hasLimitRanges = (await admission.namespace.limitRanges()).length > 0;
-  const received = hasLimitRanges ? await afterPlugins(admission) : admission.object;
+  // `cluster.receive` has done all that the plugins do without other objects.
+  const received = await afterPlugins(admission, true);
   const { object, findings } = await callMutatingWebhooks({ ...admission, object: received });
   if (!findings.some(isDenial)) {
     const invalid = (await validate?.(object)) ?? [];

@@ -3,9 +3,11 @@ import { failureOf, type HookFinding } from '../admission/findings.ts';
 import type { Mutation } from '../admission/mutate.ts';
 import { patchBetween } from '../admission/patch.ts';
 import { podAfterPlugins } from '../admission/plugins.ts';
-import { podRequestOf } from '../admission/templates.ts';
+import { changedTemplates, podRequestOf, type Template } from '../admission/templates.ts';
 import { jsonEqual, parseJson, printJson } from '../core/json.ts';
-import type { AdmissionHook } from '../hooks/admission.ts';
+import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
+import { hooksOfType } from '../hooks/index.ts';
+import { templatePathsOf } from '../admission/matching.ts';
 import { reinvocationPolicyOf } from '../hooks/match-rules.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { applyDefaults } from './defaults.ts';
@@ -32,12 +34,16 @@ async function callWebhook(hooks: AdmissionHook[], admission: Admission): Promis
 }
 
 /** The object after the API server's own admission plugins, which run before the webhooks in each pass. */
-export async function afterPlugins({ object, operation, namespace }: Admission): Promise<AnyObject> {
-  return operation === 'CREATE' && groupKind(object) === 'Pod' ? podAfterPlugins(object, namespace.known) : object;
+export async function afterPlugins({ object, operation, namespace }: Admission, isComplete = false): Promise<AnyObject> {
+  return operation === 'CREATE' && groupKind(object) === 'Pod' ? podAfterPlugins(object, namespace.known, isComplete) : object;
 }
 
-/** A custom kind may have a `spec.template` that is no Pod's. */
-const isWorkload = (object: AnyObject): boolean => ['', 'apps', 'batch'].includes(groupOf(object.apiVersion));
+/** A custom kind may have a `spec.template` that is no Pod's, so only a validator's `workloads` can tell. */
+function templatesOf({ object, cluster }: Admission, request: AdmissionRequest): Template[] {
+  if (['', 'apps', 'batch'].includes(groupOf(object.apiVersion))) return changedTemplates(request);
+  const paths = hooksOfType(cluster.hooks, 'validate').flatMap((hook) => templatePathsOf(hook, request));
+  return [...new Set(paths)].flatMap((path) => changedTemplates(request, path));
+}
 
 const isReinvoked = (hook: AdmissionHook): boolean => reinvocationPolicyOf(hook) === 'IfNeeded';
 
@@ -101,7 +107,8 @@ export interface MutatorTrial {
 export async function tryMutators(admission: Admission, changed: boolean): Promise<MutatorTrial> {
   const findings = changed ? (await runEachTwice(admission)).findings : [];
   const { request } = reviewFor(admission);
-  const created = isWorkload(admission.object) && podRequestOf(request)?.object;
+  const [template] = templatesOf(admission, request);
+  const created = template && podRequestOf(request, template)?.object;
   if (!created) return { findings };
   const pod = await podAfterPlugins(created, admission.namespace.known);
   const tried = await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' });
