@@ -1,5 +1,6 @@
 /** The mutating phase of admission: each webhook in turn, then reinvocation. */
 import { failureOf, type HookFinding } from '../admission/findings.ts';
+import { templatePathsOf } from '../admission/matching.ts';
 import type { Mutation } from '../admission/mutate.ts';
 import { patchBetween } from '../admission/patch.ts';
 import { podAfterPlugins } from '../admission/plugins.ts';
@@ -7,7 +8,6 @@ import { changedTemplates, podRequestOf, type Template } from '../admission/temp
 import { jsonEqual, parseJson, printJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { hooksOfType } from '../hooks/index.ts';
-import { templatePathsOf } from '../admission/matching.ts';
 import { reinvocationPolicyOf } from '../hooks/match-rules.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { applyDefaults } from './defaults.ts';
@@ -34,8 +34,13 @@ async function callWebhook(hooks: AdmissionHook[], admission: Admission): Promis
 }
 
 /** The object after the API server's own admission plugins, which run before the webhooks in each pass. */
-export async function afterPlugins({ object, operation, namespace }: Admission, isComplete = false): Promise<AnyObject> {
-  return operation === 'CREATE' && groupKind(object) === 'Pod' ? podAfterPlugins(object, namespace.known, isComplete) : object;
+export async function afterPlugins(
+  { object, operation, namespace }: Admission,
+  isComplete = false,
+): Promise<AnyObject> {
+  return operation === 'CREATE' && groupKind(object) === 'Pod'
+    ? podAfterPlugins(object, namespace.known, isComplete)
+    : object;
 }
 
 /** A custom kind may have a `spec.template` that is no Pod's, so only a validator's `workloads` can tell. */
