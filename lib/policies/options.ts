@@ -25,6 +25,7 @@ export const policyOptionNames = Object.keys({
   prefilter: true,
   order: true,
   templates: true,
+  workloads: true,
 } satisfies Record<keyof PolicyOptions, true>);
 
 /** Throws unless each option fits its schema in `own`, or is one of the `usual` ones, whose values the build checks. */
