@@ -12,7 +12,7 @@ import type { Project } from '../project/load.ts';
 type Report = ReturnType<PrefilterCompiler['report']>;
 
 /** When the function is called for a hook. */
-export interface HookCalls extends Report {
+export interface HookCalls extends Omit<Report, 'mustEnd'> {
   /** Why its webhook has no condition, although the hook's own code would allow one. */
   withheld?: string;
 }
@@ -79,7 +79,8 @@ export class ProjectPrefilters {
     const calls = new Map<string, HookCalls>();
     for (const { group, covered } of this.#groups(settings)) {
       for (const hook of group.hooks) {
-        const own = calls.get(hook.name) ?? this.#report(hook, settings);
+        const { mustEnd: _, ...report } = this.#report(hook, settings);
+        const own: HookCalls = calls.get(hook.name) ?? report;
         const withheld = 'withheld' in covered ? covered.withheld : undefined;
         const isWithheld = withheld !== undefined && own.calls !== 'always';
         calls.set(hook.name, isWithheld ? { ...own, calls: 'always', withheld } : own);
@@ -94,12 +95,7 @@ export class ProjectPrefilters {
 
   /** Whether a hook needs no guard against endless loops in any of the clusters. */
   mustEnd(hook: AdmissionInfo, clusters: Settings[]): boolean {
-    try {
-      return clusters.length > 0 && clusters.every((settings) => this.#compiler?.mustEnd(hook, settings));
-    } catch (error) {
-      this.#warn([hook], error);
-      return false;
-    }
+    return clusters.length > 0 && clusters.every((settings) => this.#report(hook, settings).mustEnd);
   }
 
   #groups(settings: Settings): { group: Group; covered: ReturnType<typeof hooksToCover> }[] {
@@ -115,7 +111,7 @@ export class ProjectPrefilters {
     } catch (error) {
       this.#warn([hook], error);
     }
-    return { calls: 'always', reasons: [] };
+    return { calls: 'always', reasons: [], mustEnd: false };
   }
 
   #warn([first, ...others]: AdmissionInfo[], error: unknown): undefined {

@@ -27,6 +27,8 @@ import { constant, isSameValue, type Obstacle, UNDEFINED, type Value } from './v
 export interface PrefilterReport {
   calls: 'when-needed' | 'some-paths' | 'always';
   reasons: (Obstacle & { file: string; line: number })[];
+  /** Whether it ends on any object, in time that grows only with its size, and so needs no guard against loops. */
+  mustEnd: boolean;
 }
 
 /** The API server refuses a longer expression, or one that is nested 250 deep. */
@@ -60,6 +62,7 @@ export class PrefilterCompiler {
   readonly #hooks: FoundHook[];
   readonly #allHooks: Hook[];
   readonly #module: Module;
+  readonly #reports = new WeakMap<Settings, Map<string, PrefilterReport>>();
 
   private constructor(hooks: FoundHook[], allHooks: Hook[], module: Module) {
     this.#allHooks = allHooks;
@@ -108,6 +111,13 @@ export class PrefilterCompiler {
 
   /** When a hook is called for the objects that it names, and why more often than it has something to say. */
   report(hook: AdmissionInfo, settings: Settings): PrefilterReport {
+    const reports = this.#reports.get(settings) ?? new Map<string, PrefilterReport>();
+    const report = reports.get(hook.name) ?? this.#newReport(hook, settings);
+    this.#reports.set(settings, reports.set(hook.name, report));
+    return report;
+  }
+
+  #newReport(hook: AdmissionInfo, settings: Settings): PrefilterReport {
     const rules = matchRulesOf(hook).filter(({ via }) => via !== 'template');
     const compiled = shapesOf(hook, rules, rules).map((shape) => this.#compile(hook, shape, settings));
     const isAlways = compiled.every(({ condition }) => condition === TRUE);
@@ -128,13 +138,11 @@ export class PrefilterCompiler {
       ...(obstacle as Obstacle),
     }));
     const unique = [...new Map(located.map((reason) => [JSON.stringify(reason), reason])).values()];
-    return { calls: isAlways ? 'always' : unique.length > 0 ? 'some-paths' : 'when-needed', reasons: unique };
-  }
-
-  /** Whether a hook ends on any object, in time that grows only with its size, and so needs no guard against loops. */
-  mustEnd(hook: AdmissionInfo, settings: Settings): boolean {
-    const rules = matchRulesOf(hook).filter(({ via }) => via !== 'template');
-    return shapesOf(hook, rules, rules).every((shape) => this.#compile(hook, shape, settings).mustEnd);
+    return {
+      calls: isAlways ? 'always' : unique.length > 0 ? 'some-paths' : 'when-needed',
+      reasons: unique,
+      mustEnd: compiled.every(({ mustEnd }) => mustEnd),
+    };
   }
 
   /** A template goes through these before the validators see it, so their edits count too. */

@@ -20,7 +20,6 @@ async function compile(sources, more = {}) {
     const matchRules = matchRulesOf(hook).filter(({ via }) => via !== 'template');
     return {
       ...compiler.report(hook, project.settings),
-      mustEnd: compiler.mustEnd(hook, project.settings),
       cel: (settings = project.settings) => compiler.conditionFor([{ hook, matchRules }], settings),
       settings: project.settings,
     };
