@@ -48,9 +48,13 @@ function packageFile(name: string): string {
     version: '0.1.0',
     private: true,
     type: 'module',
-    scripts: { test: 'podless test' },
+    scripts: { test: 'podless test', typecheck: 'tsc' },
     dependencies: { podless: sourceOf(packageRoot, own.version), zod: own.dependencies.zod },
-    devDependencies: { serverless: own.devDependencies.serverless },
+    devDependencies: {
+      '@types/node': own.dependencies['@types/node'],
+      serverless: own.devDependencies.serverless,
+      typescript: own.devDependencies.typescript,
+    },
   };
   return `${JSON.stringify(contents, undefined, 2)}\n`;
 }

@@ -20,7 +20,7 @@ function init(folder: string | undefined, flags: { name?: string; project: strin
     ['npx podless check samples', '# what the webhooks would say'],
     ['npx podless dev', '# the same, from a real API server'],
   ]);
-  printLine(`Wrote the project ${written.name}, with a sample policy in warn mode. Next:\n`);
+  printLine(`Wrote the project ${written.name}, with two policies in warn mode. Next:\n`);
   for (const step of steps) printLine(`  ${plain(step)}`);
 }
 

@@ -80,7 +80,12 @@ test('the tarball starts a project that tests, type-checks, packages and serves 
   symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
   const app = await startProject(join(copy, (await run(copy, 'npm', 'pack', '--silent')).trim()));
   writeFiles(app, { 'hooks/backups.ts': typedKind, 'test/cluster.test.ts': clusterTest });
-  await run(app, join(root, 'node_modules/.bin/tsc'));
+  await run(app, 'npm', 'run', 'typecheck');
+  writeFiles(app, {
+    'hooks/typo.ts': "import { pinnedImages } from 'podless/policies'; pinnedImages({ digest: true });",
+  });
+  expect((await exec('npm', ['run', 'typecheck'], { cwd: app, env })).stdout).toMatch(/typo\.ts.*'digest'/);
+  rmSync(join(app, 'hooks/typo.ts'));
   expect(await run(app, 'npm', 'test')).toMatch(/pass 5\n/);
   const kluctl = join(root, 'examples/environments');
   cpSync(kluctl, join(app, 'kluctl'), { recursive: true });
