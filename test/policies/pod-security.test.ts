@@ -33,7 +33,7 @@ const sysctls =
     .map((name) => `net.ipv4.${name}`)
     .concat('kernel.shm_rmid_forced', 'kernel.msgmax', 'net/ipv4/tcp_syncookies');
 const handlers = ['httpGet', 'tcpSocket'].flatMap((type) =>
-  ['', 'db.example'].map((host) => ({ [type]: { port: 80, host } })),
+  ['', 'db.example', '127.0.0.1', '::1'].map((host) => ({ [type]: { port: 80, host } })),
 );
 const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
 const volumes = [
