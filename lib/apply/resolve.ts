@@ -2,7 +2,7 @@
 import { tmpdir } from 'node:os';
 import pMap from 'p-map';
 import { messageOf } from '../core/errors.ts';
-import { isSecret } from '../core/redact.ts';
+import { isCiphertext, isSecret } from '../core/redact.ts';
 import { parseYaml } from '../core/yaml/index.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
@@ -18,10 +18,6 @@ const concurrency = 2;
 
 /** By ciphertext. A warm function need not call KMS every minute. */
 const decrypted = new Map<string, string[]>();
-
-/** Whether a value of a Secret's `data` is encrypted. One that came from `stringData` is in base64. */
-export const isCiphertext = (value: string): boolean =>
-  value.startsWith('ENC[') || Buffer.from(value.slice(0, 8), 'base64').toString().startsWith('ENC[');
 
 /** The values of a file's Secrets, in order, as their `data` will hold them. */
 export const secretValuesIn = (text: string, file: string): string[] =>

@@ -3,10 +3,9 @@ import { statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import type { HelmProject } from '../apply/load/helm/render.ts';
 import type { ChartOptions } from '../apply/load/review.ts';
-import { isCiphertext } from '../apply/resolve.ts';
 import { InputError } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
-import { isSecret, mask } from '../core/redact.ts';
+import { isCiphertext, isSecret, mask } from '../core/redact.ts';
 import { decodeText, maxFileBytes } from '../core/text-file.ts';
 import { parseObjects, readObjects, type Sourced } from '../kube/object-files.ts';
 

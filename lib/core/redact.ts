@@ -13,6 +13,10 @@ export const withoutTokens = (text: string): string => text.replace(token, mask)
 export const isSecret = (object: unknown): boolean =>
   isRecord(object) && object.kind === 'Secret' && object.apiVersion === 'v1';
 
+/** Whether a value of a Secret's `data` is encrypted by SOPS. One that came from `stringData` is in base64. */
+export const isCiphertext = (value: string): boolean =>
+  value.startsWith('ENC[') || Buffer.from(value.slice(0, 8), 'base64').toString().startsWith('ENC[');
+
 // Shorter values would match ordinary words and numbers, and garble the message.
 const minMaskedLength = 4;
 /** Output is often cut short, as `console.log` cuts a long string. This much of a value's start is enough to mask it. */

@@ -30,6 +30,8 @@ const crdSchema = z
     error: 'must be spec.names.plural, a dot and spec.group',
   });
 
+export const isWellFormedCrd = (object: unknown): boolean => crdSchema.safeParse(object).success;
+
 export function checkedCrd(source: Sourced): SourcedCrd {
   if (source.object.kind !== 'CustomResourceDefinition') {
     throw new InputError(`${placeOf(source)}: ${describeObject(source.object)} is not a CRD; move it to manifests/`);

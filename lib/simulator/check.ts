@@ -1,4 +1,3 @@
-import { distance } from 'fastest-levenshtein';
 import pMap from 'p-map';
 import type { Operation } from 'rfc6902';
 import { fieldAsWritten, parseField } from '../admission/field-path.ts';
@@ -7,19 +6,25 @@ import { patchBetween } from '../admission/patch.ts';
 import { InputError, messageOf } from '../core/errors.ts';
 import type { UserInfo } from '../hooks/admission.ts';
 import type { Hook } from '../hooks/index.ts';
-import { checkedCrd, type SourcedCrd } from '../kube/crd-files.ts';
+import { checkedCrd, isWellFormedCrd, type SourcedCrd } from '../kube/crd-files.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
-import { type AnyKind, type AnyObject, describeObject, groupKind, groupOf, type ObjectName } from '../kube/objects.ts';
+import { type AnyKind, type AnyObject, describeObject, groupKind, type ObjectName } from '../kube/objects.ts';
 import { isCrd } from '../kube/rest-mapper.ts';
+import { type SchemaFinding, Schemas } from '../schema/index.ts';
 import { type AdmissionResult, simulateAdmission } from './admit.ts';
 import { withEdits } from './as-written.ts';
 import { OfflineCluster, type OfflineOptions } from './offline-cluster.ts';
+import { isDenial } from './review.ts';
 
 export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds'> {
   objects: Sourced[];
   /** Objects that hooks can read, and that are not checked. */
   context: Sourced[];
   userInfo: UserInfo;
+  /** Default: the newest that podless knows. */
+  kubernetesVersion?: string;
+  /** Default: true. */
+  schema?: boolean;
   keepsMutated?: boolean;
 }
 
@@ -42,8 +47,15 @@ export interface CheckedObject extends Pick<Sourced, 'file' | 'line'>, AnyKind, 
 export interface CheckReport {
   allowed: boolean;
   objects: CheckedObject[];
-  /** Warnings that come from no hook: kinds that look misspelt, and what was assumed of objects that are not in the files. */
+  /** What could not be checked, and what was assumed of objects that are not in the files. */
   doubts: string[];
+}
+
+interface Decoded {
+  source: Sourced;
+  findings: HookFinding[];
+  /** As the first webhook receives it. Absent if it cannot be decoded. */
+  object?: AnyObject;
 }
 
 /** Under `strict` a warning fails too, unless an exception approves it. */
@@ -53,44 +65,45 @@ export const failsCheck = ({ verdict, softened }: HookFinding, strict: boolean):
 // Hooks may wait on the network.
 const concurrency = 16;
 
-/** Nothing has checked the object, or its CRD, against a schema, so any field may be of the wrong type. */
+/** Defaulting trusts the types of fields, which nothing has checked in `--with`, in a CRD, or without schemas. */
 function refuseMalformed(source: Sourced, error: unknown): never {
-  const fault = `${describeObject(source.object)}, or its CRD, has a field of the wrong type`;
+  const fault = `${describeObject(source.object)} could not be checked; it or its CRD may have a field of the wrong type`;
   throw new InputError(`${placeOf(source)}: ${fault}: ${messageOf(error)}`);
 }
 
-function receive(cluster: OfflineCluster, source: Sourced): Sourced {
+function receive(cluster: OfflineCluster, source: Sourced): AnyObject {
   try {
-    return { ...source, object: cluster.receive(source.object) };
+    return cluster.receive(source.object);
   } catch (error) {
     return refuseMalformed(source, error);
   }
 }
 
-const nameOf = ({ apiVersion, kind }: AnyKind): string => `${apiVersion} ${kind}`;
-
-const folded = (text: string): string => text.normalize('NFKC').trim().toLowerCase();
-
-function resembles(written: AnyKind, known: AnyKind): boolean {
-  const group = folded(groupOf(written.apiVersion));
-  // A group with a dot may be a third party's, which is free to reuse the name of a built-in kind.
-  const sameGroup = !group.includes('.') || group === groupOf(known.apiVersion);
-  return sameGroup && distance(folded(written.kind), folded(known.kind)) <= (known.kind.length < 10 ? 1 : 2);
+/** A malformed CRD among the checked objects is left out, as its schema findings say what is wrong with it. */
+function crdsIn({ objects, context, schema = true }: CheckOptions): SourcedCrd[] {
+  const checked = objects.filter(({ object }) => !schema || (isCrd(object) && isWellFormedCrd(object)));
+  return [...context, ...checked]
+    .filter(({ object }) => isCrd(object) && object.apiVersion.endsWith('/v1'))
+    .map(checkedCrd);
 }
 
-/** No hook matches a misspelt kind or a removed version, so such an object would otherwise pass in silence. */
-function misspeltKinds(sources: Sourced[], known: AnyKind[]): string[] {
-  // HorizontalPodAutoscaler is the one built-in kind with two stable versions.
-  const names = new Set([...known.map(nameOf), 'autoscaling/v1 HorizontalPodAutoscaler']);
-  return sources.flatMap((source) => {
-    const name = nameOf(source.object);
-    const meant = !names.has(name) && known.find((kind) => resembles(source.object, kind));
-    return meant ? `${placeOf(source)}: ${name} is not a known kind; did you mean ${nameOf(meant)}?` : [];
-  });
+/** What is reported of an object that the API server would refuse before it calls any webhook. */
+function refused(
+  { object: written }: Sourced,
+  findings: HookFinding[],
+  namespace: string | undefined,
+): AdmissionResult {
+  const object = { ...written, metadata: { ...written.metadata, namespace } };
+  return { allowed: false, findings, received: object, object };
 }
 
 /** `source` holds the object as it was written. */
-function reportOn(source: Sourced, result: AdmissionResult, hooks: string[], keepsMutated = false): CheckedObject {
+function reportOn(
+  source: Sourced,
+  result: AdmissionResult,
+  hooks: string[],
+  { keepsMutated }: CheckOptions,
+): CheckedObject {
   const { object: written, file, line, lineOf } = source;
   const { allowed, received, object, pod } = result;
   const findings = result.findings.map((finding) => {
@@ -111,31 +124,52 @@ export async function checkObjects(
   project: { hooks: Hook[]; crds: SourcedCrd[] },
   check: CheckOptions,
 ): Promise<CheckReport> {
-  const { objects, context, userInfo } = check;
-  const inFiles = [...context, ...objects].filter(({ object }) => isCrd(object) && object.apiVersion.endsWith('/v1'));
-  const crds = [...inFiles.map(checkedCrd), ...project.crds].map(({ object }) => object);
+  const { objects, context, userInfo, kubernetesVersion, schema = true } = check;
+  const crds = [...crdsIn(check), ...project.crds].map(({ object }) => object);
   const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds });
-  const received = new Map(objects.map((source) => [source, receive(cluster, source).object]));
-  for (const source of context) cluster.store.put(receive(cluster, source).object);
-  for (const object of received.values()) cluster.store.put(object);
+  const schemas = schema ? new Schemas({ kubernetesVersion, crds }) : undefined;
+  // Many objects may raise one doubt, which is given once, with the place of the first.
+  const doubts = new Map<string, string>();
 
-  async function checkOne(source: Sourced): Promise<CheckedObject> {
-    const object = received.get(source) as AnyObject;
-    const request = { object, operation: 'CREATE', userInfo, dryRun: true } as const;
+  function findingsOf(source: Sourced, found: SchemaFinding[] = []): HookFinding[] {
+    return found.flatMap(({ severity, message, field }) => {
+      if (severity !== 'doubt')
+        return { hook: 'schema', verdict: severity === 'error' ? 'deny' : 'warn', message, ...(field && { field }) };
+      if (!doubts.has(message)) doubts.set(message, `${placeOf(source)}: ${message}`);
+      return [];
+    });
+  }
+
+  const decoded = objects.map((source): Decoded => {
+    const findings = findingsOf(source, schemas?.decode(source.object));
+    return { source, findings, object: findings.some(isDenial) ? undefined : receive(cluster, source) };
+  });
+  for (const source of context) cluster.store.put(receive(cluster, source));
+  for (const { object } of decoded) if (object) cluster.store.put(object);
+
+  async function checkOne({ source, findings, object }: Decoded): Promise<CheckedObject> {
+    if (!object) return reportOn(source, refused(source, findings, cluster.namespaceOf(source.object)), [], check);
     const hooks = new Set<string>();
-    const result = await simulateAdmission(cluster, request, { onReview: (hook) => hooks.add(hook) }).catch((error) =>
-      refuseMalformed(source, error),
-    );
+    const result = await simulateAdmission(
+      cluster,
+      { object, operation: 'CREATE', userInfo, dryRun: true },
+      {
+        onReview: (hook) => hooks.add(hook),
+        validate: async (mutated) => findingsOf(source, await schemas?.validate(mutated)),
+      },
+    ).catch((error) => refuseMalformed(source, error));
     if (groupKind(object) === 'Namespace') cluster.store.put(result.object);
-    return reportOn(source, result, [...hooks], check.keepsMutated);
+    return reportOn(source, { ...result, findings: [...findings, ...result.findings] }, [...hooks], check);
   }
 
   // Namespaces go first, as the labels that mutators give them decide which hooks see their objects.
-  const namespaces = new Map<Sourced, CheckedObject>();
-  for (const source of objects)
-    if (groupKind(source.object) === 'Namespace') namespaces.set(source, await checkOne(source));
-  const checked = await pMap(objects, (source) => namespaces.get(source) ?? checkOne(source), { concurrency });
-  const misspelt = misspeltKinds([...objects, ...context], cluster.mapper.servedKinds());
-  const doubts = [...misspelt, ...[...cluster.store.assumptions].sort()];
-  return { allowed: checked.every(({ allowed }) => allowed), objects: checked, doubts };
+  const namespaces = new Map<Decoded, CheckedObject>();
+  for (const each of decoded)
+    if (groupKind(each.source.object) === 'Namespace') namespaces.set(each, await checkOne(each));
+  const checked = await pMap(decoded, (each) => namespaces.get(each) ?? checkOne(each), { concurrency });
+  return {
+    allowed: checked.every(({ allowed }) => allowed),
+    objects: checked,
+    doubts: [...doubts.values(), ...[...cluster.store.assumptions].sort()],
+  };
 }

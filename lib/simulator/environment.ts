@@ -1,5 +1,4 @@
 /** The environment of a simulated hook: it can read, and its writes are reported instead of sent. */
-import { randomUUID } from 'node:crypto';
 import { applyPatch, type Operation } from 'rfc6902';
 import { cloneJson, isRecord, jsonEqual, parseJson, printJson } from '../core/json.ts';
 import { Logger } from '../core/log.ts';
@@ -65,7 +64,7 @@ function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
         ...given,
         metadata: {
           ...given.metadata,
-          name: given.metadata.name || `${given.metadata.generateName}${randomUUID().slice(0, 5)}`,
+          name: given.metadata.name || `${given.metadata.generateName}${crypto.randomUUID().slice(0, 5)}`,
         },
       };
       if (!(await find(object, object.metadata))) return written('create', object);

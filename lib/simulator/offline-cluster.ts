@@ -59,7 +59,13 @@ export class OfflineCluster {
   }
 
   receive(written: AnyObject): AnyObject {
-    return asReceived(written, this.mapper, this.#options.namespace || 'default');
+    return asReceived(written, this.mapper, this.namespaceOf(written) ?? '');
+  }
+
+  /** Undefined for a cluster-scoped object. */
+  namespaceOf(written: AnyObject): string | undefined {
+    const isNamespaced = this.mapper.resource(written).namespaced;
+    return isNamespaced ? written.metadata.namespace || this.#options.namespace || 'default' : undefined;
   }
 
   /** Reads leave out `creating`. Writes go to `onWrite`, and nowhere else. */

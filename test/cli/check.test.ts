@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { printYaml } from '../../lib/core/yaml/index.ts';
 import { cluster, environment, platform, repo, runtime } from '../e2e/platform/objects.ts';
 import { podless } from '../support/cli.ts';
-import { configMap, deployment, pod } from '../support/objects.ts';
+import { configMap, crd, deployment, pod } from '../support/objects.ts';
 import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
 
 const shop = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop', labels: { team: 'checkout' } } };
@@ -72,17 +72,82 @@ test('--json and --sarif carry the same finding', async () => {
   });
 });
 
-test('a kind that no hook sees because it is misspelt gets a warning; one that is only unknown does not', async () => {
-  const odd = ['v1 pod', 'v1 Deployment', 'apps/v1 Deploymnet', 'batch/v1beta1 CronJob', 'example.com/v9 Widget'];
-  const unknown = ['serving.knative.dev/v1 Service', 'autoscaling/v1 HorizontalPodAutoscaler', 'v1 Binding'];
-  const objects = [...odd, ...unknown]
-    .map((name) => name.split(' '))
-    .map(([apiVersion, kind]) => ({ apiVersion, kind, metadata: { name: 'x' } }));
-  const { doubts } = JSON.parse((await check({ 'a.yaml': objects }, ['a.yaml', '--json'])).stdout);
-  const meant = ['v1 Pod', 'apps/v1 Deployment', 'apps/v1 Deployment', 'batch/v1 CronJob', 'example.com/v1 Widget'];
-  expect(doubts.filter((doubt) => doubt.includes('known kind'))).toEqual(
-    odd.map((name, index) => `a.yaml:${1 + 5 * index}: ${name} is not a known kind; did you mean ${meant[index]}?`),
-  );
+describe('schemas', () => {
+  const lines = ({ stdout }) => stdout.trim().split('\n');
+  const web = printYaml(deployment('web', 'shop'));
+  const files = { 'shop.yaml': shop };
+  const run = (text, ...flags) => check({ ...files, 'a.yaml': text }, ['a.yaml', '--with', 'shop.yaml', ...flags]);
+
+  test.each([
+    [
+      'a wrong type',
+      `${web}  replicas: three\n`,
+      /^a\.yaml:18: Deployment shop\/web: denied: schema: .*\(at spec\.replicas\)$/,
+    ],
+    ['a misspelt field', `${web}      securitycontext: {}\n`, /^a\.yaml:18: .*unknown field.*securityContext/],
+    [
+      'a removed version',
+      'apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: { name: a }',
+      /^a\.yaml:1: .*policy\/v1\b/,
+    ],
+    ['a misspelt kind', web.replace('Deployment', 'Deploymnet'), /^a\.yaml:\d: .*did you mean.*Deployment/],
+    ['a selector that misses its template', web.replace('app: web', 'app: other'), /^a\.yaml:\d+: .*selector/],
+    [
+      'a CRD with no versions',
+      printYaml({ ...crd('Thing'), spec: { ...crd('Thing').spec, versions: [] } }),
+      /spec\.versions/,
+    ],
+  ])('%s is denied, and passes with --no-schema or is refused there', async (what, text, line) => {
+    const [checked, unchecked] = await Promise.all([run(text), run(text, '--no-schema')]);
+    expect([checked.code, lines(checked)[0]]).toEqual([1, expect.stringMatching(line)]);
+    expect(unchecked.code).toBe(what.includes('CRD') ? 2 : 0);
+  });
+
+  test('--kubernetes-version decides which versions are served', async () => {
+    const schema = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1beta3', kind: 'FlowSchema', metadata: { name: 'a' } };
+    const text = { ...schema, spec: { priorityLevelConfiguration: { name: 'exempt' }, matchingPrecedence: 9 } };
+    const results = await Promise.all(
+      ['1.31', '1.32', '2'].map((version) => run(text, '--kubernetes-version', version)),
+    );
+    expect(results).toMatchObject([
+      { code: 0, stdout: expect.stringMatching(/warning: schema: .*deprecated/) },
+      { code: 1, stdout: expect.stringContaining('denied: schema') },
+      { code: 2, stderr: expect.stringContaining('1.34') },
+    ]);
+  });
+
+  test('a kind with no CRD gets one warning, fails --strict, and passes once its CRD is given', async () => {
+    const things = ['a', 'b'].map((name) => ({ apiVersion: 'example.com/v1', kind: 'Thing', metadata: { name } }));
+    const stderr =
+      'warning: a.yaml:1: example.com/v1 Thing was not checked against a schema, as its CRD was not given\n';
+    expect(
+      await Promise.all([run(things), run(things, '--strict'), run([...things, crd('Thing')], '--strict')]),
+    ).toMatchObject([
+      { code: 0, stderr },
+      { code: 1, stderr },
+      { code: 0, stderr: '' },
+    ]);
+  });
+
+  test('a mutator can supply a required field, and what one breaks is denied', async () => {
+    const project = writeProject({
+      'hooks/image.ts': `import { mutate } from 'podless'; import { Pod } from 'podless/kinds';
+        export const image = mutate(Pod, ({ object: { metadata, spec } }) => { spec.containers[0].image = metadata.name === 'mended' ? 'app:1' : ''; });`,
+    });
+    const objects = [pod('mended', 'shop', { image: undefined }), pod('broken', 'shop')];
+    const { stdout } = await check({ 'a.yaml': objects }, ['a.yaml', '--json'], { project });
+    expect(JSON.parse(stdout).objects.map(({ findings }) => findings)).toMatchObject([
+      [],
+      [{ hook: 'schema', field: 'spec.containers[0].image' }],
+    ]);
+  });
+
+  test('an exempt namespace is checked against schemas all the same', async () => {
+    expect(await run(pod('Web', 'kube-system'))).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('metadata.name'),
+    });
+  });
 });
 
 describe('reads', () => {
@@ -163,10 +228,10 @@ test("neither a hook's log nor a failed JSON.parse shows a Secret, however many 
 test.each([
   ['a missing file', {}, 'gone.yaml', 'gone.yaml: cannot be read'],
   [
-    'a malformed template',
+    'a malformed template that no schema checks',
     { 'a.yaml': { ...deployment('a'), kind: 'DaemonSet', spec: { template: { spec: { tolerations: 3 } } } } },
-    'a.yaml',
-    'a.yaml:1: DaemonSet default/a, or its CRD, has a field of the wrong type',
+    ['a.yaml', '--no-schema'],
+    'a.yaml:1: DaemonSet default/a could not be checked',
   ],
   ['empty input', {}, '-', 'no objects in stdin'],
   ['broken YAML', { 'a.yaml': 'a: 1\n b: [' }, 'a.yaml', 'a.yaml:2:'],
@@ -177,5 +242,9 @@ test.each([
     'a.yaml:8: kind: is required',
   ],
 ])('%s is exit 2, with its place', async (_what, files, path, message) => {
-  expect(await check(files, [path])).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+  expect(await check(files, [path].flat())).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(message),
+  });
 });

@@ -2,13 +2,13 @@
 import * as z from 'zod';
 import { InputError } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
-import { isSecret } from '../../core/redact.ts';
+import { isCiphertext, isSecret } from '../../core/redact.ts';
 import { checked } from '../../core/schema-check.ts';
 import { compareText } from '../../core/text.ts';
 import { parseYaml, printYaml } from '../../core/yaml/index.ts';
 import { type AnyObject, describeObject } from '../../kube/objects.ts';
 import type { EncryptedFile, Manifest } from '../plan.ts';
-import { isCiphertext, secretValuesIn } from '../resolve.ts';
+import { secretValuesIn } from '../resolve.ts';
 import { listOf } from './config-files.ts';
 
 const ciphertext = /ENC\[AES256_GCM,[^\]]*\]/g;

@@ -1,13 +1,15 @@
+import { setImmediate } from 'node:timers/promises';
 import { type Command, Option } from 'commander';
 import { InputError } from '../../core/errors.ts';
 import { printJson } from '../../core/json.ts';
 import { seenSecrets } from '../../core/redact.ts';
+import type { Settings } from '../../core/settings/index.ts';
 import { settingsFor } from '../../core/settings/load.ts';
 import { printLine, printProblem, printValue, terminalLog } from '../../core/terminal.ts';
 import { counted } from '../../core/text.ts';
 import { placeOf, renderedFrom } from '../../kube/object-files.ts';
 import { describeObject } from '../../kube/objects.ts';
-import { type CheckedObject, type CheckReport, checkObjects, failsCheck } from '../../simulator/check.ts';
+import type { CheckedObject, CheckReport } from '../../simulator/check.ts';
 import { readInputs } from '../check-inputs.ts';
 import { findingLine, oneLine } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
@@ -19,6 +21,8 @@ interface Flags extends ProjectFlags {
   namespace: string;
   with?: string[];
   values?: string;
+  kubernetesVersion?: string;
+  schema: boolean;
   as: string;
   asGroup?: string[];
   sarif?: boolean;
@@ -87,16 +91,28 @@ async function printResult(report: CheckReport, flags: Flags): Promise<void> {
   printReport(report, flags, (line) => process.stderr.write(`${line}\n`));
 }
 
+/** A chart must be rendered for the version that it is checked against, as it may choose its API versions by that. */
+function renderingFor(settings: Settings, version: string | undefined): Settings {
+  const { apply } = settings;
+  return { ...settings, apply: { ...apply, helm: { ...apply.helm, kubeVersion: version ?? apply.helm.kubeVersion } } };
+}
+
 async function check(paths: string[], flags: Flags): Promise<void> {
   const namespace = flags.namespace || 'default';
   const loading = loadWithWarnings(flags.project).then((project) => ({
     ...project,
-    settings: settingsFor(project, flags.cluster),
+    settings: renderingFor(settingsFor(project, flags.cluster), flags.kubernetesVersion),
   }));
-  const [project, objects, context] = await Promise.all([
+  const reading = () =>
+    Promise.all([
+      readInputs(paths, loading, { namespace, values: flags.values }),
+      readInputs(flags.with ?? [], loading, { namespace }),
+      import('../../simulator/check.ts'),
+    ]);
+  // After one turn esbuild has the hooks, and bundles them in its own process while this one parses the files.
+  const [project, [objects, context, { checkObjects, failsCheck }]] = await Promise.all([
     loading,
-    readInputs(paths, loading, { namespace, values: flags.values }),
-    readInputs(flags.with ?? [], loading, { namespace }),
+    setImmediate().then(reading),
   ]);
   // Empty input is an error, because it is what a failed `helm template` leaves in a pipeline.
   if (objects.length === 0) throw new InputError(`no objects in ${paths.join(', ').replace(/^-$/, 'stdin')}`);
@@ -107,6 +123,8 @@ async function check(paths: string[], flags: Flags): Promise<void> {
     namespace,
     userInfo: { username: flags.as, groups: [...(flags.asGroup ?? []), 'system:authenticated'] },
     log: terminalLog,
+    kubernetesVersion: flags.kubernetesVersion,
+    schema: flags.schema,
     keepsMutated: flags.mutated,
   });
   const { strict = false } = flags;
@@ -127,6 +145,8 @@ export function define(command: Command): void {
     .option('-n, --namespace <name>', 'for objects that name none', 'default')
     .option('--with <path>', 'objects that answer reads and are not checked; may be repeated', repeated)
     .option('--values <file>', 'the values to render a chart with')
+    .option('--kubernetes-version <version>', 'whose schemas and API versions apply, such as 1.31; default: the newest')
+    .option('--no-schema', 'run only the hooks, as for a newer Kubernetes than podless knows')
     .option('--as <user>', 'who is asking', 'podless:check')
     .option('--as-group <group>', 'a group of that user; may be repeated', repeated)
     .option('--strict', 'exit with 1 on warnings too, unless an exception approves them')

@@ -48,7 +48,8 @@ export async function evaluate(directory: string, modules: HookModule[]): Promis
     const outfile = join(scratch, 'hooks.mjs');
     const loaders = modules.map(({ path }) => `() => import(${JSON.stringify(path)})`);
     const contents = `export default [${loaders.join(',')}];`;
-    await bundleProject(directory, { stdin: { contents, resolveDir: directory }, outfile });
+    // Hooks import no cluster client that needs trimming, and a plugin would make esbuild wait for this process.
+    await bundleProject(directory, { stdin: { contents, resolveDir: directory }, outfile, plugins: [] });
     const load: Loader[] = (await import(pathToFileURL(outfile).href)).default;
     const evaluated: EvaluatedModule[] = [];
     for (const [index, module] of modules.entries()) {
