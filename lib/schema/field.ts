@@ -68,10 +68,15 @@ export class Field {
     return Object.keys(this.value ?? {}).map((key) => this.entry(key));
   }
 
+  /** The same place with another value. */
+  with(value: Value, report = this.report): Field {
+    return new Field(value, report, this.#parent, this.#key, this.#bracketed);
+  }
+
   /** The findings of `check`, which are not reported. */
   trial(check: (field: Field) => void): SchemaFinding[] {
     const report = { ...this.report, findings: [] };
-    check(new Field(this.value, report, this.#parent, this.#key, this.#bracketed));
+    check(this.with(this.value, report));
     return report.findings;
   }
 

@@ -14,6 +14,7 @@ import {
   reportUnserved,
   servedKinds,
 } from './built-in/kinds.ts';
+import { generatedName } from './built-in/metadata.ts';
 import { decodeAs } from './built-in/types.ts';
 import { validateBuiltIn } from './built-in/validate.ts';
 import { pruneAndDefault, rootSchemaOf, type Schema, visitUnknown } from './custom/structural.ts';
@@ -102,9 +103,8 @@ export class Schemas {
     if (findings.length > 0) return findings;
     pruneAndDefault(created, custom.schema);
     if (custom.version.subresources?.status) delete created.status;
-    created.metadata.name ||= `${created.metadata.generateName?.slice(0, 58)}xxxxx`;
-    (await loadCustom()).validateCustom(object, custom.schema, custom.namespaced);
-    return findings;
+    created.metadata.name ||= generatedName(created.metadata.generateName);
+    return (await loadCustom()).validateCustom(created, custom.schema, custom.namespaced);
   }
 
   #fieldOf(object: object): Field {

@@ -1,23 +1,22 @@
 /** What the API server does to an object as it stores it, for `deliver`. */
-import { safeParse } from 'zod/v4/core';
-import { describeIssue } from '../core/errors.ts';
 import { cloneJson, jsonEqual } from '../core/json.ts';
-import { definitionsNamedBy } from '../hooks/kinds/defined-crds.ts';
 import { KubeError } from '../kube/errors.ts';
 import { type AnyObject, describeObject, groupOf } from '../kube/objects.ts';
+import { rootSchemaOf } from '../schema/custom/structural.ts';
+import { validateCustom } from '../schema/custom/validate.ts';
+import { describeFinding, isError } from '../schema/field.ts';
 import { applyDefaults } from '../simulator/defaults.ts';
 import type { OfflineCluster } from '../simulator/offline-cluster.ts';
 
 /** Custom kinds have a generation. Of the built-in ones, those that a controller acts on are in these groups. */
 const groupsWithGeneration = /^(apps|batch|policy|networking\.k8s\.io|.*\..*(?<!\.k8s\.io))$/;
 
-/** Throws a 422 if the object does not fit the schema that `defineKind` gave its kind. */
-export function checkSchema(object: AnyObject, { hooks }: OfflineCluster): void {
-  const { apiVersion, kind, metadata: _metadata, ...fields } = object;
-  const definition = definitionsNamedBy(hooks).find((each) => each.apiVersion === apiVersion && each.kind === kind);
-  const issues = definition && safeParse(definition.schema, fields).error?.issues;
-  if (!issues) return;
-  const message = `${describeObject(object)} is invalid: ${issues.map(describeIssue).join('; ')}`;
+/** Throws a 422 if a pruned and defaulted object does not fit the schema of its CRD. */
+export function checkSchema(object: AnyObject, { mapper }: OfflineCluster): void {
+  const schema = rootSchemaOf(mapper.crdVersion(object));
+  const errors = schema && validateCustom(object, schema, mapper.resource(object).namespaced).filter(isError);
+  if (!errors?.length) return;
+  const message = `${describeObject(object)} is invalid: ${errors.map(describeFinding).join('; ')}`;
   throw new KubeError({ code: 422, reason: 'Invalid', message });
 }
 

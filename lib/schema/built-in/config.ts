@@ -46,10 +46,21 @@ const secretKeys = new Map([
   ['kubernetes.io/ssh-auth', [['ssh-privatekey']]],
 ]);
 
+function dockerConfigIsJson(secret: Field, key: string): void {
+  const [plain, encoded] = [secret.at('stringData').entry(key), secret.at('data').entry(key)];
+  if (plain.value === undefined && encoded.value === undefined) return;
+  try {
+    JSON.parse(plain.value ?? Buffer.from(encoded.value, 'base64').toString());
+  } catch {
+    (plain.value === undefined ? encoded : plain).error('must be JSON');
+  }
+}
+
 export const secret = struct({ data: configKeys, stringData: configKeys }, (object) => {
   const { type, data, stringData } = object.value;
   const sizes = sizesOf(data, stringData);
   withinOneMiB(object, sizes);
+  if (type === 'kubernetes.io/dockerconfigjson') dockerConfigIsJson(object, '.dockerconfigjson');
   for (const choices of secretKeys.get(type) ?? []) {
     if (!choices.some((key) => sizes.has(key))) object.at('data').error(`needs ${choices.join(' or ')} with this type`);
   }
@@ -119,7 +130,10 @@ const webhook = struct({
     must((name) => name.split('.').length >= 3, 'must be a domain with at least three parts'),
   ],
   clientConfig: [required, clientConfig],
-  admissionReviewVersions: required,
+  admissionReviewVersions: [
+    required,
+    must((list) => list.includes('v1') || list.includes('v1beta1'), 'must include v1 or v1beta1'),
+  ],
   sideEffects: [required, oneOf('None', 'NoneOnDryRun')],
   failurePolicy,
   matchPolicy: oneOf('Exact', 'Equivalent'),

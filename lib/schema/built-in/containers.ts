@@ -18,7 +18,7 @@ import {
   unique,
   when,
 } from '../rules.ts';
-import { dnsLabel, keys, subdomain, text } from './metadata.ts';
+import { dnsLabel, isSubdomain, keys, subdomain, text } from './metadata.ts';
 
 export const portNumber = between(1, 65535);
 /** Where 0 means none. */
@@ -60,6 +60,11 @@ const fieldPath = text(
   `must be metadata.labels['key'], metadata.annotations['key'] or one of ${podFields.join(', ')}`,
 );
 
+const containerResource = text(
+  (name) => /^(limits|requests)\.(cpu$|memory$|ephemeral-storage$|hugepages-)/.test(name),
+  'must be a limit or a request, such as limits.cpu',
+);
+
 const keyReference = struct({ name: [required, subdomain], key: [required, text(isConfigKey, configKeyAdvice)] });
 
 const variable = struct(
@@ -68,11 +73,15 @@ const variable = struct(
     valueFrom: struct(
       {
         fieldRef: struct({ apiVersion: oneOf('v1'), fieldPath: [required, fieldPath] }),
-        resourceFieldRef: struct({ resource: required }),
+        resourceFieldRef: struct({ resource: [required, containerResource] }),
         configMapKeyRef: keyReference,
         secretKeyRef: keyReference,
       },
-      exactlyOne('fieldRef', 'resourceFieldRef', 'configMapKeyRef', 'secretKeyRef', 'fileKeyRef'),
+      // Where fileKeyRef is switched off, the API server drops it before it counts.
+      when(
+        ({ fileKeyRef }) => !fileKeyRef,
+        exactlyOne('fieldRef', 'resourceFieldRef', 'configMapKeyRef', 'secretKeyRef'),
+      ),
     ),
   },
   atMostOne('value', 'valueFrom'),
@@ -80,8 +89,12 @@ const variable = struct(
 
 export const named = struct({ name: required });
 
+const objectReference = struct({
+  name: [required, text((name) => isSubdomain(name.replace(/-$/, 'a')), 'must be the name of an object')],
+});
+
 const variableSource = struct(
-  { prefix: variableName, configMapRef: named, secretRef: named },
+  { prefix: variableName, configMapRef: objectReference, secretRef: objectReference },
   exactlyOne('configMapRef', 'secretRef'),
 );
 
@@ -134,11 +147,17 @@ const containerAmounts = all(
 const exceeds = (a: Value, b: Value): boolean =>
   amount(a) > amount(b) && compareQuantities(canonicalQuantity(a), canonicalQuantity(b)) > 0;
 
+/** Such as a GPU, which cannot be overcommitted. */
+const isExtended = (resource: string): boolean => resource.includes('/') && !resource.includes('kubernetes.io/');
+
 function requestsWithinLimits(resources: Field): void {
   const { limits } = resources.value;
   for (const request of resources.at('requests').entries()) {
     const limit = limits?.[request.key];
     if (exceeds(request.value, limit)) request.error(`must be at most the limit, ${limit}`);
+    else if (isExtended(request.key) && (limit === undefined || exceeds(limit, request.value))) {
+      request.error('needs an equal limit');
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 /** Names, labels, annotations and selectors. */
 import { labelValuePattern, namespacePattern } from '../../core/names.ts';
 import { versionOf } from '../../kube/objects.ts';
-import { Field, type Value } from '../field.ts';
+import type { Value } from '../field.ts';
 import { all, each, forbidden, must, oneOf, type Rule, required, struct, when } from '../rules.ts';
 
 const subdomainPattern = /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/;
@@ -28,6 +28,10 @@ export const dnsLabel = text(
 export const dns1035Label = all(
   dnsLabel,
   text((name) => !/^\d/.test(name), 'must start with a letter'),
+);
+export const kindName = text(
+  (name) => /^[a-z]/i.test(name) && namespacePattern.test(name.toLowerCase()),
+  'must be letters and digits, starting with a letter',
 );
 export const subdomain = text(isSubdomain, `must be up to 253 lower-case letters, digits, "-" and ".", ${ends}`);
 export const pathSegment = text((name) => !/^\.\.?$|[/%]/.test(name), 'may not be "." or "..", or contain "/" or "%"');
@@ -69,10 +73,13 @@ const ownerReferences = all(
 
 const commonMetadata = struct({ labels, annotations, ownerReferences, finalizers: each(qualifiedName) });
 
+/** An example of the names that the API server makes from a `generateName`. */
+export const generatedName = (prefix = ''): string => `${prefix.slice(0, 58)}xxxxx`;
+
 /** The metadata of an object whose kind has the given rule for names. */
 export function objectMetadata(name: Rule, namespaced: boolean): Rule {
   const generated: Rule = (prefix) => {
-    const example = new Field(`${prefix.value.slice(0, 58)}xxxxx`, prefix.report);
+    const example = prefix.with(generatedName(prefix.value));
     for (const { message } of example.trial(name)) prefix.error(`the generated name ${message}`);
   };
   const names = struct(

@@ -16,7 +16,7 @@ const servicePort = struct({
   name: dnsLabel,
   port: [required, portNumber],
   targetPort: when((port) => port !== 0, portNumberOrName),
-  nodePort: optionalPort,
+  nodePort: must((port) => port <= 65535, 'must be at most 65535'),
   protocol,
   appProtocol: qualifiedName,
 });
@@ -32,6 +32,8 @@ const isHeadless = ({ clusterIP, clusterIPs }: Value): boolean => (clusterIP || 
 const isClusterIp = ({ type }: Value): boolean => !type || type === 'ClusterIP';
 const trafficPolicy = oneOf('Cluster', 'Local');
 
+const onlyBalanced = forbidden('unless the type is LoadBalancer');
+
 export const serviceSpec = struct(
   {
     type: oneOf('ClusterIP', 'NodePort', 'LoadBalancer', 'ExternalName'),
@@ -40,6 +42,7 @@ export const serviceSpec = struct(
     internalTrafficPolicy: trafficPolicy,
     ipFamilyPolicy: oneOf('SingleStack', 'PreferDualStack', 'RequireDualStack'),
     ipFamilies: each(oneOf('IPv4', 'IPv6')),
+    clusterIP: text((ip) => ip === 'None' || /^[\da-f.:]+$/i.test(ip), 'must be an IP address, or None'),
     selector: labels,
     ports: [
       each(servicePort),
@@ -49,7 +52,16 @@ export const serviceSpec = struct(
     ],
   },
   when((spec) => spec.type !== 'ExternalName' && !isHeadless(spec), struct({ ports: required })),
-  when(({ type }) => type === 'ExternalName', struct({ externalName: required })),
+  when(
+    ({ type }) => type === 'ExternalName',
+    struct({
+      externalName: [required, text((name) => isSubdomain(name.replace(/\.$/, '')), 'must be a lower-case DNS name')],
+    }),
+  ),
+  when(
+    ({ type }) => type !== 'LoadBalancer',
+    struct({ loadBalancerSourceRanges: onlyBalanced, loadBalancerClass: onlyBalanced }),
+  ),
   when(
     ({ type }) => type === 'NodePort' || type === 'LoadBalancer',
     struct({ clusterIP: must((ip) => ip !== 'None', 'may not be None with this type') }),
@@ -118,7 +130,15 @@ const peers = each(
   ),
 );
 
-const policyPorts = each(struct({ protocol, port: portNumberOrName, endPort: portNumber }));
+const policyPorts = each(
+  struct(
+    { protocol, port: portNumberOrName, endPort: portNumber },
+    must(
+      ({ port, endPort }) => !endPort || (typeof port === 'number' && port <= endPort),
+      'endPort needs a port number, and may not be below it',
+    ),
+  ),
+);
 
 export const networkPolicySpec = struct({
   podSelector: labelSelector,

@@ -84,9 +84,13 @@ function uniqueContainerNames(spec: Field): void {
   refuseRepeats(names, 'is already the name of another container');
 }
 
-function mountsHaveVolumes(spec: Field, claims: Value[]): void {
-  const volumes = new Set<string>([...(spec.value.volumes ?? []), ...claims].map((each) => each?.name ?? ''));
-  for (const mount of containersOf(spec).flatMap((each) => each.at('volumeMounts').entries())) {
+function mountsHaveVolumes(spec: Field): void {
+  const volumes = new Set<string>((spec.value.volumes ?? []).map((each: Value) => each?.name ?? ''));
+  const mountsOf = (each: Field): Field[] => [
+    ...each.at('volumeMounts').entries(),
+    ...each.at('volumeDevices').entries(),
+  ];
+  for (const mount of containersOf(spec).flatMap(mountsOf)) {
     const name = mount.value?.name;
     if (name && !volumes.has(name))
       mount.at('name').error(`there is no volume "${name}"${suggestion(name, [...volumes])}`);
@@ -98,7 +102,7 @@ const hostNetworkPort = must(
   'hostPort must equal containerPort with hostNetwork',
 );
 
-const podFields = struct(
+export const podSpec = struct(
   {
     containers: [required, each(container)],
     initContainers: each(initContainer),
@@ -130,15 +134,17 @@ const podFields = struct(
     }),
   },
   uniqueContainerNames,
+  mountsHaveVolumes,
   when(({ dnsPolicy }) => dnsPolicy === 'None', struct({ dnsConfig: [required, struct({ nameservers: required })] })),
   when(({ hostNetwork }) => hostNetwork, struct({ containers: each(struct({ ports: each(hostNetworkPort) })) })),
 );
 
-/** `claims` are the volumes that a StatefulSet adds. */
-export function podSpec(spec: Field, claims: Value[] = []): void {
-  podFields(spec);
-  mountsHaveVolumes(spec, claims);
-}
+const trimmedImage = each(
+  struct({ image: must((image) => image === image.trim(), 'may not start or end with a space') }),
+);
+
+/** What the API server checks in a Pod, and not in a template. */
+export const ownPodSpec = all(podSpec, struct({ containers: trimmedImage, initContainers: trimmedImage }));
 
 export const templateMetadata: Rule = struct({ metadata: struct({ labels, annotations }) });
 

@@ -1,23 +1,31 @@
 /** The API server's own validation of built-in kinds, as far as it is the same in every cluster. */
 import { groupKind } from '../../kube/objects.ts';
 import type { Field } from '../field.ts';
-import { all, each, maxLength, oneOf, type Rule, required, struct, when } from '../rules.ts';
+import { all, each, maxLength, oneOf, type Rule, required, struct } from '../rules.ts';
 import * as config from './config.ts';
 import { amounts } from './containers.ts';
-import { dns1035Label, dnsLabel, objectMetadata, pathSegment, qualifiedName, subdomain } from './metadata.ts';
+import { dns1035Label, dnsLabel, keys, objectMetadata, pathSegment, qualifiedName, subdomain } from './metadata.ts';
 import { ingressSpec, networkPolicySpec, serviceSpec } from './networking.ts';
-import { podSpec, podTemplate } from './pods.ts';
+import { ownPodSpec, podTemplate } from './pods.ts';
 import { claimSpec, persistentVolumeSpec, storageClass } from './volumes.ts';
 import * as workloads from './workloads.ts';
 
 const spec = (rule: Rule): Rule => struct({ spec: [required, rule] });
 const optionalSpec = (rule: Rule): Rule => struct({ spec: rule });
 
-/** The name becomes the value of a label. */
-const shortJobName = when(({ spec }) => !spec?.manualSelector, struct({ metadata: struct({ name: maxLength(63) }) }));
+const quotaResources = [
+  ...['cpu', 'memory', 'ephemeral-storage'].flatMap((name) => [name, `requests.${name}`, `limits.${name}`]),
+  ...['requests.storage', 'pods', 'services', 'services.nodeports', 'services.loadbalancers', 'secrets', 'configmaps'],
+  ...['persistentvolumeclaims', 'replicationcontrollers', 'resourcequotas'],
+];
+
+const quotaNames = keys(
+  (name) => quotaResources.includes(name) || /^(requests\.)?hugepages-|\//.test(name),
+  `must have a "/", as count/jobs.batch has, or be one of ${quotaResources.join(', ')}`,
+);
 
 const rules: Record<string, Rule | undefined> = {
-  Pod: spec(podSpec),
+  Pod: spec(ownPodSpec),
   PodTemplate: struct({ template: [required, podTemplate] }),
   ReplicationController: spec(workloads.replicationControllerSpec),
   Service: spec(serviceSpec),
@@ -25,13 +33,13 @@ const rules: Record<string, Rule | undefined> = {
   Secret: config.secret,
   PersistentVolume: spec(persistentVolumeSpec),
   PersistentVolumeClaim: spec(claimSpec),
-  ResourceQuota: optionalSpec(struct({ hard: amounts })),
+  ResourceQuota: optionalSpec(struct({ hard: [quotaNames, amounts] })),
   LimitRange: optionalSpec(struct({ limits: each(struct({ type: [required, qualifiedName] })) })),
   'Deployment.apps': spec(workloads.deploymentSpec),
   'ReplicaSet.apps': spec(workloads.replicaSetSpec),
   'DaemonSet.apps': spec(workloads.daemonSetSpec),
   'StatefulSet.apps': spec(workloads.statefulSetSpec),
-  'Job.batch': all(spec(workloads.jobSpec), shortJobName),
+  'Job.batch': workloads.job,
   'CronJob.batch': all(spec(workloads.cronJobSpec), struct({ metadata: struct({ name: maxLength(52) }) })),
   'HorizontalPodAutoscaler.autoscaling': spec(workloads.autoscalerSpec),
   'PodDisruptionBudget.policy': optionalSpec(workloads.disruptionBudgetSpec),

@@ -6,6 +6,7 @@ import {
   atMostOne,
   each,
   forbidden,
+  maxLength,
   must,
   notNegative,
   oneOf,
@@ -15,7 +16,8 @@ import {
   struct,
   when,
 } from '../rules.ts';
-import { dnsLabel, labelSelector, text } from './metadata.ts';
+import { named, positiveAmount } from './containers.ts';
+import { dnsLabel, keys, labelSelector, text } from './metadata.ts';
 import { podSpec, podTemplate, templateMetadata } from './pods.ts';
 import { claimSpec } from './volumes.ts';
 
@@ -106,11 +108,15 @@ export const daemonSetSpec = struct(
   selectsTemplate,
 );
 
+/** The controller sets each Pod's hostname and subdomain, and gives it a volume for each claim. */
 function podSpecWithClaims(spec: Field): void {
   const pod = spec.at('template').at('spec');
-  const claims = (spec.value.volumeClaimTemplates ?? []).map((claim: Value) => claim?.metadata);
-  if (pod.value) podSpec(pod, claims);
-  else required(pod);
+  const claims = new Set(spec.value.volumeClaimTemplates?.map((claim: Value) => claim?.metadata?.name));
+  const own = (pod.value?.volumes ?? []).map((volume: Value) =>
+    claims.delete(volume?.name) ? { name: volume?.name } : volume,
+  );
+  const volumes = [...own, ...[...claims].map((name) => ({ name }))];
+  podSpec(pod.with({ ...pod.value, hostname: '', subdomain: '', volumes }));
 }
 
 const retention = oneOf('Retain', 'Delete');
@@ -134,7 +140,7 @@ export const statefulSetSpec = struct(
   since(34, podSpecWithClaims),
 );
 
-export const jobSpec = struct(
+const jobSpec = struct(
   {
     parallelism: notNegative,
     completions: notNegative,
@@ -149,6 +155,25 @@ export const jobSpec = struct(
     ],
   },
   when(({ manualSelector }) => manualSelector, struct({ selector: [required, labelSelector] }), selectsTemplate),
+);
+
+const generated = 'is set by the API server; leave it out, or set manualSelector';
+
+/** A Job that was copied from a cluster still has the selector and labels of its old uid. */
+const generatedSelector = struct({
+  // The name becomes the value of a label.
+  metadata: struct({ name: maxLength(63) }),
+  spec: struct({
+    selector: struct({ matchLabels: keys((key) => key.endsWith('job-name'), generated) }),
+    template: struct({
+      metadata: struct({ labels: keys((key) => !/^(batch\.kubernetes\.io\/)?controller-uid$/.test(key), generated) }),
+    }),
+  }),
+});
+
+export const job = all(
+  struct({ spec: [required, jobSpec] }),
+  when(({ spec }) => !spec?.manualSelector, generatedSelector),
 );
 
 const cronRanges = [
@@ -199,23 +224,40 @@ const metricSources = {
   External: 'external',
 };
 
-const metricSource = struct({
-  target: [
-    required,
-    struct({ type: [required, oneOf('Utilization', 'Value', 'AverageValue')], averageUtilization: atLeast(1) }),
-  ],
-});
+const metricTarget = struct(
+  {
+    type: [required, oneOf('Utilization', 'Value', 'AverageValue')],
+    averageUtilization: atLeast(1),
+    averageValue: positiveAmount,
+    value: positiveAmount,
+  },
+  must(
+    ({ averageUtilization, averageValue, value }) => (averageUtilization ?? averageValue ?? value ?? null) !== null,
+    'needs a value',
+  ),
+);
+
+const ofResource = struct({ name: required, target: [required, metricTarget] });
+const ofMetric = struct({ metric: [required, named], target: [required, metricTarget] });
 
 const metric: Rule = struct(
   { type: [required, oneOf(...Object.keys(metricSources))] },
   ...Object.entries(metricSources).map(([name, source]) =>
-    when(({ type }) => type === name, struct({ [source]: [required, metricSource] })),
+    when(
+      ({ type }) => type === name,
+      struct({ [source]: [required, name.endsWith('Resource') ? ofResource : ofMetric] }),
+    ),
   ),
+);
+
+const inApiGroup = must(
+  ({ apiVersion, kind }) => kind === 'ReplicationController' || apiVersion?.includes('/'),
+  'needs an apiVersion with a group, such as apps/v1',
 );
 
 export const autoscalerSpec = struct(
   {
-    scaleTargetRef: [required, struct({ kind: required, name: required })],
+    scaleTargetRef: [required, struct({ kind: required, name: required }), since(34, inApiGroup)],
     maxReplicas: [required, atLeast(1)],
     minReplicas: notNegative,
     targetCPUUtilizationPercentage: atLeast(1),

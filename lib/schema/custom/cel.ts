@@ -63,7 +63,15 @@ interface Program {
   /** Undefined if the library cannot read the rule. */
   run?: ParseResult;
   usesOldSelf: boolean;
+  /** The fields of `self` that the rule reads. Undefined if it uses `self` as a whole. */
+  reads?: Set<string>;
   isCertain(): boolean;
+}
+
+function fieldsRead(nodes: ASTNode[]): Set<string> | undefined {
+  const isSelf = ({ op, args }: ASTNode): boolean => op === 'id' && args === 'self';
+  const names = nodes.flatMap((node) => (node.op === '.' && isSelf(node.args[0]) ? node.args[1] : []));
+  return names.length === nodes.filter(isSelf).length ? new Set(names) : undefined;
 }
 
 function compile(rule: string, schema: Schema): Program {
@@ -81,6 +89,7 @@ function compile(rule: string, schema: Schema): Program {
     return {
       run: environment.parse(source),
       usesOldSelf: nodes.some(({ op, args }) => op === 'id' && args === 'oldSelf'),
+      reads: fieldsRead(nodes),
       isCertain: () =>
         (certain ??= calls.every(({ args }) => agreedFunctions.has(args[0])) && !mayCompareUnordered(nodes, schema)),
     };
@@ -104,28 +113,31 @@ const namesOf = (key: string): string[] =>
 /** Converts values to what rules see. `exact` turns false if Kubernetes might show them something else. */
 class Conversion {
   exact = true;
+  masked = false;
 
-  of(value: Value, schema: Schema | undefined): unknown {
+  of(value: Value, schema: Schema | undefined, only?: Set<string>): unknown {
     if (value === null || !schema) this.exact = false;
     if (Array.isArray(value)) return value.map((item) => this.of(item, schema?.items));
-    if (isRecord(value)) return this.#map(value, schema ?? {});
+    if (isRecord(value)) return this.#map(value, schema ?? {}, only);
     if (typeof value === 'string') return this.#text(value, schema?.format ?? '');
     return isInteger(value) && schema?.type !== 'number' ? BigInt(value) : value;
   }
 
   #text(text: string, format: string): unknown {
-    if (text === mask || !isAscii(text) || format === 'byte' || format === 'duration') this.exact = false;
+    if (text === mask) this.masked = true;
+    if (!isAscii(text) || format === 'byte' || format === 'duration') this.exact = false;
     if (format !== 'date' && format !== 'date-time') return text;
     if (/\.\d{4}/.test(text)) this.exact = false;
     return new Date(text);
   }
 
-  #map(value: Value, schema: Schema): Map<string, unknown> {
+  #map(value: Value, schema: Schema, only?: Set<string>): Map<string, unknown> {
     const fields = new Map<string, unknown>();
     for (const [key, field] of Object.entries(value)) {
-      if (field === undefined) continue;
+      const names = schema.additionalProperties ? [key] : namesOf(key);
+      if (field === undefined || (only && !names.some((name) => only.has(name)))) continue;
       const converted = isResourceField(schema, key) ? field : this.of(field, schemaOfKey(schema, key));
-      for (const name of schema.additionalProperties ? [key] : namesOf(key)) fields.set(name, converted);
+      for (const name of names) fields.set(name, converted);
     }
     return fields;
   }
@@ -141,33 +153,29 @@ function evaluate({ run }: Program, self: unknown): unknown {
 }
 
 /** Follows a rule's `fieldPath`, such as `.limits['a.b']`. */
-const fieldAt = (field: Field, path = ''): Field =>
+const fieldAt = (field: Field, path: string): Field =>
   [...path.matchAll(/\.([^.[]+)|\['([^']*)'\]/g)].reduce(
     (parent, [, name, key = '']) => (name ? parent.at(name) : parent.entry(key)),
     field,
   );
 
-function checkOwnRules(field: Field, schema: Schema, rules: CelRule[]): void {
+function checkRule(field: Field, schema: Schema, rule: CelRule): void {
+  const program = programs.get(rule) ?? compile(rule.rule ?? '', schema);
+  programs.set(rule, program);
+  // A rule that compares with the old object does not run on a new one.
+  if (program.usesOldSelf && !rule.optionalOldSelf) return;
   const conversion = new Conversion();
-  const self = conversion.of(field.value, schema);
-  for (const rule of rules) {
-    const program = programs.get(rule) ?? compile(rule.rule, schema);
-    programs.set(rule, program);
-    // A rule that compares with the old object does not run on a new one.
-    if (program.usesOldSelf && !rule.optionalOldSelf) continue;
-    const result = evaluate(program, self);
-    if (result === true) continue;
-    const text = rule.rule.trim().replace(/\s+/g, ' ');
-    if (result === false && conversion.exact && program.isCertain()) {
-      fieldAt(field, rule.fieldPath).error(rule.message?.trim() || `must satisfy ${text}`);
-    } else field.add('doubt', `only an API server can evaluate the rule ${text}`);
-  }
+  const result = evaluate(program, conversion.of(field.value, schema, program.reads));
+  if (result === true || conversion.masked) return;
+  const text = String(rule.rule).trim().replace(/\s+/g, ' ');
+  if (result === false && conversion.exact && program.isCertain()) {
+    fieldAt(field, rule.fieldPath ?? '').error(rule.message?.trim() || `must satisfy ${text}`);
+  } else field.add('doubt', `only an API server can evaluate the rule ${text}`);
 }
 
 /** For a value that fits its schema. */
 export function checkCelRules(field: Field, schema: Schema): void {
   if (field.value === null || field.isMasked) return;
-  const rules = schema['x-kubernetes-validations'];
-  if (rules?.length) checkOwnRules(field, schema, rules);
+  for (const rule of schema['x-kubernetes-validations'] ?? []) if (rule) checkRule(field, schema, rule);
   for (const [child, own] of childrenOf(field, schema)) if (own) checkCelRules(child, own);
 }

@@ -1,7 +1,7 @@
 /** The API server's validation of CRDs themselves. */
 import { cloneJson, isRecord } from '../../core/json.ts';
 import { clientConfig } from '../built-in/config.ts';
-import { dns1035Label, subdomain, text } from '../built-in/metadata.ts';
+import { dns1035Label, keys, kindName, subdomain, text } from '../built-in/metadata.ts';
 import { Field, isError, type Value } from '../field.ts';
 import { all, each, forbidden, must, oneOf, type Rule, required, struct, unique, when } from '../rules.ts';
 import { compilePattern } from './formats.ts';
@@ -71,6 +71,15 @@ function structural(schema: Field): void {
   if (findings.length === before) defaultFits(schema);
 }
 
+const root = struct({
+  type: oneOf('object'),
+  properties: struct({
+    metadata: struct({
+      properties: keys((key) => key === 'name' || key === 'generateName', 'must be name or generateName'),
+    }),
+  }),
+});
+
 const column = struct({
   name: required,
   type: [required, oneOf('integer', 'number', 'string', 'boolean', 'date')],
@@ -79,15 +88,10 @@ const column = struct({
 
 const version = struct({
   name: [required, dns1035Label],
-  schema: [required, struct({ openAPIV3Schema: [required, structural, struct({ type: oneOf('object') })] })],
+  schema: [required, struct({ openAPIV3Schema: [required, structural, root] })],
   additionalPrinterColumns: each(column),
   subresources: struct({ scale: struct({ specReplicasPath: required, statusReplicasPath: required }) }),
 });
-
-const kindName = text(
-  (name) => /^[a-z]([a-z\d-]{0,61}[a-z\d])?$/i.test(name),
-  'must be letters and digits, starting with a letter',
-);
 
 const spec = struct({
   group: [required, subdomain, text((group) => group.includes('.'), 'must be a domain with at least one dot')],

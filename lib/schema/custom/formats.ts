@@ -84,6 +84,8 @@ const formats = new Map<string, Format>(
   } satisfies Record<string, Format>),
 );
 
+export const isFormat = (name: string): boolean => name === 'password' || formats.has(name.replaceAll('-', ''));
+
 export function hasFormat(text: string, name: string): boolean | undefined {
   const format = formats.get(name.replaceAll('-', ''));
   return format ? format(text) : true;

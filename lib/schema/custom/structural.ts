@@ -72,14 +72,9 @@ export interface Visitor {
   resource?(field: Field): void;
 }
 
-/** A map where a string belongs is a fault of type, so its keys are not worth reporting. */
-const hasOtherType = (value: unknown, schema: Schema): boolean =>
-  schema['x-kubernetes-int-or-string'] ||
-  (!!schema.type && schema.type !== (Array.isArray(value) ? 'array' : 'object'));
-
 export function visitUnknown(field: Field, schema: Schema, visitor: Visitor, inPreservedList = false): void {
   const { value } = field;
-  if (typeof value !== 'object' || value === null || hasOtherType(value, schema)) return;
+  if (typeof value !== 'object' || value === null) return;
   const preserves = inPreservedList || schema['x-kubernetes-preserve-unknown-fields'];
   if (Array.isArray(value)) {
     for (const item of field.entries()) visitUnknown(item, schema.items ?? {}, visitor, preserves);

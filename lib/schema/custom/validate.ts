@@ -1,5 +1,6 @@
+import type { AnyObject } from '../../kube/objects.ts';
 import { objectMetadata, subdomain } from '../built-in/metadata.ts';
-import { type Field, isError } from '../field.ts';
+import { Field, isError, type SchemaFinding } from '../field.ts';
 import { checkCelRules } from './cel.ts';
 import type { Schema } from './structural.ts';
 import { checkValue } from './values.ts';
@@ -9,8 +10,11 @@ export { validateCrd } from './definitions.ts';
 const [namespacedMetadata, clusterMetadata] = [objectMetadata(subdomain, true), objectMetadata(subdomain, false)];
 
 /** For an object that is pruned and defaulted, and whose metadata has the right types. */
-export function validateCustom(object: Field, schema: Schema, namespaced: boolean): void {
+export function validateCustom(stored: AnyObject, schema: Schema, namespaced: boolean): SchemaFinding[] {
+  const object = new Field(stored);
+  const { findings } = object.report;
   (namespaced ? namespacedMetadata : clusterMetadata)(object.at('metadata'));
   checkValue(object, { ...schema, 'x-kubernetes-embedded-resource': false });
-  if (!object.report.findings.some(isError)) checkCelRules(object, schema);
+  if (!findings.some(isError)) checkCelRules(object, schema);
+  return findings;
 }

@@ -1,10 +1,10 @@
 /** OpenAPI's validation of a value, with the extensions that Kubernetes adds. */
 import { canonicalJson, isRecord, jsonEqual, printJson } from '../../core/json.ts';
 import { counted } from '../../core/text.ts';
-import { objectMetadata, pathSegment } from '../built-in/metadata.ts';
+import { kindName, objectMetadata, pathSegment } from '../built-in/metadata.ts';
 import { type Field, fitsBits, isError, isInteger, type Value, wrongType } from '../field.ts';
 import { refuseRepeats, required, struct } from '../rules.ts';
-import { compilePattern, hasFormat } from './formats.ts';
+import { compilePattern, hasFormat, isFormat } from './formats.ts';
 import { childrenOf, type Schema } from './structural.ts';
 
 const isString = (value: unknown): boolean => typeof value === 'string';
@@ -34,8 +34,13 @@ function checkString(field: Field, { minLength, maxLength, pattern, format }: Sc
 }
 
 function checkNumber(field: Field, schema: Schema): void {
-  const { minimum, maximum, exclusiveMinimum, exclusiveMaximum, multipleOf } = schema;
+  const { exclusiveMinimum, exclusiveMaximum } = schema;
   const { value } = field;
+  // The API server drops the fraction of a limit before it compares an integer with it.
+  const [minimum, maximum, multipleOf] = [schema.minimum, schema.maximum, schema.multipleOf].map((limit) =>
+    typeof limit === 'number' && isInteger(value) ? Math.trunc(limit) : (limit ?? undefined),
+  );
+  if (multipleOf === 0) field.error(`cannot be a whole number, as the schema has multipleOf: ${schema.multipleOf}`);
   if (minimum !== undefined && (exclusiveMinimum ? value <= minimum : value < minimum)) {
     field.error(`must be ${exclusiveMinimum ? 'more than' : 'at least'} ${minimum}`);
   }
@@ -55,7 +60,11 @@ function checkList(field: Field, schema: Schema): void {
   if (type === 'map') refuseRepeats(field.entries(), `has the same ${keys.join(' and ')} as an earlier item`, keyOf);
 }
 
-const embeddedResource = struct({ apiVersion: required, kind: required, metadata: objectMetadata(pathSegment, true) });
+const embeddedResource = struct({
+  apiVersion: required,
+  kind: [required, kindName],
+  metadata: objectMetadata(pathSegment, true),
+});
 
 function checkMap(field: Field, schema: Schema): void {
   const keys = new Set(Object.keys(field.value).filter((key) => field.value[key] !== undefined));
@@ -91,7 +100,9 @@ function hasRightType(field: Field, schema: Schema): boolean {
   const { value } = field;
   const [fits, name = ''] = types[schema['x-kubernetes-int-or-string'] ? 'intOrString' : (schema.type ?? '')] ?? [];
   if (!fits || fits(value) || (value === null && schema.nullable)) return true;
-  field.error(wrongType(name, value));
+  // The API server lets a list pass for a string that has a format.
+  const passes = Array.isArray(value) && schema.type === 'string' && isFormat(schema.format ?? '');
+  field.add(passes ? 'warning' : 'error', wrongType(name, value));
   return false;
 }
 
