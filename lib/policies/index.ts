@@ -3,6 +3,11 @@ export { compareQuantities, isQuantity, parseQuantity, type Quantity } from '../
 export { type AllowedRegistriesOptions, allowedRegistries } from './allowed-registries.ts';
 export { type AllowedServiceTypesOptions, allowedServiceTypes } from './allowed-service-types.ts';
 export { containersOf, type LocatedContainer, locatedContainers } from './containers.ts';
+export { type DeleteAfterHooks, type DeleteAfterOptions, deleteAfter } from './controllers/delete-after.ts';
+export { type NamespaceObjectsOptions, namespaceObjects } from './controllers/namespace-objects.ts';
+export { type SyncOptions, syncAcrossNamespaces } from './controllers/sync.ts';
+export { type DefaultRequestsOptions, defaultRequests } from './default-requests.ts';
+export { type ResolveDigestsOptions, resolveDigests } from './digests/resolve-digests.ts';
 export { type ImageReference, imagesOf, type LocatedImage, parseImage } from './images.ts';
 export type { PolicyOptions } from './options.ts';
 export { type PinnedImagesOptions, pinnedImages } from './pinned-images.ts';
@@ -11,4 +16,5 @@ export { type NoClusterAdminOptions, noClusterAdmin, noWildcardRbac } from './rb
 export { type RequiredLabelsOptions, requiredLabels } from './required-labels.ts';
 export { type RequiredProbesOptions, requiredProbes } from './required-probes.ts';
 export { type RequiredResourcesOptions, requiredResources } from './required-resources.ts';
+export { type SecureDefaultsOptions, secureDefaults } from './secure-defaults.ts';
 export { type UniqueIngressHostsOptions, uniqueIngressHosts } from './unique-ingress-hosts.ts';
