@@ -4,7 +4,7 @@ import { sortedUnique } from '../core/text.ts';
 import { result } from '../health/status.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { objectPath, type Resource } from '../kube/discovery.ts';
-import { Lease } from '../kube/kinds.ts';
+import { readLease } from '../kube/lease.ts';
 import { groupKind, groupOf, type KubeObject, type ObjectName } from '../kube/objects.ts';
 import { readPause } from '../kube/pause.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../kube/run.ts';
@@ -36,14 +36,15 @@ export const isManifests = (project: string, metadata: ObjectName): boolean =>
 
 /** A run of `reconcile` that is paused, or fails before it applies anything, leaves the inventory as it was. */
 export async function withReconcileState(client: KubeClient, project: string, applied: Applied): Promise<Applied> {
-  const [pause, lease] = await Promise.all([
+  const [pause, reading] = await Promise.all([
     readPause(client, project),
-    client.get(Lease, { name: 'reconcile', namespace: stateNamespace(project) }),
+    readLease(client, { name: 'reconcile', namespace: stateNamespace(project) }),
   ]);
+  const { lease, now = 0 } = reading ?? {};
   const failure = lease?.metadata.annotations?.[lastFailureAnnotation] &&
     !applied.failed && { failed: true, incomplete: 'the last run of reconcile failed; run "podless doctor"' };
   const succeededAt = lease?.metadata.annotations?.[lastSuccessAnnotation];
-  const staleSince = succeededAt && Date.now() - Date.parse(succeededAt) > staleAfterMs ? succeededAt : undefined;
+  const staleSince = succeededAt && now - Date.parse(succeededAt) > staleAfterMs ? succeededAt : undefined;
   return { ...applied, ...failure, paused: pause.all || pause.apply, staleSince };
 }
 

@@ -32,13 +32,13 @@ try {
   await createNamespace(cluster.client, namespace);
   app = await deployStack(directory, proxy, ['events']);
   for (const count of [5000, 50_000]) {
-    const whole = await writtenFor(count - made);
+    await writtenFor(count - made);
     const first = await writtenFor(1);
-    // The journal's open segment is now as full as it gets.
+    // A segment of the journal holds 128 changes.
     await writtenFor(125);
-    report(`one create among ${count} objects writes at most`, await writtenFor(1), ' KiB', {
+    report(`one create among ${count} objects writes`, await writtenFor(1), ' KiB', {
       atMost: 16,
-      detail: `${first.toFixed(2)} KiB when it is the first since the whole checkpoint, which took ${whole.toFixed(0)} KiB of writes`,
+      detail: `${first.toFixed(2)} KiB into an empty segment of the journal, where this one was nearly full`,
     });
   }
 } finally {

@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 
 export const percentile = (samples: number[], share: number) =>
@@ -33,8 +34,10 @@ export async function withPeakMemory({ child, done }) {
     } catch {
       // It has just ended.
     }
-  }, 50);
-  return { ...(await done.finally(() => clearInterval(sampling))), mebibytes };
+  }, 10);
+  const result = await done.finally(() => clearInterval(sampling));
+  assert.notEqual(mebibytes, 0, `it ended before its memory was read: ${result.stderr}`);
+  return { ...result, mebibytes };
 }
 
 export const ms = (value: number) => `${value.toFixed(value < 10 ? 2 : 0)} ms`;

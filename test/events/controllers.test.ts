@@ -155,8 +155,10 @@ describe('the tenants example', () => {
     };
     await expect.poll(writesOfARun).toEqual([]);
 
-    await client.patch(Tenant, { name: 'acme' }, { spec: { plan: 'large' } });
+    await client.patch(Tenant, { name: 'acme' }, { spec: { plan: 'large', admins: ['others'] } });
     await run();
+    expect((await client.get(ResourceQuota, part)).spec.hard).toEqual({ pods: '0' });
+    expect((await client.get(RoleBinding, part)).subjects).toMatchObject([{ name: 'others' }]);
     expect(await ready('acme')).toMatchObject({ status: 'False', reason: 'PlanNotFound', observedGeneration: 2 });
     expect(await client.list(Event, { fields: { reason: 'PlanNotFound' } })).toMatchObject([
       { type: 'Warning', involvedObject: { kind: 'Tenant', name: 'acme' } },
@@ -171,10 +173,7 @@ describe('the tenants example', () => {
     await expect(app.invoke('events')).rejects.toThrow(
       'Namespace tenant-taken exists, and does not belong to Tenant taken',
     );
-    expect(await ready('taken')).toMatchObject({
-      status: 'False',
-      message: expect.stringContaining('does not belong'),
-    });
+    expect(await ready('taken')).toMatchObject({ status: 'False', reason: 'Failed' });
 
     for (const name of ['acme', 'taken']) await client.delete(Tenant, { name });
     await expect.poll(() => run().then(() => client.list(Tenant)), { interval: 500 }).toEqual([]);

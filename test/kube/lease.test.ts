@@ -3,6 +3,7 @@ import { Lease } from '../../lib/kube/kinds.ts';
 import { acquireLease, requestsFor } from '../../lib/kube/lease.ts';
 import { underLease } from '../../lib/kube/run.ts';
 import { checkRuns } from '../../lib/operations/check-runs.ts';
+import { withReconcileState } from '../../lib/status/manifests.ts';
 import { createNamespace, uniqueName } from '../support/objects.ts';
 import { testRun } from '../support/run.ts';
 import { any, client, isWrite, namespace, proxy, useProxiedCluster } from './proxied.ts';
@@ -54,15 +55,16 @@ describe('a Lease', () => {
     test("records a run, and doctor judges it, by the API server's", async () => {
       const run = testRun(client, { name: uniqueName('shop') });
       const target = { name: 'reconcile', namespace: await createNamespace(client, `podless-${run.settings.name}`) };
-      const anHourAgo = new Date(Date.now() - 3_600_000).toISOString();
+      const earlier = new Date(Date.now() - 1_200_000).toISOString();
       const realNow = Date.now();
       vi.useFakeTimers({ toFake: ['Date'], now: skewed() });
       onTestFinished(() => void vi.useRealTimers());
       await underLease(run, target, async () => ({ failures: [] }));
       const { annotations } = (await client.get(Lease, target)).metadata;
       expect(Math.abs(Date.parse(annotations['podless.dev/last-success']) - realNow)).toBeLessThan(120_000);
-      await client.patch(Lease, target, { metadata: { annotations: { 'podless.dev/last-success': anHourAgo } } });
-      expect(JSON.stringify(await checkRuns({ run }))).toMatch(/has stopped: its last good run was 6[0-2] min ago/);
+      await client.patch(Lease, target, { metadata: { annotations: { 'podless.dev/last-success': earlier } } });
+      expect(JSON.stringify(await checkRuns({ run }))).toMatch(/has stopped: its last good run was 2[0-2] min ago/);
+      expect(await withReconcileState(client, run.settings.name, {})).toMatchObject({ staleSince: earlier });
     });
 
     test('is not taken from a live holder, who sees the request', async () => {

@@ -2,6 +2,8 @@ import { type Kube, type ObjectOf, ownedBy, referenced, setCondition, watch } fr
 import { ConfigMap, Namespace, ResourceQuota, RoleBinding } from 'podless/kinds';
 import { Tenant } from './tenant.ts';
 
+type Quota = Record<string, string>;
+
 const rbac = 'rbac.authorization.k8s.io';
 const parts = [Namespace, ResourceQuota, RoleBinding];
 
@@ -10,12 +12,12 @@ const plans = referenced(ConfigMap, { namespaces: ['plans'] }, async ({ object: 
   (await kube.list(Tenant)).filter(({ spec }) => spec.plan === plan.metadata.name).map(({ metadata }) => metadata),
 );
 
-async function provide(kube: Kube, tenant: ObjectOf<typeof Tenant>, namespace: string, plan: ConfigMap): Promise<void> {
+async function provide(kube: Kube, tenant: ObjectOf<typeof Tenant>, namespace: string, hard: Quota): Promise<void> {
   const ownerReferences = [ownedBy(tenant)];
   const metadata = { name: 'tenant', namespace, ownerReferences };
   // This throws if the namespace is someone else's, so the Tenant's admins never get it.
   await kube.apply({ ...Namespace, metadata: { name: namespace, ownerReferences } });
-  await kube.apply({ ...ResourceQuota, metadata, spec: { hard: plan.data } });
+  await kube.apply({ ...ResourceQuota, metadata, spec: { hard } });
   await kube.apply({
     ...RoleBinding,
     metadata,
@@ -53,17 +55,16 @@ export const provision = watch(
       return kube.patchStatus(Tenant, tenant.metadata, { namespace, conditions });
     };
     const plan = await kube.get(ConfigMap, { name: tenant.spec.plan, namespace: 'plans' });
-    if (!plan) {
-      const message = `there is no plan named ${tenant.spec.plan}`;
-      await recordEvent({ type: 'Warning', reason: 'PlanNotFound', message });
-      return report('False', 'PlanNotFound', message);
-    }
     try {
-      await provide(kube, tenant, namespace, plan);
+      // Without a quota from its plan, the namespace takes no new Pods.
+      await provide(kube, tenant, namespace, plan?.data ?? { pods: '0' });
     } catch (error) {
-      await report('False', 'Failed', String(error));
+      await report('False', 'Failed', 'see the Event HookFailed');
       throw error;
     }
-    return report('True', 'Provisioned');
+    if (plan?.data) return report('True', 'Provisioned');
+    const message = `the plan ${tenant.spec.plan} is missing or empty`;
+    await recordEvent({ type: 'Warning', reason: 'PlanNotFound', message });
+    return report('False', 'PlanNotFound', message);
   },
 );

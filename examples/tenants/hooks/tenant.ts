@@ -1,6 +1,8 @@
 import { conditionsSchema, defineKind } from 'podless';
 import * as z from 'zod';
 
+const name = z.string().regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
+
 export const Tenant = defineKind({
   apiVersion: 'example.com/v1',
   kind: 'Tenant',
@@ -8,7 +10,7 @@ export const Tenant = defineKind({
   schema: z.object({
     spec: z.object({
       admins: z.array(z.string().min(1)).min(1).describe('The groups that run the namespace.'),
-      plan: z.string().min(1).default('small').describe('The ConfigMap in the namespace plans that holds its quota.'),
+      plan: name.default('small').describe('The ConfigMap in the namespace plans that holds its quota.'),
     }),
     status: z.object({ namespace: z.string().optional(), conditions: conditionsSchema().optional() }).optional(),
   }),

@@ -3,7 +3,7 @@ import { stateNamespace } from '../../core/names.ts';
 import type { Settings } from '../../core/settings/index.ts';
 import { isHealthy } from '../../health/status.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { Lease } from '../../kube/kinds.ts';
+import { readLease } from '../../kube/lease.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../../kube/run.ts';
 import {
   type Application,
@@ -57,16 +57,17 @@ export function storedView(application: Application): ApplicationView & { rank: 
 }
 
 export async function readReport(client: KubeClient, settings: Settings): Promise<ClusterReport> {
-  const [stored, config, lease] = await Promise.all([
+  const [stored, config, reading] = await Promise.all([
     listApplications(client),
     readConfig({ client, settings }, true),
-    client.get(Lease, { name: 'status', namespace: stateNamespace(settings.name) }),
+    readLease(client, { name: 'status', namespace: stateNamespace(settings.name) }),
   ]);
   const applications = stored
     .filter(({ metadata }) => inScope(config, metadata.namespace) || isManifests(settings.name, metadata))
     .map(storedView)
     .sort((a, b) => Number(isHealthy(a.status)) - Number(isHealthy(b.status)) || byRankAndName(a, b));
+  const { lease, now = 0 } = reading ?? {};
   const { [lastSuccessAnnotation]: succeeded, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
-  const ageSeconds = succeeded ? Math.max(0, Math.round((Date.now() - Date.parse(succeeded)) / 1000)) : undefined;
+  const ageSeconds = succeeded ? Math.max(0, Math.round((now - Date.parse(succeeded)) / 1000)) : undefined;
   return { applications, roots: rootsOf(applications).map(idOf), ageSeconds, failure };
 }
