@@ -3,6 +3,9 @@ import type { Settings } from '../core/settings/index.ts';
 import { listed, type RuleAccess } from '../hooks/access.ts';
 import { type HookInfo, hooksOfType } from '../hooks/index.ts';
 import { type AdmissionInfo, type MatchRule, matchRulesOf, modeOf } from '../hooks/match-rules.ts';
+import { type AnyKind, groupOf, pluralOf } from '../kube/objects.ts';
+import { reportKinds } from './reports/index.ts';
+import { intermediateKinds } from './workloads.ts';
 
 /**
  * What an audit lists for a validator: the kinds and workloads whose creation it guards. Wildcards are left out, since
@@ -39,4 +42,24 @@ export function auditPermissions(hooks: HookInfo[], settings: Settings): RuleAcc
     rules.push({ apiGroups: [''], resources: ['namespaces'], verbs: ['get'] });
   }
   return rules;
+}
+
+/**
+ * The rules without which the function still audits: for its reports, and for finding a Pod's workload. `podless install`
+ * grants them, and a deploy does not wait for them.
+ */
+export function optionalAuditPermissions(hooks: HookInfo[], settings: Settings): RuleAccess[] {
+  const ruleFor = (kind: AnyKind, verbs: string[]): RuleAccess => ({
+    apiGroups: [groupOf(kind.apiVersion)],
+    resources: [pluralOf(kind)],
+    verbs,
+  });
+  const validators = hooksOfType(hooks, 'validate');
+  const auditsPods = auditPermissions(hooks, settings).some(({ resources }) => resources.includes('pods'));
+  const { reports } = settings.audit;
+  const written = reports === 'off' || validators.length === 0 ? [] : reportKinds[reports];
+  return [
+    ...(auditsPods ? intermediateKinds : []).map((kind) => ruleFor(kind, ['list'])),
+    ...written.map((kind) => ruleFor(kind, ['list', 'create', 'update', 'delete'])),
+  ];
 }

@@ -1,3 +1,4 @@
+import type { LookUp } from '../admission/plugins.ts';
 import { messageOf } from '../core/errors.ts';
 import { cloneJson, printJson } from '../core/json.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -36,10 +37,8 @@ export function readCache(client: KubeClient): (audited: AnyObject) => Reader {
   };
 }
 
-export type LimitRangesIn = (namespace: string | undefined) => Promise<AnyObject[]>;
-
 /** Lists the LimitRanges of `scope`, or of the whole cluster, once and only if a template needs them. */
-export function limitRangeCache(client: KubeClient, scope: string | undefined): LimitRangesIn {
+export function limitRangeCache(client: KubeClient, scope: string | undefined): LookUp {
   let byNamespace: Promise<Map<string | undefined, AnyObject[]>> | undefined;
   async function read(): Promise<Map<string | undefined, AnyObject[]>> {
     try {
@@ -48,7 +47,8 @@ export function limitRangeCache(client: KubeClient, scope: string | undefined): 
       throw new Error(`the LimitRanges, which complete a Pod template, could not be read: ${messageOf(error)}`);
     }
   }
-  return async (namespace) => {
+  return async (kind, { namespace }) => {
+    if (kind !== LimitRange) return [];
     byNamespace ??= read();
     return (await byNamespace).get(namespace) ?? [];
   };

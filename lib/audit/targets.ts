@@ -7,7 +7,7 @@ import { auditedRules } from './permissions.ts';
 
 /** A resource to audit, and the validators that apply to it. */
 export interface Target {
-  /** Such as `apps/v1/deployments`. Targets are audited in the order of this key. */
+  /** Such as `apps/v1/deployments`. */
   key: string;
   apiVersion: string;
   plural: string;
@@ -22,6 +22,9 @@ async function versionsOf(rule: WebhookRule, client: KubeClient): Promise<string
   return rule.apiGroups.flatMap((group) => served.get(group) ?? []);
 }
 
+/** A workload is audited before what its controller creates. */
+const lateTargets = ['apps/v1/replicasets', 'batch/v1/jobs', 'v1/pods'];
+
 export async function targetsOf(validators: AdmissionHook[], client: KubeClient): Promise<Target[]> {
   const targets = new Map<string, Target>();
   for (const { hook, rule } of validators.flatMap((hook) => auditedRules(hook).map(({ rule }) => ({ hook, rule })))) {
@@ -32,7 +35,9 @@ export async function targetsOf(validators: AdmissionHook[], client: KubeClient)
       }
     }
   }
-  return [...targets.values()].sort((a, b) => compareText(a.key, b.key));
+  return [...targets.values()].sort(
+    (a, b) => lateTargets.indexOf(a.key) - lateTargets.indexOf(b.key) || compareText(a.key, b.key),
+  );
 }
 
 /** Undefined when the cluster does not serve the resource, in which case there is nothing to audit. */
@@ -41,8 +46,8 @@ export async function resourceOf(target: Target, client: KubeClient): Promise<Re
   // For a kind that is neither built in nor the project's own, the build had to guess the plural.
   const kinds = target.validators
     .flatMap(auditedRules)
-    .filter(({ via, rule }) => via === 'request' && rule.resources.includes(target.plural))
-    .map(({ kind }) => kind?.kind);
+    .filter(({ rule }) => rule.resources.includes(target.plural))
+    .map(({ via, kind, workload }) => (via === 'template' ? workload : kind)?.kind);
   return served.find(
     ({ plural, kind, verbs }) => (plural === target.plural || kinds.includes(kind)) && verbs.includes('list'),
   );

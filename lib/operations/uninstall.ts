@@ -1,4 +1,5 @@
 import { readRegistration, unregister } from '../admission/registration/index.ts';
+import { removeReports } from '../audit/reports/index.ts';
 import { conversionBlockers, unregisterConversion } from '../conversion/registration.ts';
 import { scheduledFunctions, stackAnnotation, stateNamespace } from '../core/names.ts';
 import { removeFinalizers } from '../events/finalizers.ts';
@@ -51,7 +52,7 @@ async function releaseNamespace({ client, settings }: Run): Promise<void> {
 }
 
 /**
- * Removes all that calls or waits for the functions, and their identities; gives a line for each change.
+ * Removes all that calls or waits for the functions, their identities and reports; gives a line for each change.
  * It deletes nothing that was applied or that hooks made. After a failure it can be run again.
  */
 export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
@@ -68,9 +69,11 @@ export async function uninstall(run: Run, hooks: Hook[]): Promise<string[]> {
   const others = await removeIdentities(run.client, run.settings.name);
   await releaseNamespace(run);
   await withdrawAll(run);
+  const reports = await removeReports(run);
   return [
     ...registered.map((configuration) => `deleted ${describeObject(configuration)}`),
     ...(finalizers > 0 ? [`removed finalizers: ${finalizers}`] : []),
+    ...reports,
     ...[...scheduled, ...others].sort(),
   ];
 }

@@ -8,7 +8,7 @@ import {
   registrationPermissions,
 } from '../admission/registration/index.ts';
 import { applyPermissions } from '../apply/permissions.ts';
-import { auditPermissions } from '../audit/permissions.ts';
+import { auditPermissions, optionalAuditPermissions } from '../audit/permissions.ts';
 import { type FunctionName, hasIdentity, type ScheduledFunction, stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { impliedAccess } from '../events/permissions.ts';
@@ -182,13 +182,18 @@ export async function permissionsOf(
   return new Map(await Promise.all(entries));
 }
 
-/** `permissionsOf`, and for `status` the API groups that the cluster has now, in which components may be found. */
+/**
+ * `permissionsOf`, and those that a function can do without: for `audit` its reports, and for `status` the API groups
+ * that the cluster has now, in which components may be found.
+ */
 export async function permissionsToInstall(
   functions: readonly FunctionName[],
-  source: Required<PermissionsSource>,
+  source: PermissionsSource,
 ): Promise<Permissions> {
+  const { project, settings, client } = source;
   const permissions = await permissionsOf(functions, source);
-  permissions.get('status')?.push(...grantsOf(statusPermissions(source.settings, await definedGroups(source.client))));
+  permissions.get('audit')?.push(...grantsOf(optionalAuditPermissions(project.hooks, settings)));
+  if (client) permissions.get('status')?.push(...grantsOf(statusPermissions(settings, await definedGroups(client))));
   return permissions;
 }
 

@@ -3,17 +3,16 @@ import pMap from 'p-map';
 import { deny, validate, warn } from 'podless';
 import { ConfigMap, Secret } from 'podless/kinds';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { audit } from '../../lib/audit/audit.ts';
 import { auditPermissions } from '../../lib/audit/permissions.ts';
-import { auditStore } from '../../lib/audit/summary.ts';
 import { hooksIn } from '../../lib/testing/fixture.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
-import { configMap, createNamespace, deployment, pod, uniqueName } from '../support/objects.ts';
+import { configMap, createNamespace, deployment, pod } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
 import { startProxy } from '../support/proxy.ts';
-import { testRun, testSettings } from '../support/run.ts';
+import { testSettings } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
+import { auditor } from './support.ts';
 
 const api = useCluster();
 const many = 1100;
@@ -32,28 +31,12 @@ beforeAll(async () => {
 afterEach(() => proxy.reset());
 afterAll(() => proxy?.stop());
 
-/** Audits for a project of its own. Each call of the result is one run, which `signal` ends early. */
-async function auditor(hooks) {
-  const name = uniqueName('audit');
-  await createNamespace(api.client, `podless-${name}`);
-  const once = async (signal = undefined) => {
-    const run = testRun(proxy.client, { name });
-    const { failures } = await audit(
-      { ...run, deadline: signal ? run.deadline.until(signal) : run.deadline },
-      hooksIn(hooks, 'validate'),
-    );
-    const findings = run.records.filter((record) => record.audit);
-    return { failures, findings, metrics: run.metrics, state: await auditStore(run).load() };
-  };
-  return Object.assign(once, { head: { name: 'audit', namespace: `podless-${name}` } });
-}
-
 const inMany = { namespaces: ['many'] };
 const namesIn = (...runs) => runs.flatMap(({ findings }) => findings.map(({ name }) => name));
 const listsConfigMaps = ({ url }) => url.startsWith('/api/v1/configmaps?');
 
 test('every finding is logged and counted, and the cluster keeps only a few', async () => {
-  const once = await auditor({ all: validate(ConfigMap, inMany, () => deny('x'.repeat(2000))) });
+  const once = await auditor(proxy.client, { all: validate(ConfigMap, inMany, () => deny('x'.repeat(2000))) });
   const result = await once();
   expect([result.failures, namesIn(result)]).toEqual([[], names]);
   expect(result.metrics).toContainEqual({ name: 'AuditDenials', value: many, dimensions: { hook: 'all' } });
@@ -68,13 +51,13 @@ test.each([
   ['an expired page token', () => proxy.inject(({ url }) => url.includes('continue='), { code: 410 })],
 ])('a run that is out of time resumes from %s, and nothing is missed or counted twice', async (_what, meanwhile) => {
   const time = new AbortController();
-  const once = await auditor({
+  const once = await auditor(proxy.client, {
     all: validate(ConfigMap, inMany, ({ object }) => {
       if (object.metadata.name === names[700]) time.abort();
       return deny('no');
     }),
   });
-  const first = await once(time.signal);
+  const first = await once({ signal: time.signal });
   expect([first.failures, first.state.last, first.metrics]).toEqual([[], undefined, []]);
   expect(first.findings.length).toBeGreaterThan(600);
   meanwhile();
@@ -86,7 +69,7 @@ test.each([
 });
 
 test('a kind that cannot be listed, or a hook that throws, fails the run and does not stop it', async () => {
-  const once = await auditor({
+  const once = await auditor(proxy.client, {
     secrets: validate(Secret, () => {}),
     fussy: validate(ConfigMap, { namespaces: ['few'] }, ({ object }) =>
       object.metadata.name === 'a' ? object.x.y : warn('hm'),
@@ -99,7 +82,7 @@ test('a kind that cannot be listed, or a hook that throws, fails the run and doe
 });
 
 test("a hook's reads are shared and leave out the object itself, and its writes are not sent", async () => {
-  const once = await auditor({
+  const once = await auditor(proxy.client, {
     others: validate(ConfigMap, { namespaces: ['few'], writes: [ConfigMap] }, async ({ kube, namespace }) => {
       const others = await kube.list(ConfigMap, { namespace });
       await kube.delete(ConfigMap, others[0].metadata);
@@ -117,7 +100,7 @@ test("a hook's reads are shared and leave out the object itself, and its writes 
 
 test('a rule for every version is audited once for each, and a get leaves out the object itself', async () => {
   const rule = { apiGroups: [''], apiVersions: ['*'], resources: ['configmaps'], operations: ['CREATE'] };
-  const once = await auditor({
+  const once = await auditor(proxy.client, {
     seesA: validate([rule, ConfigMap], { namespaces: ['few'], reads: [ConfigMap] }, async ({ kube, namespace }) =>
       warn((await kube.get(ConfigMap, { name: 'a', namespace })) ? 'found' : 'absent'),
     ),
@@ -126,7 +109,7 @@ test('a rule for every version is audited once for each, and a get leaves out th
 });
 
 test('state of format 1 is opened, and the audit resumes from it', async () => {
-  const once = await auditor({ all: validate(ConfigMap, inMany, () => deny('no')) });
+  const once = await auditor(proxy.client, { all: validate(ConfigMap, inMany, () => deny('no')) });
   const stored = `{"current":{"place":{"subject":"v1/configmaps","after":"many/item-1097"},
     "summary":{"startedAt":"2027-01-04T00:00:00.000Z","objects":5,"unread":[],"hooks":[{"hook":"all","denials":5,"warnings":0,"failures":0,
     "examples":[{"apiVersion":"v1","kind":"ConfigMap","namespace":"many","name":"item-0000","hook":"all","verdict":"deny","message":"no"}]}]}}}`;
@@ -197,10 +180,40 @@ Pod shop/bare: warning: hasTeam: no team
     ['-n shpo', 2, 'there is no namespace shpo'],
     ['--hook noroot', 2, 'did you mean "noRoot"'],
     ['--hook keep', 2, 'keep cannot be audited'],
+    ['--last --sarif', 2, 'cannot be used with'],
     ['--last', 1, 'has not finished an audit'],
   ])('audit %s exits with %i', async (args, code, text) => {
     const result = await command(...args.split(' '));
     expect([result.code, result.stdout + result.stderr]).toEqual([code, expect.stringContaining(text)]);
+  });
+
+  test("--sarif points each finding at its hook's file, and says when the audit is incomplete", async () => {
+    const sarif = async () => {
+      const { code, stdout } = await podless(['audit', '--kubeconfig', proxy.kubeconfig, '--sarif'], { cwd: project });
+      return { code, ...JSON.parse(stdout).runs[0] };
+    };
+    const whole = await sarif();
+    const locations = [{ physicalLocation: { artifactLocation: { uri: 'hooks/all.ts' }, region: { startLine: 1 } } }];
+    expect(whole).toMatchObject({
+      code: 1,
+      invocations: [{ executionSuccessful: true }],
+      results: [
+        {
+          ruleId: 'noRoot',
+          level: 'error',
+          message: { text: expect.stringMatching(/^Deployment shop\/web: /) },
+          locations,
+        },
+        { ruleId: 'hasTeam', level: 'warning', message: { text: 'Pod shop/bare: no team' }, locations },
+      ],
+    });
+    expect(new Set(whole.results.map((result) => result.partialFingerprints.primaryLocationLineHash)).size).toBe(2);
+    proxy.inject(({ url }) => url.includes('/deployments'), { code: 403 });
+    expect(await sarif()).toMatchObject({
+      code: 1,
+      invocations: [{ executionSuccessful: false, toolExecutionNotifications: [{ level: 'error' }] }],
+      results: [whole.results[1]],
+    });
   });
 
   test('--strict passes what an exception approves', async () => {

@@ -1,8 +1,17 @@
+import { join, relative } from 'node:path';
 import { type Command, Option } from 'commander';
 import { whyNotAudited } from '../../audit/permissions.ts';
 import { scanCluster } from '../../audit/scan.ts';
-import { type AuditFinding, auditStore, failuresOf, newSummary, type Summary } from '../../audit/summary.ts';
+import {
+  type AuditFinding,
+  auditStore,
+  failuresOf,
+  newProgress,
+  reportsHint,
+  type Summary,
+} from '../../audit/summary.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
+import { digestJson } from '../../core/digest.ts';
 import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { settingsFor } from '../../core/settings/load.ts';
@@ -14,18 +23,35 @@ import { ignoring } from '../../kube/errors.ts';
 import { Namespace } from '../../kube/kinds.ts';
 import { describeObject } from '../../kube/objects.ts';
 import type { Run } from '../../kube/run.ts';
+import type { Project } from '../../project/load.ts';
 import { findingLine } from '../findings.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
+import { type SarifResult, sarifOf } from '../sarif.ts';
 
 interface Flags extends ClusterFlags {
   namespace?: string;
   hook?: string;
   last?: boolean;
   strict?: boolean;
+  sarif?: boolean;
 }
 
 type Report = (finding: AuditFinding) => void;
+
+function describeSubject({ kind, foundIn, ...metadata }: AuditFinding): string {
+  return describeObject({ kind, metadata }) + (foundIn ? ` (${foundIn.kind} ${foundIn.name})` : '');
+}
+
+/** A code host shows only results that are in a file of the repository, so each one points at its hook's file. */
+function sarifResultsOf(findings: AuditFinding[], { directory, hooks }: Project): SarifResult[] {
+  const files = new Map(hooks.map(({ name, file }) => [name, relative('.', join(directory, file))]));
+  return findings.map((finding) => {
+    const { kind, namespace, name, hook, message, field } = finding;
+    const fingerprint = digestJson([kind, namespace, name, hook, message, field]);
+    return { finding, about: describeSubject(finding), file: files.get(hook) as string, line: 1, fingerprint };
+  });
+}
 
 function narrowed(hooks: AdmissionHook[], name: string | undefined): AdmissionHook[] {
   if (name === undefined) return hooks;
@@ -50,7 +76,7 @@ async function auditNow(run: Run, all: AdmissionHook[], flags: Flags, onFinding:
   // A misspelt namespace has no objects, and would otherwise pass the audit.
   const { namespace } = flags;
   if (namespace && (await isAbsent(run, namespace))) throw new InputError(`there is no namespace ${namespace}`);
-  const progress = { summary: newSummary(), place: { subject: '' } };
+  const progress = newProgress();
   await scanCluster(run, { hooks, namespace, progress, onFinding, showsErrors: true });
   return progress.summary;
 }
@@ -58,6 +84,7 @@ async function auditNow(run: Run, all: AdmissionHook[], flags: Flags, onFinding:
 async function lastAudit(run: Run, onFinding: Report): Promise<Summary> {
   const last = (await auditStore(run).load())?.last;
   if (!last) throw new Error('the audit function has not finished an audit of this cluster yet');
+  if (last.mayNotReport) printProblem('warning', reportsHint);
   for (const example of last.hooks.flatMap(({ examples }) => examples)) onFinding(example);
   return last;
 }
@@ -67,8 +94,8 @@ async function auditCluster(flags: Flags): Promise<void> {
   const run = await openRun(flags, settingsFor(project, flags.cluster));
   const findings: AuditFinding[] = [];
   const report: Report = (finding) => {
-    if (flags.json) findings.push(finding);
-    else printLine(findingLine(describeObject({ kind: finding.kind, metadata: finding }), finding));
+    if (flags.json || flags.sarif) findings.push(finding);
+    else printLine(findingLine(describeSubject(finding), finding));
   };
   const hooks = hooksOfType(project.hooks, 'validate', 'mutate');
   const summary = await (flags.last ? lastAudit(run, report) : auditNow(run, hooks, flags, report));
@@ -79,6 +106,7 @@ async function auditCluster(flags: Flags): Promise<void> {
   if (failures.length > 0 || total('denials') > 0 || (flags.strict && total('warnings') > total('excepted')))
     process.exitCode = 1;
   for (const failure of failures) printProblem('error', failure);
+  if (flags.sarif) return printValue(sarifOf(sarifResultsOf(findings, project), [], failures));
   if (flags.json)
     return printValue({ ...summary, hooks: summary.hooks.map(({ examples: _, ...rest }) => rest), findings });
   const figures = `${counted(total('denials'), 'denial')}, ${counted(total('warnings'), 'warning')}`;
@@ -94,10 +122,12 @@ export function define(command: Command): void {
     'podless audit',
     'podless audit --hook noPrivileged -n shop',
     'podless audit --last --json',
+    'podless audit --sarif > audit.sarif',
   )
     .option('-n, --namespace <name>', 'only the objects in this namespace')
     .option('--hook <name>', 'only this validator')
     .option('--strict', 'exit with 1 on warnings too, unless an exception approves them')
+    .addOption(new Option('--sarif', 'print SARIF 2.1.0').conflicts(['json', 'last']))
     .addOption(last.conflicts(['namespace', 'hook']))
     .action(auditCluster);
 }

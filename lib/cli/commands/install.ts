@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { wakeName } from '../../admission/registration/index.ts';
+import { removeReports } from '../../audit/reports/index.ts';
 import { parseRoles } from '../../aws/auth/access-entries.ts';
 import { type CredentialFlags, installCredentials, refuseUnusableFlags } from '../../aws/auth/install.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
@@ -13,11 +14,12 @@ import { devStack, readStateNamespace } from '../../kube/claim.ts';
 import { digestKeySecret } from '../../kube/digest-key.ts';
 import { ValidatingWebhookConfiguration } from '../../kube/kinds.ts';
 import type { Run } from '../../kube/run.ts';
+import { isIdle } from '../../project/function-hooks.ts';
 import type { Project } from '../../project/load.ts';
 import { readService } from '../../project/service-file.ts';
 import { installPermissions, namespacesOf, removeIdentities } from '../../rbac/install.ts';
 import { identityObjects, stateNamespaceObject } from '../../rbac/objects.ts';
-import { escalationWarnings, permissionsOf, permissionsToInstall } from '../../rbac/permissions.ts';
+import { escalationWarnings, permissionsToInstall } from '../../rbac/permissions.ts';
 import { loadWithWarnings } from '../load.ts';
 import { type ClusterFlags, withClusterFlags, withExamples } from '../options.ts';
 
@@ -27,7 +29,7 @@ interface InstallFlags extends ClusterFlags, CredentialFlags {
 }
 
 async function printPermissions(project: Project, settings: Settings, flags: InstallFlags): Promise<void> {
-  const permissions = await permissionsOf(readService(project.directory).functions, { project, settings });
+  const permissions = await permissionsToInstall(readService(project.directory).functions, { project, settings });
   const items = [
     stateNamespaceObject(settings.name, flags.cluster),
     digestKeySecret(settings.name),
@@ -47,7 +49,11 @@ async function removeLeftovers(run: Run, project: Project, functions: FunctionNa
   await removeStaleFinalizers(run, project.hooks);
   const unused = functionNames.filter((name) => !functions.includes(name));
   if (unused.includes('wake')) await client.delete(ValidatingWebhookConfiguration, { name: wakeName(settings.name) });
-  return removeIdentities(client, settings.name, unused);
+  const isAudited = functions.includes('audit') && !isIdle('audit', project.hooks);
+  return [
+    ...(await removeIdentities(client, settings.name, unused)),
+    ...(await removeReports(run, isAudited ? settings.audit.reports : undefined)),
+  ];
 }
 
 async function install(flags: InstallFlags): Promise<void> {

@@ -169,6 +169,10 @@ export const auditSchema = z.strictObject({
     .array(z.string().min(1))
     .default([])
     .describe('Validators that an audit leaves out, such as those that depend on the requesting user.'),
+  reports: z
+    .enum(['wgpolicyk8s.io', 'openreports.io', 'off'])
+    .default('wgpolicyk8s.io')
+    .describe("The API group in which the audit function writes reports, if the cluster has that group's CRDs."),
 });
 
 export const shellSchema = z.strictObject({
