@@ -4,6 +4,7 @@ import { functionNames } from '../../../lib/core/names.ts';
 import { loopbackCertificate } from '../../../lib/dev/local/certificate.ts';
 import { startGateway } from '../../../lib/dev/local/gateway.ts';
 import { functionKubeconfigs } from '../../../lib/dev/local/identities.ts';
+import { startInvokeApi } from '../../../lib/dev/local/invoke-api.ts';
 import { loadProject } from '../../../lib/project/load.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { configMap, crd } from '../../support/objects.ts';
@@ -20,7 +21,8 @@ const hooks = `
   export const loops = validate(ConfigMap, { labels: { loop: 'yes' }, timeoutSeconds: 4 }, () => { for (;;); });
   export const forgets = validate(ConfigMap, { labels: { forget: 'yes' } }, () => { Promise.reject(new Error('forgotten')); });
   export const toV2 = convert(at('v1'), at('v2'), { up: (w) => ({ ...w, spec: { by: 'convert' } }), down: (w) => w });
-  export const sees = watch(ConfigMap, { labels: { stamp: 'yes' } }, ({ object, log }) => log.info('saw ' + object.metadata.name));`;
+  export const sees = watch(ConfigMap, { labels: { stamp: 'yes' } }, ({ object, log }) => log.info('saw ' + object.metadata.name));
+  export const woken = watch(ConfigMap, { wake: true, labels: { wake: 'yes' } }, ({ log }) => log.info('was woken'));`;
 
 // The client's native part builds only on Linux.
 describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen between calls", () => {
@@ -28,7 +30,9 @@ describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen
   const secret = 'a-secret-of-over-24-characters';
   const lambdas = {};
   const labelled = (label) => configMap(label, 'default', {}, { labels: { [label]: 'yes' } });
+  const wokenRuns = [];
   let gateway;
+  let invokeApi;
 
   beforeAll(async () => {
     const client = await runtimeClient();
@@ -58,6 +62,7 @@ describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen
       certificate,
       async (event) => (await lambdas[event.rawPath.split('/')[1]].invoke(event)).result,
     );
+    invokeApi = await startInvokeApi((event) => wokenRuns.push(lambdas.events.invoke(event)));
     for (const { name, folder } of built) {
       lambdas[name] = await startUnderRuntimeClient(client, folder, {
         PODLESS_STACK: 'test',
@@ -65,10 +70,13 @@ describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen
         PODLESS_SECRETS: secret,
         PODLESS_CA_BUNDLE: btoa(certificate.cert),
         PODLESS_KUBECONFIGS: JSON.stringify({ default: kubeconfigs[name] }),
+        ...(name === 'wake' && invokeApi.env),
       });
     }
   }, 900_000);
-  afterAll(() => Promise.all([gateway?.close(), ...Object.values(lambdas).map((lambda) => lambda.stop())]));
+  afterAll(() =>
+    Promise.all([gateway?.close(), invokeApi?.close(), ...Object.values(lambdas).map((lambda) => lambda.stop())]),
+  );
 
   const goodRun = { result: { default: expect.objectContaining({ failures: [] }) } };
 
@@ -100,6 +108,16 @@ describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen
     expect(await runAll()).toEqual(Array(4).fill(goodRun));
     await expect.poll(() => lambdas.events.output).toContain('saw stamp');
     await expect.poll(() => lambdas.status.output.match(/"GoodRuns":1/g)).toHaveLength(2);
+  });
+
+  test('wake starts events for a write, and again after a freeze', async () => {
+    let made = 0;
+    const write = () => cluster.client.create(configMap(`wake-${made++}`, 'default', {}, { labels: { wake: 'yes' } }));
+    // The API server takes a moment to load the webhook, and wake starts one run a second at most.
+    await expect.poll(() => write().then(() => wokenRuns.length), { interval: 500 }).toBeGreaterThan(1);
+    expect(await Promise.all(wokenRuns)).toEqual(wokenRuns.map(() => goodRun));
+    await expect.poll(() => lambdas.events.output).toContain('was woken');
+    await expect.poll(() => lambdas.wake.output).toContain('"Wakes":1');
   });
 
   test('the page opens', async () => {
