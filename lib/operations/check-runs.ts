@@ -5,7 +5,7 @@ import { readPause } from '../kube/pause.ts';
 import { lastFailureAnnotation, lastSuccessAnnotation } from '../kube/run.ts';
 import { isIdle } from '../project/function-hooks.ts';
 import { readService } from '../project/service-file.ts';
-import { type CheckInput, type Finding, ok, problem, warning } from './finding.ts';
+import { type CheckInput, type Finding, ok, problem, serverlessCommand, warning } from './finding.ts';
 
 const minutesPer: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
 const shortestMinutes = 15;
@@ -39,13 +39,14 @@ function describeAge(minutes: number): string {
 }
 
 function checkLastRun(
+  input: CheckInput,
   name: ScheduledFunction,
   reading: Reading | undefined,
   limitMinutes = Number.POSITIVE_INFINITY,
 ): Finding {
   const { lease, now = 0 } = reading ?? {};
   const { [lastSuccessAnnotation]: success, [lastFailureAnnotation]: failure } = lease?.metadata.annotations ?? {};
-  const fix = `serverless logs -f ${name}`;
+  const fix = serverlessCommand(input, `logs -f ${name}`);
   const age = Math.max(0, now - Date.parse(success ?? '')) / 60_000;
   const last = success ? `its last good run was ${describeAge(age)} ago` : 'it has had no good run';
   if (failure) return problem(`${name} failed at ${failure}\n${last}`, fix);
@@ -56,7 +57,9 @@ function checkLastRun(
     : ok(`${name}: ${last}`);
 }
 
-export async function checkRuns({ run: { client, settings }, project }: CheckInput): Promise<Finding[]> {
+export async function checkRuns(input: CheckInput): Promise<Finding[]> {
+  const { project } = input;
+  const { client, settings } = input.run;
   const namespace = stateNamespace(settings.name);
   const [readings, pause] = await Promise.all([
     Promise.all(scheduledFunctions.map((name) => readLease(client, { name, namespace }))),
@@ -70,6 +73,7 @@ export async function checkRuns({ run: { client, settings }, project }: CheckInp
     .filter((name) => !pause.all || name === 'reconcile')
     .map((name) => {
       const events = service?.events(name) ?? [];
-      return checkLastRun(name, leaseOf(name), staleAfterMinutes(events.length > 0 ? events : defaultEvents(name)));
+      const limit = staleAfterMinutes(events.length > 0 ? events : defaultEvents(name));
+      return checkLastRun(input, name, leaseOf(name), limit);
     });
 }

@@ -12,7 +12,7 @@ import { permissionsOf, permissionsToInstall } from '../rbac/permissions.ts';
 import { checkOutage } from './check-outage.ts';
 import { checkConversion, checkWebhooks } from './check-registration.ts';
 import { checkRuns } from './check-runs.ts';
-import { type CheckInput, commandFor, type Finding, ok, problem, warning } from './finding.ts';
+import { type CheckInput, commandFor, type Finding, ok, problem, serverlessCommand, warning } from './finding.ts';
 import { describePause } from './pause.ts';
 
 function signInFix(run: Run): string {
@@ -21,7 +21,8 @@ function signInFix(run: Run): string {
   return kubeconfigPrefix ? `run ${commandFor(run, 'install')} --region REGION, or ` : '';
 }
 
-async function checkInstall({ run }: CheckInput): Promise<Finding[]> {
+async function checkInstall(input: CheckInput): Promise<Finding[]> {
+  const { run } = input;
   const { client, settings } = run;
   const namespace = await readStateNamespace(client, settings.name);
   const name = stateNamespace(settings.name);
@@ -29,7 +30,8 @@ async function checkInstall({ run }: CheckInput): Promise<Finding[]> {
     return [problem(`the namespace ${name} is ${namespace ? 'being deleted' : 'missing'}`, commandFor(run, 'install'))];
   }
   const stack = namespace.metadata.annotations?.[stackAnnotation];
-  const fix = `serverless deploy; if it is deployed, ${signInFix(run)}see serverless logs -f reconcile`;
+  const logs = serverlessCommand(input, 'logs -f reconcile');
+  const fix = `${serverlessCommand(input, 'deploy')}; if it is deployed, ${signInFix(run)}see ${logs}`;
   return [stack ? ok(`served by ${stack}`) : problem('no stack has claimed the cluster', fix)];
 }
 
@@ -94,7 +96,10 @@ export interface CheckedFinding extends Finding {
 }
 
 /** Runs every check on one cluster. It changes nothing, and one check that fails stops no other. */
-export async function runChecks(input: CheckInput): Promise<CheckedFinding[]> {
+export async function runChecks({ run, project }: CheckInput): Promise<CheckedFinding[]> {
+  // It is only for the hints here. `checkInstall` reports a failed read.
+  const namespace = await readStateNamespace(run.client, run.settings.name).catch(() => undefined);
+  const input = { run, project, stack: namespace?.metadata.annotations?.[stackAnnotation] };
   const results = Object.entries(checks).map(async ([check, findingsOf]) => {
     const findings = await findingsOf(input).catch((error) => [
       problem(`could not be checked: ${messageOf(error)}`, 'fix that, or run doctor as a cluster admin'),

@@ -6,6 +6,8 @@ export interface CheckInput {
   run: Run;
   /** Absent when its hooks do not build. */
   project?: Project;
+  /** The name under which a stack has claimed the cluster. */
+  stack?: string;
 }
 
 export interface Finding {
@@ -23,3 +25,10 @@ export const problem = (message: string, fix: string): Finding => ({ status: 'pr
 /** A podless command line for the run's cluster. */
 export const commandFor = ({ settings: { cluster } }: Pick<Run, 'settings'>, command: string): string =>
   `podless ${command}${cluster.name === 'default' ? '' : ` --cluster ${cluster.name}`}`;
+
+/** A Serverless command line for the stack that serves the cluster, whose region need not be the cluster's. */
+export function serverlessCommand({ run, stack }: CheckInput, command: string): string {
+  const { stage } = run.settings.cluster;
+  const [, region = 'REGION'] = stack?.split('/') ?? [];
+  return `serverless ${command}${stage ? ` --stage ${stage}` : ''} --region ${region}`;
+}

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { stackAnnotation } from '../../lib/core/names.ts';
 import {
   ClusterRole,
   ConfigMap,
@@ -8,13 +9,12 @@ import {
   Namespace,
   ValidatingWebhookConfiguration,
 } from '../../lib/kube/kinds.ts';
-import { checkObjectCount } from '../../lib/operations/check-registration.ts';
 import { verdictOf } from '../aws/service.ts';
 import { podless } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { configMap } from '../support/objects.ts';
 import { scratchFolder, writeFiles, writeProject } from '../support/project.ts';
-
+import { startProxy } from '../support/proxy.ts';
 import { commandsFor, useDeployedStack, Widget, widget } from './deployed.ts';
 
 const cluster = useCluster();
@@ -170,14 +170,44 @@ describe('a deployed stack', () => {
 
   it('is warned by doctor when a converted kind nears what the watch cache can load', async () => {
     const { client } = cluster;
-    const widgets = await client.get(CustomResourceDefinition, { name: 'widgets.example.com' });
+    const proxy = await startProxy(cluster);
+    onTestFinished(proxy.stop);
     for (const name of ['two', 'three']) await client.create({ ...Widget, metadata: { ...widget, name } });
-    expect(await checkObjectCount({ client }, widgets, 7)).toEqual([]);
-    expect(await checkObjectCount({ client }, widgets, 6)).toEqual([
-      expect.objectContaining({
-        status: 'warning',
-        message: expect.stringContaining('widgets.example.com has 3 objects'),
-      }),
-    ]);
+    /** The API server's own answer for three objects, with its count raised. */
+    async function warningsAt(count) {
+      proxy.fault = async ({ url }) => {
+        if (!url.includes('/widgets?')) return undefined;
+        const body = await client.api.request({ method: 'GET', path: url });
+        body.metadata.remainingItemCount += count - 3;
+        return { code: 200, body };
+      };
+      const { findings } = await commandsFor(proxy).json(project, 'doctor', '--cluster', 'lab');
+      return findings.filter(({ check, status }) => check === 'conversion' && status !== 'ok');
+    }
+    const warning = { status: 'warning', message: expect.stringContaining('widgets.example.com has 4000 objects') };
+    expect(await warningsAt(3999)).toEqual([]);
+    expect(await warningsAt(4000)).toMatchObject([warning]);
+
+    await client.update(CustomResourceDefinition, { name: 'widgets.example.com' }, ({ spec }) => {
+      spec.versions.find(({ storage }) => storage).served = false;
+    });
+    await expect
+      .poll(() => client.api.request({ method: 'GET', path: '/apis/example.com/v1/widgets' }).catch(() => 'gone'))
+      .toBe('gone');
+    expect(await warningsAt(4000)).toMatchObject([warning]);
+  });
+
+  it("is given Serverless commands for its stack's region by doctor", async () => {
+    const { client } = cluster;
+    const annotations = { [stackAnnotation]: 'shop-dev/eu-north-1/123456789012' };
+    await client.patch(Namespace, { name: 'podless-shop' }, { metadata: { annotations } });
+    await client.delete(ValidatingWebhookConfiguration, { name: 'podless-shop' });
+    await client.delete(Lease, { name: 'status', namespace: 'podless-shop' });
+    expect((await troubles()).map(({ fix }) => fix)).toEqual(
+      expect.arrayContaining([
+        expect.stringContaining('serverless deploy --region eu-north-1;'),
+        expect.stringContaining('serverless logs -f status --region eu-north-1'),
+      ]),
+    );
   });
 });
