@@ -78,9 +78,11 @@ const shellConfig = {
   ],
 };
 
+// It reads through a process substitution, which works on Lambda only as podless rewrites it.
 const shellHook = `#!/usr/bin/env bash
 if [[ $1 == --config ]]; then echo '${JSON.stringify(shellConfig)}'; exit; fi
-jq '{ allowed: false, message: ("shell refused " + .[0].review.request.name) }' "$BINDING_CONTEXT_PATH" > "$VALIDATING_RESPONSE_PATH"
+read -r name < <(jq -r '.[0].review.request.name' "$BINDING_CONTEXT_PATH")
+jq -n --arg name "$name" '{ allowed: false, message: "shell refused \\($name)" }' > "$VALIDATING_RESPONSE_PATH"
 `;
 
 const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };

@@ -24,7 +24,7 @@ function unpack(zip) {
 }
 
 /** Makes `aws` answer for these services too. Schedules fire when `tick` is called. */
-export async function startCloud(aws) {
+export async function startCloud(aws, region) {
   const objects = new Map();
   const secrets = new Map();
   const processes = new Map();
@@ -42,7 +42,7 @@ export async function startCloud(aws) {
   });
 
   function named(name) {
-    const own = { StackName: stack.name, Region: 'us-east-1', AccountId: '123456789012', Partition: 'aws' };
+    const own = { StackName: stack.name, Region: region, AccountId: '123456789012', Partition: 'aws' };
     if (!name.startsWith('AWS::') && !stack.resources[name]) throw new Error(`the template has no ${name}`);
     return own[name.replace('AWS::', '')] ?? name;
   }
@@ -68,7 +68,7 @@ export async function startCloud(aws) {
   function startFunction(id, { FunctionName, Code, Role, Timeout, Environment }) {
     const Variables = resolve(Environment.Variables);
     aws.functions.set(FunctionName, { Role: resolve(Role), Environment: { Variables } });
-    const own = { AWS_ACCESS_KEY_ID: Role['Fn::GetAtt'][0], PODLESS_CA_BUNDLE: btoa(certificate.cert) };
+    const own = { AWS_REGION: region, AWS_ACCESS_KEY_ID: Role['Fn::GetAtt'][0], PODLESS_CA_BUNDLE: btoa(certificate.cert) };
     const options = {
       folder: unpack(objects.get(Code.S3Key)),
       env: { PATH: process.env.PATH, ...aws.env, ...Variables, ...own },
@@ -88,7 +88,7 @@ export async function startCloud(aws) {
     aws.accessEntries.clear();
     for (const [, { Properties }] of all('EKS::AccessEntry')) {
       const { ClusterName, PrincipalArn, KubernetesGroups } = resolve(Properties);
-      aws.accessEntries.set(`us-east-1 ${ClusterName} ${PrincipalArn}`, KubernetesGroups);
+      aws.accessEntries.set(`${region} ${ClusterName} ${PrincipalArn}`, KubernetesGroups);
     }
     aws.functions.clear();
     for (const [id, { Properties }] of all('Lambda::Function')) startFunction(id, Properties);
@@ -140,7 +140,7 @@ export async function startCloud(aws) {
   /** Its bucket lists as empty, so that each deploy uploads everything. */
   function s3({ method, url, body }) {
     if (method === 'PUT') objects.set(decodeURIComponent(url.replace(/^\/bucket\/|\?.*/g, '')), body);
-    return { headers: { 'x-amz-bucket-region': 'us-east-1' }, body: method === 'GET' ? '<ListBucketResult/>' : '' };
+    return { headers: { 'x-amz-bucket-region': region }, body: method === 'GET' ? '<ListBucketResult/>' : '' };
   }
 
   function invokeLater({ url, body }) {

@@ -6,18 +6,20 @@ import { startAws } from './aws.ts';
 import { startCloud } from './cloud.ts';
 import { startEks } from './eks.ts';
 
+// Not the region of the environment, nor Serverless's default.
+const region = 'eu-west-1';
 let aws;
 let cloud;
 let cluster;
 
 beforeAll(async () => {
   aws = await startAws();
-  [cloud, cluster] = await Promise.all([startCloud(aws), startEks(aws, { name: 'prod', region: 'us-east-1' })]);
+  [cloud, cluster] = await Promise.all([startCloud(aws, region), startEks(aws, { name: 'prod', region })]);
 });
 afterAll(() => Promise.all([cloud?.stop(), cluster?.stop(), aws.stop()]));
 
 it('the smoke test deploys, rotates and removes a stack, on stand-ins for AWS', { timeout: 400_000 }, async () => {
-  const args = ['scripts/smoke-aws.ts', '--region', 'us-east-1', '--eks', 'prod'];
+  const args = ['scripts/smoke-aws.ts', '--region', region, '--eks', 'prod'];
   const { done } = start(process.execPath, args, { env: cloud.env });
   while (!(await Promise.race([done, sleep(1000)]))) await cloud.tick();
 
@@ -37,7 +39,7 @@ it('the smoke test deploys, rotates and removes a stack, on stand-ins for AWS', 
 
 it('the smoke test touches nothing unless it is told which cluster', async () => {
   aws.calls.length = 0;
-  const { code, stderr } = await exec(process.execPath, ['scripts/smoke-aws.ts', '--region', 'us-east-1'], {
+  const { code, stderr } = await exec(process.execPath, ['scripts/smoke-aws.ts', '--region', region], {
     env: cloud.env,
   });
   expect([code, stderr, aws.calls]).toEqual([2, expect.stringContaining('--eks or --context'), []]);
