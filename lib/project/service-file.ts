@@ -9,7 +9,6 @@ import { readText } from '../core/text-file.ts';
 
 export interface Service {
   functions: FunctionName[];
-  hasRegion: boolean;
   env(name: FunctionName): Record<string, string>;
   /** The function's triggers, as written. */
   events(name: FunctionName): unknown[];
@@ -23,7 +22,7 @@ const functionSchema = withEnvironment.extend({
 });
 
 const serviceSchema = z.object({
-  provider: withEnvironment.extend({ region: z.unknown().optional() }).optional().catch(undefined),
+  provider: withEnvironment.optional().catch(undefined),
   functions: z.record(z.string(), functionSchema).optional().catch(undefined),
 });
 
@@ -46,7 +45,8 @@ const schema = CORE_SCHEMA.withTags(
   { ...mapTag, ...anyTag },
 );
 
-function readServiceFile(directory: string, file: string): unknown {
+/** The file as it is written, with no variable resolved. */
+export function readServiceFile(directory: string, file: string): unknown {
   const text = readText(join(directory, file), file);
   try {
     return load(text, { schema });
@@ -64,7 +64,6 @@ export function readService(directory: string): Service {
   return {
     // Without reconcile nothing would be registered.
     functions: functionNames.filter((name) => !functions || name === 'reconcile' || definitionOf(name)),
-    hasRegion: Boolean(provider?.region),
     events: (name) => definitionOf(name)?.events ?? [],
     env: (name) => literals({ ...provider?.environment, ...definitionOf(name)?.environment }),
   };

@@ -31,6 +31,7 @@ export function serviceOf(directory, edit?) {
   ]);
   return {
     directory,
+    configFile: 'serverless.yml',
     project: directory,
     stage: 'dev',
     region: 'us-east-1',

@@ -19,6 +19,7 @@ import {
 /** The part of the framework that we use, of osls or Serverless 4. */
 interface Serverless {
   serviceDir: string;
+  configurationFilename: string;
   service: {
     custom?: { podless?: { project?: string } };
     functions: Record<string, FunctionDefinition>;
@@ -94,13 +95,14 @@ export default class PodlessPlugin {
 
   /** Takes a copy, because packaging rewrites the handlers that identify podless's functions. */
   #describe(hasRegionFlag: boolean): Service {
-    const { serviceDir, service } = this.#serverless;
+    const { serviceDir, configurationFilename, service } = this.#serverless;
     const aws = this.#serverless.getProvider('aws');
     const functions = Object.entries(service.functions)
       .filter(([, { handler }]) => handler?.startsWith(handlerPrefix))
       .map(([key, definition]) => [key, { definition, logicalId: aws.naming.getLambdaLogicalId(key) }]);
     return structuredClone({
       directory: serviceDir,
+      configFile: configurationFilename,
       project: resolve(serviceDir, service.custom?.podless?.project ?? '.'),
       stage: aws.getStage(),
       region: aws.getRegion(),

@@ -96,6 +96,7 @@ export async function packageService(service: Service): Promise<Packaged> {
       ...table([...rows, ...leftOut.map(({ key }) => [key, '', '', 'left out: no hooks'])]).map((row) => `  ${row}`),
     ],
     warnings: [
+      ...stack.warnings,
       ...project.warnings,
       ...escalationWarnings(project.hooks),
       ...wakeHint(

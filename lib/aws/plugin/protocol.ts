@@ -27,6 +27,8 @@ export interface Provider extends Pick<FunctionDefinition, 'runtime' | 'vpc'>, J
 export interface Service {
   /** The folder of serverless.yml. */
   directory: string;
+  /** The name of that file, which may also be code. */
+  configFile: string;
   /** The folder of podless.yaml. */
   project: string;
   stage: string;

@@ -8,8 +8,8 @@ import { clustersOfStage } from '../../core/settings/load.ts';
 import type { Hook } from '../../hooks/index.ts';
 import { hooksOfFunction, isIdle } from '../../project/function-hooks.ts';
 import { loadProject, type Project } from '../../project/load.ts';
-import { readService } from '../../project/service-file.ts';
 import { type FunctionDefinition, handlerPrefix, type Service } from './protocol.ts';
+import { checkRegion } from './region.ts';
 
 export interface StackFunction {
   name: FunctionName;
@@ -30,6 +30,7 @@ export interface Stack {
    * cost, because clusters go on calling it until the next run of reconcile.
    */
   leftOut: StackFunction[];
+  warnings: string[];
 }
 
 export const isScheduled = (name: FunctionName): name is ScheduledFunction =>
@@ -96,26 +97,15 @@ function refuseAmbiguousClusters(clusters: Settings[]): void {
   }
 }
 
-/** Serverless falls back on us-east-1 without a word, where a stack finds no access entries and no SSM parameters. */
-function refuseDefaultRegion({ region, hasRegionFlag, directory }: Service, clusters: Settings[]): void {
-  const elsewhere = clusters.find(({ cluster }) => cluster.eks?.region !== region)?.cluster;
-  // Serverless has overwritten provider.region by now, so only the file shows whether it was set.
-  if (!elsewhere || region !== 'us-east-1' || hasRegionFlag || readService(directory).hasRegion) return;
-  const flag = elsewhere.eks
-    ? `--region ${elsewhere.eks.region}, where the cluster "${elsewhere.name}" is`
-    : `--region, with the region that "podless install" was given for "${elsewhere.name}"`;
-  throw new InputError(`no region was given: pass ${flag}, or set provider.region in serverless.yml`);
-}
-
 export async function loadStack(service: Service): Promise<Stack> {
   const project = await loadProject(service.project);
   const clusters = clustersOfStage(project, service.stage);
   const all = functionsOf(service, project.hooks);
   refuseMissingFunctions(all, project.hooks);
   refuseAmbiguousClusters(clusters);
-  refuseDefaultRegion(service, clusters);
+  const warnings = checkRegion(service, clusters);
   const leftOut = all.filter(({ name }) => isIdle(name, project.hooks));
   const functions = all.filter((one) => !leftOut.includes(one));
   functions.forEach(refuseWrongTrigger);
-  return { service, project, clusters, functions, leftOut };
+  return { service, project, clusters, functions, leftOut, warnings };
 }

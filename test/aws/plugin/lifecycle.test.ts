@@ -82,6 +82,7 @@ describe('a deployed stack', () => {
     const naming = { getLambdaLogicalId: String, getStackName: () => 'shop-dev' };
     const framework = {
       serviceDir: project,
+      configurationFilename: 'serverless',
       service: {
         provider,
         functions: Object.fromEntries(Object.entries(functions).map(([key, { definition }]) => [key, definition])),

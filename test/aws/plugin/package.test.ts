@@ -340,17 +340,6 @@ it('packages a new project, and warns that it serves no cluster yet', async () =
   expect(output).toContain('no cluster for the stage "dev"');
 });
 
-it('refuses to guess the region of a cluster that is not in us-east-1', async () => {
-  const clusters = { prod: { eks: { name: 'prod', region: 'eu-west-1' } } };
-  const directory = writeProject({ 'podless.yaml': { name: 'shop', clusters }, ...serviceFile() });
-  const bare = await serverless(directory, ['package'], aws.env);
-  expect([bare.code, bare.output]).toEqual([
-    1,
-    expect.stringContaining('no region was given: pass --region eu-west-1'),
-  ]);
-  expect((await serverless(directory, ['deployer-policy', '--region', 'us-east-1'], aws.env)).code).toBe(0);
-});
-
 it('refuses a rollback, which would make none of the checks of a deploy', async () => {
   const { code, output } = await serverless(writeProject(serviceFile()), ['rollback', '--timestamp', '1'], aws.env);
   expect([code, output, aws.calls]).toEqual([1, expect.stringContaining('deploy the older commit'), []]);
