@@ -68,7 +68,11 @@ export async function startCloud(aws, region) {
   function startFunction(id, { FunctionName, Code, Role, Timeout, Environment }) {
     const Variables = resolve(Environment.Variables);
     aws.functions.set(FunctionName, { Role: resolve(Role), Environment: { Variables } });
-    const own = { AWS_REGION: region, AWS_ACCESS_KEY_ID: Role['Fn::GetAtt'][0], PODLESS_CA_BUNDLE: btoa(certificate.cert) };
+    const own = {
+      AWS_REGION: region,
+      AWS_ACCESS_KEY_ID: Role['Fn::GetAtt'][0],
+      PODLESS_CA_BUNDLE: btoa(certificate.cert),
+    };
     const options = {
       folder: unpack(objects.get(Code.S3Key)),
       env: { PATH: process.env.PATH, ...aws.env, ...Variables, ...own },
