@@ -137,11 +137,7 @@ async function deniesOnlySpec(rerun: Rerun, update: AdmissionRequest, listsFindi
     const { verdict = 'denied' } = (await attempt(empty)) ?? (await attempt(minimal)) ?? {};
     return verdict !== 'denied';
   }
-  for (const start of [update.object?.spec, empty, minimal]) {
-    const verdict = await verdictPastSpec(start, attempt);
-    if (verdict) return verdict === 'allowed';
-  }
-  return false;
+  return (await verdictPastSpec([update.object?.spec, empty, minimal], attempt)) === 'allowed';
 }
 
 /** Whether the hook may be running only because of who is asking, or of what the update changes. */

@@ -74,11 +74,11 @@ function gotFurther(before: Attempt, after: Attempt, value: unknown): boolean {
 const maxAttempts = 100;
 
 /**
- * What the hook says once no rule about the spec stops it, or undefined if no such spec is found near `start`.
+ * What the hook says once no rule about the spec stops it, or undefined if no such spec is found near any of `starts`.
  * `attempt` runs the hook, and gives undefined if it fails.
  */
 export async function verdictPastSpec(
-  start: JsonRecord,
+  starts: JsonRecord[],
   attempt: (spec: JsonRecord) => Promise<Attempt | undefined>,
 ): Promise<Verdict> {
   let attempts = 0;
@@ -105,6 +105,10 @@ export async function verdictPastSpec(
     return found;
   }
 
-  const first = await attempt(start);
-  return first && search(start, first, []);
+  for (const start of starts) {
+    const first = await attempt(start);
+    const verdict = first && (await search(start, first, []));
+    if (verdict) return verdict;
+  }
+  return undefined;
 }

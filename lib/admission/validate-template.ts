@@ -1,24 +1,22 @@
 /** Runs Pod validators on the Pod that a workload's template will become, and says their findings of the workload. */
-import { messageOf } from '../core/errors.ts';
+import { clockMs } from '../core/deadline.ts';
 import { jsonEqual } from '../core/json.ts';
 import { Logger } from '../core/log.ts';
-import { memoize } from '../core/memoize.ts';
-import { beforeDeadline } from '../core/time-limit.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
-import { hasCode } from '../kube/errors.ts';
-import { Namespace } from '../kube/kinds.ts';
+import { LimitRange, Namespace } from '../kube/kinds.ts';
 import type { AnyObject } from '../kube/objects.ts';
+import { type ClusterReads, clusterReads } from './cluster-reads.ts';
 import type { HookFinding } from './findings.ts';
 import { serverWouldCall, templatePathsOf } from './matching.ts';
 import { mutateRequest } from './mutate.ts';
-import { type LookUp, lookUpIn, podAfterPlugins } from './plugins.ts';
+import { type LookUp, podAfterPlugins } from './plugins.ts';
 import { type Review, runValidators } from './run-hooks.ts';
 import { changedTemplates, podRequestOf, type Template, workloadField } from './templates.ts';
 
 export interface TemplateReview extends Review {
   /** All the Pod mutators, which a template goes through first. */
   podMutators: AdmissionHook[];
-  /** The other objects that are known without asking the cluster. Default: none. */
+  /** The other objects that are known beforehand, which include the namespace's LimitRanges. Default: none. */
   known?: LookUp;
   /** Set if the cluster has no others. */
   knowsAll?: boolean;
@@ -55,20 +53,18 @@ async function predict(template: Template, review: TemplateReview, lookUp: LookU
   return mutation.object === object ? request : { ...request, object: await podAfterPlugins(mutation.object, lookUp) };
 }
 
-/** `unread` names the kinds that the prediction lacks. */
 async function judge(
   validators: AdmissionHook[],
-  { pod, template, unread = [] }: { pod: Prediction; template: Template; unread?: string[] },
+  pod: Prediction,
+  template: Template,
   review: Review,
 ): Promise<HookFinding[]> {
   function restate(ofPod: HookFinding, { options }: AdmissionHook): HookFinding {
     const denies = ofPod.verdict === 'deny';
-    const isSure = unread.length === 0;
-    const fate = denies && !ofPod.failed ? ` ${isSure ? 'will' : 'may'} be denied` : '';
-    const doubt = isSure ? '' : ` (could not read what they get from: ${unread.join(', ')})`;
+    const fate = denies && !ofPod.failed ? ' will be denied' : '';
     const finding = {
       ...ofPod,
-      message: `the Pods of this ${review.request.kind.kind}${fate}: ${ofPod.message}${doubt}`,
+      message: `the Pods of this ${review.request.kind.kind}${fate}: ${ofPod.message}`,
       ...(ofPod.field && { field: workloadField(ofPod.field, pod.object, template) }),
     };
     return denies && options.templates !== 'deny' ? { ...finding, verdict: 'warn', softened: 'template' } : finding;
@@ -86,22 +82,19 @@ async function judge(
   return (await Promise.all(found)).flat();
 }
 
-/** Reads each thing once, in a third of the time that is left. A kind that cannot be read is added to `unread`. */
-function clusterLookUp({ environment, deadline: caller }: Review, unread: Set<string>): LookUp {
-  const deadline = caller.within(caller.remainingMs / 3);
-  const read = memoize(async (apiVersion: string, kind: string, namespace: string, name: string) => {
-    const where = { namespace: namespace || undefined, name };
-    const lookUp = async (): Promise<AnyObject[]> =>
-      lookUpIn(await environment.backend({ deadline }))({ apiVersion, kind }, where);
-    return beforeDeadline(lookUp(), deadline).catch((error) => {
-      const advice = hasCode(error, 403) ? '; run "podless install"' : '';
-      environment.log.warn(`cannot read ${kind} objects to confirm a finding: ${messageOf(error)}${advice}`);
-      unread.add(kind);
-      return [];
-    });
+/** The findings, reworded to say that they were reached without `unread`. */
+function inDoubt(findings: HookFinding[], unread: string[]): HookFinding[] {
+  if (unread.length === 0) return findings;
+  return findings.map((finding) => {
+    const message = finding.message.replace(/^(the Pods of this \w+) will be denied/, '$1 may be denied');
+    return finding.failed
+      ? finding
+      : { ...finding, message: `${message} (could not read what they get from: ${unread.join(', ')})` };
   });
-  return ({ apiVersion, kind }, { namespace = '', name = '' }) => read(apiVersion, kind, namespace, name);
 }
+
+const failsAnew = (first: HookFinding[], second: HookFinding[]): boolean =>
+  second.some(({ hook, failed }) => failed && !first.some((earlier) => earlier.hook === hook && earlier.failed));
 
 /** A logger that keeps its records back until `release` passes them on or drops them. Later ones pass at once. */
 function heldLog(target: Logger): { log: Logger; release(passOn: boolean): void } {
@@ -120,28 +113,48 @@ function heldLog(target: Logger): { log: Logger; release(passOn: boolean): void 
 
 /**
  * A good template costs no read. Only if it gets a finding is the Pod predicted again with what the cluster would give
- * it, such as the defaults of a LimitRange. The first answer's log is held back until it is known to stand.
+ * it, such as the defaults of a LimitRange. Of the two answers, only the one that stands is logged.
  */
 async function validateTemplate(
   validators: AdmissionHook[],
   template: Template,
   review: TemplateReview,
+  reads: ClusterReads,
 ): Promise<HookFinding[]> {
-  const { known = () => [], environment } = review;
-  const pod = await predict(template, review, known);
-  if (review.knowsAll) return judge(validators, { pod, template }, review);
-  const { log, release } = heldLog(environment.log);
-  const findings = await judge(validators, { pod, template }, { ...review, environment: { ...environment, log } });
-  const unread = new Set<string>();
-  const confirmed = findings.length > 0 ? await predict(template, review, clusterLookUp(review, unread)) : pod;
-  const stands = unread.size === 0 && jsonEqual(confirmed, pod);
-  release(stands);
-  return stands ? findings : judge(validators, { pod: confirmed, template, unread: [...unread].sort() }, review);
+  const { known, environment, deadline } = review;
+  const startedAt = clockMs();
+  const pod = await predict(template, review, known ?? (() => []));
+  if (review.knowsAll) return judge(validators, pod, template, review);
+
+  async function answerFor(
+    predicted: Prediction,
+  ): Promise<{ findings: HookFinding[]; release(passOn: boolean): void }> {
+    const { log, release } = heldLog(environment.log);
+    return {
+      release,
+      findings: await judge(validators, predicted, template, { ...review, environment: { ...environment, log } }),
+    };
+  }
+  const first = await answerFor(pod);
+  const hasTime = clockMs() - startedAt < deadline.remainingMs;
+  if (first.findings.length === 0 || !hasTime) {
+    first.release(true);
+    return inDoubt(first.findings, ['other objects']);
+  }
+  const confirmed = await predict(template, review, (kind, where) =>
+    (known && kind === LimitRange ? known : reads.lookUp)(kind, where),
+  );
+  const second = jsonEqual(confirmed, pod) ? undefined : await answerFor(confirmed);
+  // With failurePolicy Ignore, a hook that fails only the second time would otherwise lose its denial.
+  const answer = second && !failsAnew(first.findings, second.findings) ? second : first;
+  for (const each of [first, second]) each?.release(each === answer);
+  return inDoubt(answer.findings, [...reads.unread].sort());
 }
 
 /** The findings of Pod validators about the templates that a request for a workload adds or changes. */
 export async function validateTemplates(validators: AdmissionHook[], review: TemplateReview): Promise<HookFinding[]> {
   const { request } = review;
+  const reads = clusterReads(review);
   const uses = validators.flatMap((hook) => templatePathsOf(hook, request).map((path) => ({ hook, path })));
   const found = [...Map.groupBy(uses, ({ path }) => path)].flatMap(([path, same]) =>
     changedTemplates(request, path).map((template) =>
@@ -149,6 +162,7 @@ export async function validateTemplates(validators: AdmissionHook[], review: Tem
         same.map(({ hook }) => hook),
         template,
         review,
+        reads,
       ),
     ),
   );

@@ -4,10 +4,13 @@ import { Deployment, Pod } from 'podless/kinds';
 import { admit } from 'podless/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { validatingWebhook } from '../../lib/admission/webhooks.ts';
+import { ProjectPrefilters } from '../../lib/build/prefilters.ts';
 import { Deadline } from '../../lib/core/deadline.ts';
 import { Logger } from '../../lib/core/log.ts';
 import { checkedHook } from '../../lib/hooks/load/find.ts';
+import { loadProject } from '../../lib/project/load.ts';
 import { deployment, pod } from '../support/objects.ts';
+import { writeProject } from '../support/project.ts';
 import { admissionReview } from '../support/review.ts';
 import { testSettings } from '../support/run.ts';
 
@@ -19,8 +22,8 @@ const limitRange = {
 };
 
 describe("the webhook's reads for a template", () => {
-  async function review(run, workload, list) {
-    const rule = checkedHook(validate(Pod, { templates: 'deny' }, run), 'rule', 'hooks/a.ts');
+  async function review(run, workload, list, options = {}) {
+    const rule = checkedHook(validate(Pod, { templates: 'deny', ...options }, run), 'rule', 'hooks/a.ts');
     const [records, metrics] = [[], []];
     const log = new Logger({ record: (record) => records.push(record), metrics: (all) => metrics.push(...all) });
     const backend = vi.fn(() => ({ list, get: async () => undefined }));
@@ -54,6 +57,32 @@ describe("the webhook's reads for a template", () => {
     });
   });
 
+  test('do not lose a denial to a hook that fails only with them, and whose failures are ignored', async () => {
+    const run = (context) => needsLimits(context) ?? Promise.reject(new Error('flaky'));
+    const { allowed, counted } = await review(run, web, async () => [limitRange], { failurePolicy: 'Ignore' });
+    expect([allowed, counted]).toEqual([false, ['HookDuration', 'Denials']]);
+  });
+
+  test('are not made after a hook has taken the time', async () => {
+    const { status, backend } = await review(() => new Promise(() => {}), web);
+    expect([status.message, backend.mock.calls]).toEqual([expect.stringMatching(/no answer after [\d.]+ s$/), []]);
+  });
+
+  test('are few, however many templates a workload has', async () => {
+    const kind = { apiVersion: 'example.com/v1', kind: 'Cluster' };
+    const templates = Array.from({ length: 50 }, (_, index) => ({
+      spec: { ...pod().spec, serviceAccountName: `a${index}` },
+    }));
+    const options = { workloads: [{ ...kind, template: 'spec[*]' }] };
+    const { allowed, backend } = await review(
+      needsLimits,
+      { ...web, ...kind, spec: templates },
+      async () => [],
+      options,
+    );
+    expect([allowed, backend.mock.calls.length]).toEqual([false, 20]);
+  });
+
   test.each([
     ['fail', () => Promise.reject(new Error('refused by 10.0.0.1'))],
     ['hang', () => new Promise(() => {})],
@@ -62,6 +91,18 @@ describe("the webhook's reads for a template", () => {
       'rule: the Pods of this Deployment may be denied: no limits (could not read what they get from: LimitRange, PriorityClass)',
     );
   });
+});
+
+test("the prefilter does not take a template's labels for those of its Pods", async () => {
+  const code = `import { deny, validate } from 'podless'; import { Pod } from 'podless/kinds';
+    export const rule = validate(Pod, ({ object }) => (object.metadata.labels?.['pod-template-hash'] ? deny('no') : undefined));`;
+  const project = await loadProject(writeProject({ 'hooks/a.ts': code }));
+  const webhooks = (await ProjectPrefilters.load(project)).webhooks(project.settings);
+  const testsLabel = ({ group, condition = '' }) => [group.server.target, condition.includes('pod-template-hash')];
+  expect(webhooks.map(testsLabel)).toEqual([
+    ['v1 Pod', true],
+    ['templates', false],
+  ]);
 });
 
 describe('a custom workload', () => {

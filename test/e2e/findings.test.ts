@@ -1,11 +1,11 @@
 /** What a user, the function's log and the API server's audit log are told of a verdict. */
-import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { validate } from 'podless';
 import { ClusterRole, Pod, ServiceAccount } from 'podless/kinds';
 import { admit } from 'podless/testing';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { kubectl } from '../support/cli.ts';
 import { useCluster } from '../support/cluster.ts';
 import { crd, createNamespace, deployment, pod } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
@@ -88,13 +88,7 @@ const givers = [
 ];
 let stack;
 
-/** What the real kubectl prints to stderr. */
-const kubectl = (args, object) =>
-  new Promise((resolve) => {
-    const flags = [`--kubeconfig=${cluster.kubeconfig}`, `--cache-dir=${project}/cache`];
-    const child = execFile(cluster.kubectl, [...flags, ...args], (_error, _stdout, stderr) => resolve(stderr));
-    child.stdin.end(object && JSON.stringify(object));
-  });
+const stderrOf = async (args, object) => (await kubectl(cluster, args, object && JSON.stringify(object))).stderr;
 
 /** The warnings, and then the error. */
 async function told(write) {
@@ -127,7 +121,7 @@ afterAll(() => stack?.stop());
 
 describe('a finding', () => {
   test("has its field and URL in kubectl's error and warning", async () => {
-    const said = await kubectl(['create', '-f-'], pod('bad', 'shop', privileged, { labels: { odd: 'yes' } }));
+    const said = await stderrOf(['create', '-f-'], pod('bad', 'shop', privileged, { labels: { odd: 'yes' } }));
     expect(said).toContain(`denied the request: $privileged: is privileged (at ${details}\n`);
     expect(said).toContain('Warning: odd: is odd (at metadata.labels[a [2J], see https://example.com/rules?a=%s#b)\n');
   });
@@ -167,10 +161,10 @@ describe('a finding', () => {
 });
 
 test('a Pod that lacks a required field can be labelled, unless a later rule is about that label', async () => {
-  expect(await kubectl(['label', '-n', 'old', 'pod', 'old', 'x=y'])).toBe(
+  expect(await stderrOf(['label', '-n', 'old', 'pod', 'old', 'x=y'])).toBe(
     "Warning: nonRoot: must run as non-root (allowed, as this update does not change the Pod's spec)\n",
   );
-  expect(await kubectl(['label', '-n', 'old', 'pod', 'old', 'admin=y'])).toContain('denied the request');
+  expect(await stderrOf(['label', '-n', 'old', 'pod', 'old', 'admin=y'])).toContain('denied the request');
 });
 
 describe('a custom workload', () => {
