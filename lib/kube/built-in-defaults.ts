@@ -6,9 +6,9 @@ import { canonicalQuantity } from './quantity.ts';
 /** A part of an object that nothing has validated yet. */
 type Part = AnyObject[string];
 
-function fill(part: Part, defaults: object): void {
+function fill(part: Part, defaults: Part): void {
   if (!isRecord(part)) return;
-  for (const [key, value] of Object.entries(defaults)) part[key] ??= cloneJson(value);
+  for (const key in defaults) part[key] ??= cloneJson(defaults[key]);
 }
 
 const each = (list: Part): Part[] => (Array.isArray(list) ? list.filter(isRecord) : []);
@@ -109,7 +109,7 @@ export function completePod(pod: AnyObject, limitRanges: AnyObject[] = []): void
   const { spec } = pod as Part;
   if (!isRecord(pod.spec)) return;
   defaultPod(pod);
-  applyLimitRanges(spec, limitRanges);
+  if (limitRanges.length > 0) applyLimitRanges(spec, limitRanges);
   fill(spec, { serviceAccountName: 'default', serviceAccount: 'default' });
   if (!spec.priorityClassName) fill(spec, { priority: 0, preemptionPolicy: 'PreemptLowerPriority' });
   const own = each(spec.tolerations);

@@ -22,9 +22,8 @@ interface Parsed {
   isKept: boolean;
 }
 
-function parse(written: unknown): Parsed | undefined {
-  const isScalar = ['string', 'number', 'bigint'].includes(typeof written);
-  const match = isScalar && pattern.exec(String(written).trim());
+function parseText(text: string): Parsed | undefined {
+  const match = pattern.exec(text.trim());
   if (!match) return undefined;
   const [, sign, whole = '', fraction = '', binaryUnit, exponent, unit = ''] = match;
   const digits = BigInt(whole + fraction) * 1024n ** BigInt(binary.indexOf(binaryUnit ?? ''));
@@ -37,6 +36,18 @@ function parse(written: unknown): Parsed | undefined {
     format: binaryUnit ? 'binary' : exponent ? 'exponent' : 'decimal',
     isKept: !binaryUnit && tens >= 6 && tens % 3 === 0 && Number(whole) > 0 && digits % 1000n !== 0n,
   };
+}
+
+// Manifests repeat a few amounts many times over, and arithmetic on a bigint is slow.
+const parsedTexts = new Map<string, Parsed | undefined>();
+const [maxKeptTexts, maxKeptLength] = [1000, 32];
+
+function parse(written: unknown): Parsed | undefined {
+  if (!['string', 'number', 'bigint'].includes(typeof written)) return undefined;
+  const text = String(written);
+  const parsed = parsedTexts.get(text) ?? parseText(text);
+  if (parsedTexts.size < maxKeptTexts && text.length <= maxKeptLength) parsedTexts.set(text, parsed);
+  return parsed;
 }
 
 function nanosOf(quantity: Quantity): bigint {

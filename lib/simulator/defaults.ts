@@ -57,8 +57,9 @@ export function asReceived(written: AnyObject, mapper: RestMapper, defaultNamesp
   const object = cloneJson(written);
   if (mapper.resource(object).namespaced) object.metadata.namespace ||= defaultNamespace;
   else delete object.metadata.namespace;
-  applyDefaults(object, mapper);
-  if (groupKind(object) === 'Pod') completePod(object);
+  if (groupKind(object) !== 'Pod') return applyDefaults(object, mapper);
+  dropEmptyFields(object);
+  completePod(object);
   return object;
 }
 
