@@ -104,6 +104,8 @@ test('check gives the verdict, the denials and the warnings of the real webhooks
       namespace: 'default',
       userInfo: {},
       log: silentLog,
+      // The dry run is not strict, so that the server prunes the Gadgets' unknown fields.
+      schema: false,
     });
     const said = (wanted) => findings.filter(({ verdict }) => verdict === wanted).map(describeFinding);
     const about = JSON.stringify(object);
