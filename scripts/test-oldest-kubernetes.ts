@@ -3,7 +3,14 @@ import { spawnSync } from 'node:child_process';
 import { binFolder } from '#launcher/programs.js';
 
 /** Whole folders, so that a new test is not forgotten. */
-const folders = ['test/admission/', 'test/apply/', 'test/conversion/', 'test/e2e/', 'test/reconcile/'];
+const folders = [
+  'test/admission/',
+  'test/apply/',
+  'test/conversion/',
+  'test/e2e/',
+  'test/reconcile/',
+  'test/schema/agreement',
+];
 
 /** Slow tests of what does not depend on the server's version. */
 const leftOut = [

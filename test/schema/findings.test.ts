@@ -70,6 +70,8 @@ describe('built-in kinds', () => {
 
   test("quotes no Secret's value, and passes a masked one", async () => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata };
+    const encodedMask = { type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': btoa('***') } };
+    expect(await findingsOf({ ...secret, ...encodedMask })).toEqual([]);
     expect(await findingsOf({ ...secret, data: { a: 'hunter2', b: '***' }, stringData: { c: 12345 } })).toEqual([
       'error data[a]: expected base64',
       'error stringData[c]: expected a string, not an integer; quote it',
@@ -115,6 +117,10 @@ describe('custom kinds', () => {
     expect(await findingsOf(site('b'), withRule('isURL(self)'))).toEqual([
       'doubt spec: only an API server can evaluate the rule isURL(self)',
     ]);
+    const list = { type: 'array', items: { type: 'object', properties: { a: { type: 'string' } } } };
+    const hasFirst = withRule('has(self[0].a) && (has( self[0] . a ))', list);
+    expect(await findingsOf(site([{ a: 'b' }]), hasFirst)).toEqual([]);
+    expect(await findingsOf(site([{}]), hasFirst)).toEqual([expect.stringMatching(/^error/)]);
     const set = { type: 'array', items: { type: 'string' }, 'x-kubernetes-list-type': 'set' };
     expect(await findingsOf(site(['b', 'a']), withRule("self == ['a', 'b']", set))).toEqual([
       expect.stringMatching(/^doubt/),

@@ -48,6 +48,7 @@ describe.skipIf(!dataFolder)('agrees with the API server', { timeout: 300_000 + 
     const lines = await compare(cluster, schemas, objects.map(unchanged));
     expect(lines('refused wrongly', 'missed in decoding', 'missed in validation')).toEqual([]);
     expect(lines('both accept').length).toBeGreaterThan(100);
+    expect(lines('both accept').filter((line) => line.includes('can evaluate'))).toEqual([]);
   });
 
   test('on changes to them', async () => {
@@ -72,5 +73,6 @@ describe.skipIf(!dataFolder)('agrees with the API server', { timeout: 300_000 + 
     const lines = await compare(cluster, schemas, changes);
     expect(lines('refused wrongly', 'missed in decoding', 'missed in validation')).toEqual([]);
     expect(lines('both accept').length).toBeGreaterThan(changes.length / 10);
+    expect(lines('both accept').filter((line) => line.includes('can evaluate'))).toEqual([]);
   });
 });

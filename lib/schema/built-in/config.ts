@@ -1,4 +1,5 @@
 /** ConfigMaps, Secrets, RBAC and webhook configurations. */
+import { mask } from '../../core/redact.ts';
 import type { Field, Value } from '../field.ts';
 import {
   all,
@@ -50,7 +51,9 @@ function dockerConfigIsJson(secret: Field, key: string): void {
   const [plain, encoded] = [secret.at('stringData').entry(key), secret.at('data').entry(key)];
   if (plain.value === undefined && encoded.value === undefined) return;
   try {
-    JSON.parse(plain.value ?? Buffer.from(encoded.value, 'base64').toString());
+    const content = plain.value ?? Buffer.from(encoded.value, 'base64').toString();
+    // Defaulting has encoded a masked value of stringData.
+    if (content !== mask) JSON.parse(content);
   } catch {
     (plain.value === undefined ? encoded : plain).error('must be JSON');
   }

@@ -1,4 +1,4 @@
-import { canonicalQuantity, compareQuantities, isQuantity, parseQuantity } from '../../kube/quantity.ts';
+import { canonicalQuantity } from '../../kube/quantity.ts';
 import type { Field, Value } from '../field.ts';
 import {
   all,
@@ -19,6 +19,7 @@ import {
   when,
 } from '../rules.ts';
 import { dnsLabel, isSubdomain, keys, subdomain, text } from './metadata.ts';
+import { amountOf } from './types.ts';
 
 export const portNumber = between(1, 65535);
 /** Where 0 means none. */
@@ -127,11 +128,9 @@ const probe = struct(
 
 const restartingProbe = all(probe, struct({ successThreshold: must((count) => count <= 1, 'must be 1') }));
 
-/** NaN for a quantity that is masked, or written oddly, so that no comparison refuses it. */
-const amount = (written: Value): number => (isQuantity(written) ? parseQuantity(written) : Number.NaN);
-
-export const notNegativeAmount = must((written) => !(amount(written) < 0), 'may not be negative');
-export const positiveAmount = must((written) => !(amount(written) <= 0), 'must be more than 0');
+// A masked quantity is NaN, which no comparison refuses.
+export const notNegativeAmount = must((written) => !(amountOf(written) < 0), 'may not be negative');
+export const positiveAmount = must((written) => !(amountOf(written) <= 0), 'must be more than 0');
 
 export const amounts = each(notNegativeAmount);
 
@@ -145,7 +144,7 @@ const containerAmounts = all(
 
 /** The API server rounds amounts up to thousandths before it compares them. */
 const exceeds = (a: Value, b: Value): boolean =>
-  amount(a) > amount(b) && compareQuantities(canonicalQuantity(a), canonicalQuantity(b)) > 0;
+  amountOf(a) > amountOf(b) && amountOf(canonicalQuantity(a)) > amountOf(canonicalQuantity(b));
 
 /** Such as a GPU, which cannot be overcommitted. */
 const isExtended = (resource: string): boolean => resource.includes('/') && !resource.includes('kubernetes.io/');

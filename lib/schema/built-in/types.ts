@@ -4,7 +4,7 @@
  */
 import { isRecord } from '../../core/json.ts';
 import { suggestion } from '../../core/schema-check.ts';
-import { isQuantity } from '../../kube/quantity.ts';
+import { isQuantity, parseQuantity } from '../../kube/quantity.ts';
 import { type Field, fitsBits, isInteger, type Value, wrongType } from '../field.ts';
 import data from './kubernetes.json' with { type: 'json' };
 
@@ -51,10 +51,17 @@ const isBytes = (value: Value): boolean =>
     ? isBase64(value.replace(/[\r\n]/g, ''))
     : Array.isArray(value) && value.every((byte) => byte === null || (isInteger(byte) && byte >= 0 && byte < 256));
 
-/** Go also takes spaces around a quantity, and reads one with no digits as 0. */
-const decodesAsQuantity = (value: Value): boolean =>
-  isQuantity(value) ||
-  (typeof value === 'string' && value.trim() !== '' && isQuantity(value.trim().replace(/^[+-]?/, '$&0')));
+const amounts = new Map<unknown, number>();
+
+/** A quantity as a number, or NaN. Parsing is slow, and manifests repeat the same few. */
+export function amountOf(written: Value): number {
+  if (!amounts.has(written)) {
+    // Go reads a unit with no digits as 0.
+    const text = typeof written === 'string' ? written.replace(/^ *([+-]|(?=[^ ]))/, '$&0') : written;
+    amounts.set(written, isQuantity(text) ? parseQuantity(text) : Number.NaN);
+  }
+  return amounts.get(written) as number;
+}
 
 const int32OrString = integer(32, 'an integer or a string');
 const anything: Scalar = () => undefined;
@@ -68,7 +75,7 @@ export const scalars = new Map<string, Scalar>(
     double: (value) => (typeof value === 'number' || isInteger(value) ? undefined : wrongType('a number', value)),
     byte: (value) => (isBytes(value) ? undefined : 'expected base64'),
     IntOrString: (value) => (typeof value === 'string' ? undefined : int32OrString(value)),
-    Quantity: (value) => (decodesAsQuantity(value) ? undefined : 'expected a quantity such as 500m or 2Gi'),
+    Quantity: (value) => (Number.isNaN(amountOf(value)) ? 'expected a quantity such as 500m or 2Gi' : undefined),
     Time: time('([.,]\\d+)?', '2025-01-31T09:30:00Z'),
     MicroTime: time('[.,]\\d{6}', '2025-01-31T09:30:00.000000Z'),
     RawExtension: anything,

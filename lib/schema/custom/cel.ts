@@ -1,102 +1,12 @@
-/** `x-kubernetes-validations`. The library's CEL is not quite Kubernetes', so a rule refuses only where they agree. */
-import { isIP } from 'node:net';
-import { type ASTNode, Environment, Optional, type ParseResult } from '@marcbachmann/cel-js';
+/** `x-kubernetes-validations`. A rule refuses only where it is sure to do so in Kubernetes too. */
+import { Optional } from '@marcbachmann/cel-js';
 import { isRecord } from '../../core/json.ts';
 import { mask } from '../../core/redact.ts';
 import { type Field, isInteger, type Value } from '../field.ts';
-import { compilePattern } from './formats.ts';
+import { compile, type Program } from './cel-program.ts';
 import { type CelRule, childrenOf, isResourceField, type Schema, schemaOfKey } from './structural.ts';
 
-function matches(text: string, pattern: string): boolean {
-  const compiled = compilePattern(pattern);
-  if (!compiled) throw new Error('not a pattern');
-  return compiled.matcher(text).find();
-}
-
-const environment = new Environment({
-  unlistedVariablesAreDyn: true,
-  enableOptionalTypes: true,
-  homogeneousAggregateLiterals: false,
-})
-  .registerFunction('string.matchesRe2(string): bool', matches)
-  .registerFunction('isIP(string): bool', (text: string) => isIP(text) !== 0 && !/%|^::ffff:/i.test(text));
-
-/** The functions that give the same result in both, on ASCII text. */
-const agreedFunctions = new Set([
-  ...['has', 'all', 'exists', 'exists_one', 'filter', 'map', 'size', 'type', 'dyn', 'int', 'double', 'duration'],
-  ...['startsWith', 'endsWith', 'contains', 'matches', 'split', 'join', 'substring', 'indexOf', 'lastIndexOf'],
-  ...['lowerAscii', 'upperAscii', 'trim', 'isIP', 'hasValue', 'value', 'orValue'],
-]);
-
 const isAscii = (text: string): boolean => /^\p{ASCII}*$/u.test(text);
-
-function nodesOf(node: ASTNode): ASTNode[] {
-  const operands = node.op === 'value' ? [] : [node.args].flat(3).filter((each) => isRecord(each));
-  return [node, ...(operands as unknown as ASTNode[]).flatMap(nodesOf)];
-}
-
-const subschemasOf = ({ properties, additionalProperties, items }: Schema): Schema[] =>
-  [...Object.values(properties ?? {}), additionalProperties, items].filter((each) => isRecord(each)) as Schema[];
-
-const descendantsOf = (schema: Schema): Schema[] => [schema, ...subschemasOf(schema).flatMap(descendantsOf)];
-
-const hasUnorderedList = (schema: Schema): boolean =>
-  descendantsOf(schema).some((each) => /^(set|map)$/.test(each['x-kubernetes-list-type'] ?? ''));
-
-/** Kubernetes compares and joins the lists of type set and map without regard to order. */
-function mayCompareUnordered(nodes: ASTNode[], schema: Schema): boolean {
-  if (!hasUnorderedList(schema)) return false;
-  function isPlain(node: ASTNode): boolean {
-    if (node.op === 'call' || node.op === 'rcall') return !/^(filter|map|dyn|value|orValue)$/.test(node.args[0]);
-    if (node.op !== '.') return node.op === 'value';
-    const fields = descendantsOf(schema).flatMap(({ properties }) => properties?.[node.args[1]] ?? []);
-    return fields.length > 0 && !fields.some(hasUnorderedList);
-  }
-  return nodes.some((node) => {
-    if (node.op === 'in') return !isPlain(node.args[0]);
-    if (node.op !== '==' && node.op !== '!=' && node.op !== '+') return false;
-    return !node.args.some(({ op }) => op === 'value') && !node.args.every(isPlain);
-  });
-}
-
-interface Program {
-  /** Undefined if the library cannot read the rule. */
-  run?: ParseResult;
-  usesOldSelf: boolean;
-  /** The fields of `self` that the rule reads. Undefined if it uses `self` as a whole. */
-  reads?: Set<string>;
-  isCertain(): boolean;
-}
-
-function fieldsRead(nodes: ASTNode[]): Set<string> | undefined {
-  const isSelf = ({ op, args }: ASTNode): boolean => op === 'id' && args === 'self';
-  const names = nodes.flatMap((node) => (node.op === '.' && isSelf(node.args[0]) ? node.args[1] : []));
-  return names.length === nodes.filter(isSelf).length ? new Set(names) : undefined;
-}
-
-function compile(rule: string, schema: Schema): Program {
-  try {
-    const nodes = nodesOf(environment.parse(rule).ast);
-    const calls = nodes.filter((node) => node.op === 'call' || node.op === 'rcall');
-    // The library's own `matches` takes JavaScript's syntax, and cannot be replaced, so the calls are renamed.
-    const source = calls
-      .flatMap((node) =>
-        node.op === 'rcall' && node.args[0] === 'matches' ? rule.indexOf('matches', node.args[1].end) : [],
-      )
-      .sort((a, b) => b - a)
-      .reduce((text, at) => `${text.slice(0, at)}matchesRe2${text.slice(at + 'matches'.length)}`, rule);
-    let certain: boolean | undefined;
-    return {
-      run: environment.parse(source),
-      usesOldSelf: nodes.some(({ op, args }) => op === 'id' && args === 'oldSelf'),
-      reads: fieldsRead(nodes),
-      isCertain: () =>
-        (certain ??= calls.every(({ args }) => agreedFunctions.has(args[0])) && !mayCompareUnordered(nodes, schema)),
-    };
-  } catch {
-    return { usesOldSelf: /\boldSelf\b/.test(rule), isCertain: () => false };
-  }
-}
 
 const programs = new WeakMap<CelRule, Program>();
 
