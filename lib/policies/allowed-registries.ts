@@ -1,20 +1,13 @@
 import * as z from 'zod/mini';
 import { deny, validate } from '../index.ts';
 import { Pod } from '../kinds.ts';
-import { imagesOf, parseImage } from './images.ts';
+import { imagesOf, parseImage, prefixOf } from './images.ts';
 import { checkOptions, listOf, type PolicyOptions, type Validator } from './options.ts';
 
 /** The options of `allowedRegistries`. */
 export interface AllowedRegistriesOptions extends PolicyOptions {
   /** Each is a registry, such as `registry.k8s.io`, or a path in one, such as `ghcr.io/acme` or `docker.io/library`. */
   registries: string[];
-}
-
-/** An entry in the form that `parseImage` gives. Undefined unless it is a registry, with or without a path. */
-function prefixOf(entry: string): string | undefined {
-  const [host = '', ...path] = entry.replace(/\/$/, '').split('/');
-  const image = parseImage([host, ...path, 'any', 'any'].join('/'));
-  return image?.repository === [...path, 'any', 'any'].join('/') ? [image.registry, ...path].join('/') : undefined;
 }
 
 const expected = 'expected a registry or a path in one, with no scheme, tag or wildcard, as in docker.io/acme';

@@ -2,8 +2,7 @@ import * as z from 'zod/mini';
 import { mutate } from '../index.ts';
 import { Pod, type PodSpec } from '../kinds.ts';
 import { isQuantity, parseQuantity, type Quantity } from '../kube/quantity.ts';
-import { type MutatorOptions, mutatorOptionNames } from './mutator-options.ts';
-import { checkOptions } from './options.ts';
+import { checkOptions, type MutatorOptions, mutatorOptionNames } from './options.ts';
 
 /** Any other resource needs a limit that equals its request. */
 const resources = ['cpu', 'memory', 'ephemeral-storage'] as const;
@@ -39,7 +38,7 @@ export function defaultRequests(given: DefaultRequestsOptions): ReturnType<typeo
     given,
     // Less than a byte is a slip such as 128m for 128M.
     { cpu: amount(0.001, '100m'), memory: amount(1, '128Mi'), 'ephemeral-storage': amount(1, '1Gi') },
-    mutatorOptionNames(),
+    mutatorOptionNames,
   );
   const { cpu, memory, 'ephemeral-storage': storage, ...options } = given;
   const wanted = resources.filter((resource) => given[resource] !== undefined);

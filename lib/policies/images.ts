@@ -49,6 +49,13 @@ export function parseImage(image = ''): ImageReference | undefined {
   };
 }
 
+/** An entry in the form that `parseImage` gives. Undefined unless it is a registry, with or without a path. */
+export function prefixOf(entry: string): string | undefined {
+  const [host = '', ...path] = entry.replace(/\/$/, '').split('/');
+  const image = parseImage([host, ...path, 'any', 'any'].join('/'));
+  return image?.repository === [...path, 'any', 'any'].join('/') ? [image.registry, ...path].join('/') : undefined;
+}
+
 /** An image that a Pod pulls. `user` is such as `container web` or `volume models`. */
 export interface LocatedImage {
   image: string | undefined;

@@ -1,7 +1,7 @@
 /** Checks a factory's options. The prefilter compiler skips this module, as it only throws, and only while loading. */
 import * as z from 'zod/mini';
 import { checked } from '../core/schema-check.ts';
-import type { ValidateOptions, validate } from '../index.ts';
+import type { AdmissionOptions, ValidateOptions, validate } from '../index.ts';
 
 /** What `validate` returns. */
 export type Validator = ReturnType<typeof validate>;
@@ -27,6 +27,14 @@ export const policyOptionNames = Object.keys({
   templates: true,
   workloads: true,
 } satisfies Record<keyof PolicyOptions, true>);
+
+/** The options of `mutate` that a mutator of the library passes on. */
+export type MutatorOptions = Omit<AdmissionOptions, 'subresources'>;
+
+export const mutatorOptionNames = [
+  ...policyOptionNames.filter((name) => name !== 'templates' && name !== 'workloads'),
+  'reinvocationPolicy',
+];
 
 /** Throws unless each option fits its schema in `own`, or is one of the `usual` ones, whose values the build checks. */
 export function checkOptions(

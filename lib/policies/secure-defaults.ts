@@ -2,8 +2,7 @@ import * as z from 'zod/mini';
 import { mutate } from '../index.ts';
 import { type Container, Pod } from '../kinds.ts';
 import { containersOf } from './containers.ts';
-import { type MutatorOptions, mutatorOptionNames } from './mutator-options.ts';
-import { checkOptions, listOf, oneOf } from './options.ts';
+import { checkOptions, listOf, type MutatorOptions, mutatorOptionNames, oneOf } from './options.ts';
 
 const fields = ['runAsNonRoot', 'allowPrivilegeEscalation', 'capabilities', 'seccompProfile'] as const;
 
@@ -69,7 +68,7 @@ export function secureDefaults(given: SecureDefaultsOptions = {}): ReturnType<ty
       runAsUser: z.optional(z.int32(userId).check(z.positive(userId))),
       skip: z.optional(listOf(oneOf(fields), 'fields of securityContext')),
     },
-    mutatorOptionNames(),
+    mutatorOptionNames,
   );
   const { runAsUser, skip = [], ...options } = given;
   if (runAsUser !== undefined && skip.includes('runAsNonRoot')) {

@@ -30,12 +30,12 @@ describe('namespaceObjects', () => {
     expect(await written({ namespaces: ['kube-system'] })).toEqual(['apply kube-system/settings']);
   });
 
-  test("adopts an object if asked to, but not another hook's, and removes one that has left the list", async () => {
-    const hook = namespaceObjects({ objects: [settings], adopt: true });
-    const adopted = await deliver({ one: hook }, added('a'), { objects: [configMap('settings', 'a', { c: 'd' })] });
+  test('adopts an object only if asked to, and removes its own when that has left the list', async () => {
+    const theirs = { objects: [configMap('settings', 'a', { c: 'd' })] };
+    expect(summary(await deliver(namespaceObjects({ objects: [settings] }), added('a'), theirs))).toEqual([]);
+    const adopted = await deliver({ one: namespaceObjects({ objects: [settings], adopt: true }) }, added('a'), theirs);
     const objects = adopted.writes.map(({ object }) => object);
     expect(objects.map(({ data }) => data)).toEqual([{ a: 'b' }]);
-    expect(summary(await deliver({ two: hook }, added('a'), { objects }))).toEqual([]);
     const emptied = namespaceObjects({ objects: [], kinds: [ConfigMap] });
     expect(summary(await deliver({ two: emptied }, added('a'), { objects }))).toEqual([]);
     expect(summary(await deliver({ one: emptied }, added('a'), { objects }))).toEqual(['delete a/settings']);
@@ -106,7 +106,8 @@ describe('deleteAfter, for an object made at noon the day before', () => {
   });
 
   test('leaves a system namespace alone unless it is named', async () => {
-    expect(await outcome({ labels: { ttl: '1h' } }, {}, 'kube-system')).toBe('never');
+    for (const namespace of ['kube-system', 'podless-test', 'podless-other'])
+      expect(await outcome({ labels: { ttl: '1h' } }, {}, namespace)).toBe('never');
     expect(await outcome({ labels: { ttl: '1h' } }, { namespaces: ['kube-system'] }, 'kube-system')).toBe('delete');
   });
 });

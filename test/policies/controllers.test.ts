@@ -17,7 +17,7 @@ import { configMap, createNamespace, pod } from '../support/objects.ts';
 import { writeFiles, writeProject } from '../support/project.ts';
 import { deployStack } from '../support/stack.ts';
 
-const hooks = ({ role = 'view', labels = { old: 'yes' }, excluded = [] } = {}) => `
+const hooks = ({ role = 'view', subject = 'Group', labels = { old: 'yes' }, excluded = [] } = {}) => `
 import { ConfigMap, Job, Namespace, NetworkPolicy, RoleBinding, Secret } from 'podless/kinds';
 import { deleteAfter, namespaceObjects, syncAcrossNamespaces } from 'podless/policies';
 
@@ -32,7 +32,7 @@ export const access = namespaceObjects({
   resync: 1,
   kinds: [RoleBinding],
   writes: [{ apiGroups: ['rbac.authorization.k8s.io'], resources: ['clusterroles'], resourceNames: ['view', 'edit'], verbs: ['bind'] }],
-  objects: ({ metadata }) => [{ ...RoleBinding, metadata: { name: 'team' }, roleRef: { kind: 'ClusterRole', name: '${role}' }, subjects: [{ kind: 'Group', name: metadata.name }] }],
+  objects: ({ metadata }) => [{ ...RoleBinding, metadata: { name: 'team' }, roleRef: { kind: 'ClusterRole', name: '${role}' }, subjects: [{ kind: '${subject}', name: metadata.name }] }],
 });
 export const key = syncAcrossNamespaces({ source: { ...Secret, namespace: 'platform', name: 'key' }, namespaceSelector: { key: 'yes' } });
 export const scratch = deleteAfter({ kind: ConfigMap, namespaces: ['scratch'], ttlKey: 'example.com/ttl' });
@@ -64,7 +64,9 @@ beforeAll(async () => {
   client = cluster.client;
   for (const name of ['old', 'platform', 'scratch']) await createNamespace(client, name);
   await client.create(configMap('probe', 'scratch'));
-  const rules = [{ apiGroups: [''], resources: ['configmaps', 'namespaces'], verbs: ['get', 'patch'] }];
+  const rules = [
+    { apiGroups: [''], resources: ['configmaps', 'namespaces', 'namespaces/status'], verbs: ['get', 'patch'] },
+  ];
   await client.create({ ...ClusterRole, metadata: { name: 'labeller' }, rules });
   const binding = {
     roleRef: { kind: 'ClusterRole', name: 'labeller' },
@@ -102,9 +104,14 @@ describe('namespaceObjects', () => {
   test('removes a rule that someone added, keeps their label, and undoes a deletion', async () => {
     const metadata = { labels: { theirs: 'yes', 'podless.dev/hook': null }, ownerReferences: null };
     await client.patch(NetworkPolicy, { name: 'deny', namespace: 'new' }, { metadata, spec: open });
+    await client.patch(
+      NetworkPolicy,
+      { name: 'deny', namespace: 'scratch' },
+      { metadata: { annotations: null }, spec: open },
+    );
     await client.delete(NetworkPolicy, { name: 'deny', namespace: 'old' });
     await settle(async () => {
-      for (const namespace of ['new', 'old']) expect((await policyIn(namespace))?.spec).toEqual(closed);
+      for (const namespace of ['new', 'old', 'scratch']) expect((await policyIn(namespace))?.spec).toEqual(closed);
     });
     expect((await policyIn('new')).metadata.labels).toEqual({
       old: 'yes',
@@ -224,6 +231,8 @@ describe('deleteAfter', () => {
     expect(await set('labeller', '2d')).toBe('configmap/later labeled');
     expect(await as('labeller', 'label namespace old preview=yes')).toContain('you may not delete it');
     expect(await as('labeller', 'label namespace old tidy=yes')).toContain('you may not delete them');
+    const viaStatus = 'patch namespace old --subresource=status -p {"metadata":{"labels":{"preview":"yes"}}}';
+    expect(await as('labeller', viaStatus)).toContain('you may not delete it');
     expect(await as('labeller', 'label namespace old other=yes')).toBe('namespace/old labeled');
   });
 
@@ -262,4 +271,16 @@ test.each([
   ['patch jobs -n tidy', 'no'],
 ])('the function may %s: %s', async (call, answer) => {
   expect(await as('system:serviceaccount:podless-test:events', `auth can-i ${call}`)).toBe(answer);
+});
+
+test('an object is not deleted for a replacement that the API server would refuse', async () => {
+  const target = { name: 'team', namespace: 'old' };
+  const before = await client.get(RoleBinding, target);
+  writeFiles(project, { 'hooks/controllers.ts': hooks({ subject: 'Team' }) });
+  await deployed.redeploy();
+  await vi.waitFor(() => expect(deployed.invoke('events')).rejects.toThrow('access: failing'), {
+    timeout: 60_000,
+    interval: 100,
+  });
+  expect(await client.get(RoleBinding, target)).toEqual(before);
 });

@@ -182,6 +182,16 @@ describe('ECR', () => {
     expect(hook.options.iam).toEqual([{ actions: ['ecr:BatchGetImage'], resources: [arn, `${arn}/*`] }]);
   });
 
+  test.each(['dkr.ecr-fips.us-east-1.amazonaws.com', 'dkr-ecr.us-east-1.on.aws'])(
+    'is known at %s too',
+    async (name) => {
+      const image = `123456789012.${name}/web:1`;
+      const own = resolveDigests({ registries: [`123456789012.${name}`] });
+      expect(own.options.iam[0].resources).toEqual([expect.stringMatching(/:us-east-1:123456789012:repository\/\*$/)]);
+      expect(await imageOf(image, { hook: own })).toBe(`${image}@${digestOf('web:1')}`);
+    },
+  );
+
   test('tells a missing image from a missing permission', async () => {
     expect(await imageOf(`${host}/team/web:absent`, { hook })).toMatch(/^container main: .* no such image$/);
     expect(await imageOf(`${host}/team/web:forbidden`, { hook })).toMatch(/^failed: .* with AccessDeniedException$/);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as policies from 'podless/policies';
 import { admit } from 'podless/testing';
 import { expect, test } from 'vitest';
+import { ProjectPrefilters } from '../../lib/build/prefilters.ts';
 import { loadProject } from '../../lib/project/load.ts';
 import { configMap, deployment } from '../support/objects.ts';
 import { root, writeProject } from '../support/project.ts';
@@ -31,4 +32,16 @@ test('the samples for Kyverno and Gatekeeper users do what the page says', async
     object: { metadata: { labels: { tier: 'standard' } } },
   });
   expect((await review('blog', 4)).denials.sort()).toEqual(['at most 3 replicas', 'there is no team blog']);
+});
+
+test('no mutator or guard in the samples is always called', async () => {
+  const code = samplesOf('policies.md').filter((sample) => /secureDefaults|deleteAfter/.test(sample));
+  const project = await loadProject(writeProject({ 'hooks/a.ts': code[0], 'hooks/b.ts': code[1] }));
+  const calls = (await ProjectPrefilters.load(project)).calls(project.settings);
+  expect(Object.fromEntries([...calls].map(([name, each]) => [name, each.calls]))).toEqual({
+    secure: 'when-needed',
+    requests: 'when-needed',
+    digests: 'some-paths',
+    'previews.guard': 'some-paths',
+  });
 });

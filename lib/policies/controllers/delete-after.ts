@@ -1,12 +1,14 @@
 import * as z from 'zod/mini';
 import { labelKeyPattern } from '../../core/names.ts';
 import { type Kind, type KubeObject, type WatchOptions, watch } from '../../index.ts';
+import { groupOf } from '../../kube/objects.ts';
 import { checkOptions } from '../options.ts';
 import { type DeletionGuards, deletionGuards } from './deletion-guards.ts';
 import { expiryOf, type Lifetime, msOf } from './expiry.ts';
 import {
   type ControllerOptions,
   controllerOptionNames,
+  holdsState,
   includesName,
   type NamespaceScope,
   scopeSchemas,
@@ -63,7 +65,8 @@ export function deleteAfter(given: DeleteAfterOptions): DeleteAfterHooks {
   checkDeleteAfter(given);
   const { kind, ttlKey, maxAge, excludeNamespaces, name, ...options } = given;
   const { apiVersion, plural = '' } = kind;
-  const deletes = { apiGroups: [apiVersion.split('/').at(-2) ?? ''], resources: [plural], verbs: ['delete'] };
+  const group = groupOf(apiVersion);
+  const deletes = { apiGroups: [group], resources: [plural], verbs: ['delete'] };
   const writes = [
     ...(options.namespaces ?? [undefined]).map((namespace) => ({ ...deletes, namespace })),
     ...(options.writes ?? []),
@@ -71,8 +74,9 @@ export function deleteAfter(given: DeleteAfterOptions): DeleteAfterHooks {
   const isNamespace = apiVersion === 'v1' && kind.kind === 'Namespace';
 
   function isProtected({ metadata }: KubeObject): boolean {
-    if (isNamespace) return metadata.name === 'default' || !includesName(given, metadata.name);
-    return metadata.namespace !== undefined && !includesName(given, metadata.namespace);
+    const namespace = isNamespace ? metadata.name : metadata.namespace;
+    if (namespace === undefined) return false;
+    return (isNamespace && namespace === 'default') || !includesName(given, namespace) || holdsState(given, namespace);
   }
 
   const watching = { resync: '1h', ...options, name: name && `${name}.delete`, writes };
@@ -85,7 +89,8 @@ export function deleteAfter(given: DeleteAfterOptions): DeleteAfterHooks {
     if (leftMs > 0) return requeueAfter(leftMs / 1000);
     // If it has changed since it was read, perhaps to live longer, that change runs the hook again.
     const { name, namespace, uid, resourceVersion } = object.metadata;
-    if (await kube.delete(kind, { name, namespace, uid }, { ifVersion: resourceVersion })) {
+    // With a copy of the kind, the prefilter compiler can see that the guards' own never changes.
+    if (await kube.delete({ ...kind }, { name, namespace, uid }, { ifVersion: resourceVersion })) {
       log.info(
         `deleted ${kind.kind} ${namespace ? `${namespace}/` : ''}${name}, which expired at ${new Date(at).toISOString()}`,
       );
@@ -93,6 +98,6 @@ export function deleteAfter(given: DeleteAfterOptions): DeleteAfterHooks {
   });
   return {
     delete: deleter,
-    ...deletionGuards({ ...given, resource: { group: deletes.apiGroups[0] ?? '', resource: plural }, isProtected }),
+    ...deletionGuards({ ...given, resource: { group, resource: plural }, isProtected }),
   };
 }

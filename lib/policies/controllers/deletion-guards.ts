@@ -11,6 +11,7 @@ import {
   warn,
 } from '../../index.ts';
 import { Namespace } from '../../kinds.ts';
+import { requirementsOf, toSelector } from '../../kube/selectors.ts';
 import { expiryOf, type Lifetime } from './expiry.ts';
 import type { NamespaceScope } from './scope.ts';
 
@@ -38,14 +39,7 @@ async function mayDelete({ kube, userInfo }: AdmissionContext<unknown>, target: 
   return (await kube.create({ ...SubjectAccessReview, metadata: {}, spec })).status?.allowed === true;
 }
 
-function keysOf(labels: Labels): string[] {
-  const { matchLabels, matchExpressions } = labels;
-  if (typeof matchLabels !== 'object' && typeof matchExpressions !== 'object') return Object.keys(labels);
-  return [
-    ...Object.keys(matchLabels ?? {}),
-    ...(Array.isArray(matchExpressions) ? matchExpressions.map(({ key }) => key) : []),
-  ];
-}
+const keysOf = (labels: Labels): string[] => requirementsOf(toSelector(labels)).map(({ key }) => key);
 
 /** Reviews an update that changes an object's time to live, or its labels. */
 async function reviewExpiry(

@@ -1,7 +1,14 @@
 /** Writes and deletes the objects that a controller keeps in a namespace, and never anyone else's. */
 import { createHash } from 'node:crypto';
 import { labelValuePattern } from '../../core/names.ts';
-import { type AnyObject, type HookContext, type KubeObject, ownedBy, type WatchContext } from '../../index.ts';
+import {
+  type AnyObject,
+  type HookContext,
+  type KubeObject,
+  matchesLabels,
+  ownedBy,
+  type WatchContext,
+} from '../../index.ts';
 import type { Namespace } from '../../kinds.ts';
 
 /** Names the hook, so that it can list its objects. */
@@ -77,23 +84,25 @@ function replacement(live: AnyObject, wanted: AnyObject): AnyObject {
 }
 
 /** Objects of these kinds lose nothing by being made again, which is the only way to change some of their fields. */
-const mustRecreate = ({ kind }: KubeObject, error: unknown): boolean =>
-  ['Secret', 'ConfigMap', 'RoleBinding', 'ResourceQuota'].includes(kind) &&
-  (error as { reason?: string }).reason === 'Invalid' &&
-  /field is immutable|cannot change roleRef/.test(String(error));
+const recreatable = ['Secret', 'ConfigMap', 'RoleBinding', 'ResourceQuota'];
 
-/** Makes the object in the namespace, or puts it right. With `adopt`, it takes over one that no hook manages. */
+/** With any other fault, the new object would be refused too, and the old one would be gone. */
+function isOnlyImmutable(error: unknown): boolean {
+  const { causes = [] } = (error as { details?: { causes?: { message?: string }[] } }).details ?? {};
+  return (
+    causes.length > 0 && causes.every(({ message = '' }) => /field is immutable|cannot change roleRef/.test(message))
+  );
+}
+
+/** Makes the object in the namespace, or puts it right. With `adopt`, it takes over anyone's. */
 export async function keep(context: NamespaceContext, given: AnyObject, adopt: boolean): Promise<void> {
   const { kube, hook, log, recordEvent } = context;
   const wanted = marked(context, given);
   const kind = kindOf(wanted);
-  const mayWrite = (live: KubeObject): boolean => {
-    // Two hooks that took an object from each other would never stop.
-    const isAnothers = live.metadata.annotations?.[markAnnotation]?.endsWith(
-      ` ${live.metadata.namespace}/${live.metadata.name}`,
-    );
-    return isManaged(hook, live) || (adopt && !isAnothers);
-  };
+  // One that has lost its annotation, and has the label and the name, is the hook's with a change to undo.
+  const isUnmarked = ({ metadata: { labels, annotations } }: KubeObject): boolean =>
+    !annotations?.[markAnnotation] && matchesLabels(labelsOf(hook), labels);
+  const mayWrite = (live: KubeObject): boolean => adopt || isManaged(hook, live) || isUnmarked(live);
   const live = await kube.get(kind, wanted.metadata);
   // With an owner, `apply` refuses to write over an object that has appeared since.
   if (!live) return void (await kube.apply(wanted));
@@ -105,7 +114,7 @@ export async function keep(context: NamespaceContext, given: AnyObject, adopt: b
   try {
     await kube.update(kind, live.metadata, (latest) => (mayWrite(latest) ? replacement(latest, wanted) : latest));
   } catch (error) {
-    if (!mustRecreate(wanted, error)) throw error;
+    if (!recreatable.includes(kind.kind) || !isOnlyImmutable(error)) throw error;
     await kube.delete(kind, live.metadata, { ifVersion: live.metadata.resourceVersion });
     // If it has changed, or a finalizer holds it, its next change runs the hook again.
     if (!(await kube.get(kind, wanted.metadata))) await kube.apply(wanted);

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { type AnyObject, type HookContext, type Kind, type KubeObject, watch } from '../../index.ts';
 import { Namespace } from '../../kinds.ts';
+import { groupKind } from '../../kube/objects.ts';
 import { checkOptions, flag, listOf } from '../options.ts';
 import { keep, labelsOf, type NamespaceContext, remove } from './managed.ts';
 import {
@@ -21,12 +22,10 @@ export interface NamespaceObjectsOptions extends ControllerOptions, NamespaceSco
   adopt?: boolean;
 }
 
-const groupKindOf = ({ apiVersion, kind }: Kind<KubeObject>): string =>
-  `${apiVersion.replace(/\/?v[^/]*$/, '')}/${kind}`;
-const keyOf = (object: KubeObject): string => `${groupKindOf(object)}/${object.metadata.name}`;
+const keyOf = (object: KubeObject): string => `${groupKind(object)}/${object.metadata.name}`;
 
 /** Replacing one of these whole is refused or runs it again, and removing a claim deletes its data. */
-const unsuitable = ['/PersistentVolumeClaim', '/Pod', 'batch/Job'];
+const unsuitable = ['PersistentVolumeClaim', 'Pod', 'Job.batch'];
 
 function kindSchema(more: Record<string, z.ZodMiniType> = {}): z.ZodMiniType {
   const namespaced = z.optional(z.literal(true, 'expected a kind whose objects are in a namespace'));
@@ -37,7 +36,7 @@ function kindSchema(more: Record<string, z.ZodMiniType> = {}): z.ZodMiniType {
     )
     .check(
       z.refine(
-        (kind) => !unsuitable.includes(groupKindOf(kind)),
+        (kind) => !unsuitable.includes(groupKind(kind)),
         'a Pod, Job or PersistentVolumeClaim cannot be kept in this way',
       ),
     );
@@ -101,7 +100,7 @@ export function namespaceObjects(given: NamespaceObjectsOptions): ReturnType<typ
   const named: Kind<KubeObject>[] = [...(Array.isArray(objects) ? objects : []), ...listed];
   const kinds = new Map(
     named.map(({ apiVersion, kind, plural }) => [
-      groupKindOf({ apiVersion, kind }),
+      groupKind({ apiVersion, kind }),
       { apiVersion, kind, plural, namespaced: true },
     ]),
   );
@@ -112,7 +111,7 @@ export function namespaceObjects(given: NamespaceObjectsOptions): ReturnType<typ
     if (Array.isArray(objects)) return objects;
     const made = await objects(namespace, context);
     checkOptions('namespaceObjects', { objects: made }, { objects: objectsSchema() }, []);
-    const unlisted = made.find((object) => !kinds.has(groupKindOf(object)));
+    const unlisted = made.find((object) => !kinds.has(groupKind(object)));
     if (unlisted) throw new Error(`namespaceObjects: kinds: expected ${unlisted.kind}, which objects returned`);
     return made;
   }

@@ -1,6 +1,6 @@
 /** The options that the controllers share, and which namespaces they act in. */
 import * as z from 'zod/mini';
-import { labelKeyPattern, labelValuePattern, namespacePattern } from '../../core/names.ts';
+import { labelKeyPattern, labelValuePattern, namespacePattern, stateNamespace } from '../../core/names.ts';
 import { type Labels, matchesLabels, type WatchOptions } from '../../index.ts';
 import type { Namespace } from '../../kinds.ts';
 import { listOf } from '../options.ts';
@@ -25,6 +25,10 @@ const systemNamespaces = ['kube-system', 'kube-public', 'kube-node-lease'];
 /** Whether a namespace's name passes. Its labels may still leave it out. */
 export const includesName = ({ namespaces, excludeNamespaces = [] }: NamespaceScope, name: string): boolean =>
   (namespaces?.includes(name) ?? !systemNamespaces.includes(name)) && !excludeNamespaces.includes(name);
+
+/** Whether a namespace may hold a podless project's state, and is not named. Nothing is deleted there or copied there. */
+export const holdsState = ({ namespaces }: NamespaceScope, name: string): boolean =>
+  !namespaces && name.startsWith(stateNamespace(''));
 
 export const includesNamespace = (scope: NamespaceScope, { metadata }: Namespace): boolean =>
   includesName(scope, metadata.name) && matchesLabels(scope.namespaceSelector ?? {}, metadata.labels);

@@ -6,6 +6,7 @@ import { keep, remove } from './managed.ts';
 import {
   type ControllerOptions,
   controllerOptionNames,
+  holdsState,
   includesNamespace,
   type NamespaceScope,
   namespaceName,
@@ -61,10 +62,11 @@ export function syncAcrossNamespaces(given: SyncOptions): ReturnType<typeof watc
   const kind: Kind<KubeObject> = source.kind === 'Secret' ? Secret : ConfigMap;
   const { name } = source;
 
-  // Watching and writing by name keeps the function from reading any other Secret.
+  // Watching and writing by name keeps the function from reading any other Secret. `kube` gets a copy of Namespace, so
+  // that the prefilter compiler can take that kind as a constant for other hooks in the same file.
   const sameName = referenced(kind, { names: [name] }, async ({ object: { metadata }, kube }) =>
     metadata.namespace === source.namespace
-      ? (await kube.list(Namespace)).map((namespace) => namespace.metadata)
+      ? (await kube.list({ ...Namespace })).map((namespace) => namespace.metadata)
       : [{ name: metadata.namespace ?? '' }],
   );
   const writes = [{ ...kind, name }, ...(options.writes ?? [])];
@@ -76,8 +78,8 @@ export function syncAcrossNamespaces(given: SyncOptions): ReturnType<typeof watc
       if (context.type === 'Deleted' || context.object.metadata.deletionTimestamp) return;
       const { object: namespace, kube } = context;
       if (namespace.metadata.name === source.namespace) return;
-      const original =
-        includesNamespace(given, namespace) && (await kube.get(kind, { name, namespace: source.namespace }));
+      const isTarget = includesNamespace(given, namespace) && !holdsState(given, namespace.metadata.name);
+      const original = isTarget && (await kube.get(kind, { name, namespace: source.namespace }));
       if (original) return keep(context, copyOf(original), adopt);
       const copy = await kube.get(kind, { name, namespace: namespace.metadata.name });
       if (copy) await remove(context, copy);

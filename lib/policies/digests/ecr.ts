@@ -5,28 +5,20 @@ import { PublicError } from '../../index.ts';
 import { bodyOf, ImageUnavailable, isDigest, jsonOf, send } from './http.ts';
 import type { Tag } from './registry.ts';
 
-export interface EcrRegistry {
-  account: string;
-  region: string;
-  domain: string;
-}
+/** Whether a host is a private ECR registry. */
+export const isEcr = (host: string): boolean =>
+  /^\d{12}\.(dkr\.ecr(-fips)?\.[a-z\d-]+\.amazonaws\.com(\.cn)?|dkr-ecr(-fips)?\.[a-z\d-]+\.on\.aws)$/.test(host);
 
-/** Undefined for any host that is not a private ECR registry. */
-export const ecrRegistryAt = (host: string): EcrRegistry | undefined =>
-  /^(?<account>\d{12})\.dkr\.ecr\.(?<region>[a-z\d-]+)\.(?<domain>amazonaws\.com(\.cn)?)$/.exec(host)?.groups as
-    | EcrRegistry
-    | undefined;
+/** The account, the service and the region. */
+const partsOf = (host: string): string[] => host.replace('.dkr.', '.dkr-').split('.');
 
-/** The permission to read the manifests of the repository `path` and those below it, or of all. */
-export function ecrPermission(
-  { account, region }: EcrRegistry,
-  path: string,
-): { actions: string[]; resources: string[] } {
-  const repositories = path ? [path, `${path}/*`] : ['*'];
-  return {
-    actions: ['ecr:BatchGetImage'],
-    resources: repositories.map((name) => `arn:\${AWS::Partition}:ecr:${region}:${account}:repository/${name}`),
-  };
+/** The permission to read the manifests in a registry, or at a path in it. None unless it is ECR. */
+export function ecrPermissions(prefix: string): { actions: string[]; resources: string[] }[] {
+  const [host = '', ...segments] = prefix.split('/');
+  if (!isEcr(host)) return [];
+  const [account, , region] = partsOf(host);
+  const arn = `arn:\${AWS::Partition}:ecr:${region}:${account}:repository${segments.map((each) => `/${each}`).join('')}`;
+  return [{ actions: ['ecr:BatchGetImage'], resources: segments.length > 0 ? [arn, `${arn}/*`] : [`${arn}/*`] }];
 }
 
 const answerSchema = z.object({
@@ -35,14 +27,13 @@ const answerSchema = z.object({
   failures: z.optional(z.array(z.object({ failureCode: z.string() }))),
 });
 
-export async function ecrDigest(
-  { account, region, domain }: EcrRegistry,
-  { repository, tag }: Tag,
-  signal: AbortSignal,
-): Promise<string> {
+export async function ecrDigest({ origin, repository, tag }: Tag, signal: AbortSignal): Promise<string> {
+  const { host } = new URL(origin);
+  const [account, service = '', region] = partsOf(host);
+  const api = `${service.endsWith('-fips') ? 'ecr-fips' : 'api.ecr'}.${region}.amazonaws.com${host.endsWith('.cn') ? '.cn' : ''}`;
   const { AWS_ACCESS_KEY_ID, AWS_ENDPOINT_URL_ECR, AWS_ENDPOINT_URL } = process.env;
   if (!AWS_ACCESS_KEY_ID) throw new PublicError('there are no AWS credentials in the environment');
-  const url = new URL(AWS_ENDPOINT_URL_ECR || AWS_ENDPOINT_URL || `https://api.ecr.${region}.${domain}`);
+  const url = new URL(AWS_ENDPOINT_URL_ECR || AWS_ENDPOINT_URL || `https://${api}`);
   const body = JSON.stringify({ registryId: account, repositoryName: repository, imageIds: [{ imageTag: tag }] });
   // aws4 takes the role's credentials from the environment, where Lambda puts them.
   const { headers } = aws4.sign({

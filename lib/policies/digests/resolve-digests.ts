@@ -4,10 +4,9 @@ import * as z from 'zod/mini';
 import { type Access, cached, deny, type Finding, type Findings, mutate, PublicError } from '../../index.ts';
 import { Pod } from '../../kinds.ts';
 import { containersOf } from '../containers.ts';
-import { type ImageReference, imagesOf, type LocatedImage, parseImage } from '../images.ts';
-import { type MutatorOptions, mutatorOptionNames } from '../mutator-options.ts';
-import { checkOptions, listOf } from '../options.ts';
-import { type EcrRegistry, ecrDigest, ecrPermission, ecrRegistryAt } from './ecr.ts';
+import { type ImageReference, imagesOf, type LocatedImage, parseImage, prefixOf } from '../images.ts';
+import { checkOptions, listOf, type MutatorOptions, mutatorOptionNames } from '../options.ts';
+import { ecrDigest, ecrPermissions, isEcr } from './ecr.ts';
 import { ImageUnavailable } from './http.ts';
 import { authorizationsFor, type Login, loginsOf } from './pull-secrets.ts';
 import { registryDigest } from './registry.ts';
@@ -22,25 +21,16 @@ export interface ResolveDigestsOptions extends MutatorOptions {
   cacheSeconds?: number;
 }
 
-interface Registry {
-  host: string;
-  path: string;
-  origin: string;
-  ecr?: EcrRegistry;
+/** An entry of `registries` as the start of an image's full name. Empty if it is none. */
+const prefixIn = (entry: string): string => prefixOf(entry.replace(/^https?:\/\//, '')) ?? '';
+
+function originOf(entry: string): string {
+  const [host] = prefixIn(entry).split('/');
+  return `${entry.startsWith('http:') ? 'http' : 'https'}://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
 }
 
-function registryOf(entry: string): Registry | undefined {
-  const name = entry.replace(/^https?:\/\//, '').replace(/\/$/, '');
-  const [written = '', ...path] = name.split('/');
-  const host = parseImage(`${name}/a/b`)?.registry;
-  // A name with no host in it would be taken for one on Docker Hub.
-  if (!host || (host === 'docker.io' && !written.endsWith(host))) return undefined;
-  const origin = `${entry.startsWith('http:') ? 'http' : 'https'}://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
-  return URL.canParse(origin) ? { host, path: path.join('/'), origin, ecr: ecrRegistryAt(host) } : undefined;
-}
-
-const holds = ({ host, path }: Registry, { registry, repository }: ImageReference): boolean =>
-  host === registry && (!path || `${repository}/`.startsWith(`${path}/`));
+const holds = (entry: string, { registry, repository }: ImageReference): boolean =>
+  `${registry}/${repository}/`.startsWith(`${prefixIn(entry)}/`);
 
 function accessTo(pullSecrets: boolean | string[], namespaces: (string | undefined)[] = [undefined]): Access[] {
   const resourceNames = pullSecrets === true ? undefined : pullSecrets || [];
@@ -53,9 +43,9 @@ function accessTo(pullSecrets: boolean | string[], namespaces: (string | undefin
 /** Tries each login, and then the function's role for ECR, or no login for any other registry. */
 function resolverOf(
   seconds: number,
-): (registry: Registry, image: ImageReference, logins: Login[], signal: AbortSignal) => Promise<string> {
+): (origin: string, image: ImageReference, logins: Login[], signal: AbortSignal) => Promise<string> {
   const remembered = cached({ seconds }, (_key, lookUp: () => Promise<string>) => lookUp());
-  return async ({ origin, ecr }, image, logins, signal) => {
+  return async (origin, image, logins, signal) => {
     const tag = { origin, repository: image.repository, tag: image.tag ?? 'latest' };
     // The login is part of the key, so that one tenant is never told what only another may know.
     const ask = (basic?: string): Promise<string> =>
@@ -63,7 +53,7 @@ function resolverOf(
         createHash('sha256')
           .update(JSON.stringify([tag, basic]))
           .digest('hex'),
-        () => (ecr && !basic ? ecrDigest(ecr, tag, signal) : registryDigest(tag, signal, basic)),
+        () => (isEcr(image.registry) && !basic ? ecrDigest(tag, signal) : registryDigest(tag, signal, basic)),
       );
     let refusal: unknown;
     for (const basic of [...authorizationsFor(image, logins), undefined]) {
@@ -132,7 +122,7 @@ export function resolveDigests(given: ResolveDigestsOptions): ReturnType<typeof 
     given,
     {
       registries: listOf(
-        z.string(registryHelp).check(z.refine(registryOf, registryHelp)),
+        z.string(registryHelp).check(z.refine((entry) => URL.canParse(originOf(entry)), registryHelp)),
         'registries, such as docker.io',
       ),
       pullSecrets: z.optional(
@@ -140,13 +130,13 @@ export function resolveDigests(given: ResolveDigestsOptions): ReturnType<typeof 
       ),
       cacheSeconds: z.optional(z.number(secondsHelp).check(z.positive(secondsHelp))),
     },
-    mutatorOptionNames(),
+    mutatorOptionNames,
   );
-  const { registries: entries, pullSecrets = false, cacheSeconds = 10, ...options } = given;
-  const registries = entries.flatMap((entry) => registryOf(entry) ?? []);
+  const { registries, pullSecrets = false, cacheSeconds = 10, ...options } = given;
   const reads = [...accessTo(pullSecrets, options.namespaces), ...(options.reads ?? [])];
-  const iam = [...registries.flatMap(({ ecr, path }) => (ecr ? ecrPermission(ecr, path) : [])), ...(options.iam ?? [])];
-  const resolve = resolverOf(cacheSeconds);
+  const iam = [...registries.flatMap((entry) => ecrPermissions(prefixIn(entry))), ...(options.iam ?? [])];
+  // Made on first use, because the prefilter compiler gives up on a factory that calls `cached`.
+  let resolve: ReturnType<typeof resolverOf> | undefined;
 
   return mutate(Pod, { ...options, reads, iam }, async (context) => {
     const { object, oldObject, signal } = context;
@@ -159,7 +149,8 @@ export function resolveDigests(given: ResolveDigestsOptions): ReturnType<typeof 
       const registry = image && registries.find((each) => holds(each, image));
       if (!image || !registry) return text;
       if (pullSecrets) logins ??= loginsOf(object.spec ?? {}, context, pullSecrets);
-      return `${text}@${await resolve(registry, image, (await logins) ?? [], signal)}`;
+      resolve ??= resolverOf(cacheSeconds);
+      return `${text}@${await resolve(originOf(registry), image, (await logins) ?? [], signal)}`;
     }
     return pinImages(object, oldObject, tagged, withDigest);
   });
