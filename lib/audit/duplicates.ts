@@ -1,15 +1,14 @@
 /** Gives a workload's finding once, though its template and each of its replicas have it. */
-import type { HookFinding } from '../admission/findings.ts';
 import { digestJson } from '../core/digest.ts';
-import type { AnyObject } from '../kube/objects.ts';
+import { type AnyObject, groupKind } from '../kube/objects.ts';
 import type { Reviewed } from './review.ts';
 import type { AuditFinding, Subject } from './summary.ts';
 
 /** What one object adds to the results of its subject. */
 export interface Verdicts {
   subject: Subject;
-  /** Those that the subject did not have yet. */
-  findings: AuditFinding[];
+  /** Those that the subject did not have yet, by a fingerprint that is the same for each replica and in each audit. */
+  findings: Map<string, AuditFinding>;
   /** The validators that have any finding for the object, new or not. */
   flagged: string[];
   /** The validators that ran, but for those that a replica shares with a template that was audited. */
@@ -50,26 +49,30 @@ export class Duplicates {
   /** Workloads must come before their Pods, so that a finding that both have is the template's. */
   verdictsOf({ object, ran, ofTemplate, findings }: Reviewed, subject: Subject): Verdicts {
     const isReplica = subject.kind !== object.kind;
+    const { uid: _uid, ...about } = subject;
+    const foundIn = isReplica ? { foundIn: { kind: object.kind, name: object.metadata.name } } : {};
+    const identity = [groupKind(subject), subject.namespace, subject.name];
     const occurrences = new Map<string, number>();
-    const isFirst = ({ hook, verdict, failed, message }: HookFinding): boolean => {
+    const fresh = new Map<string, AuditFinding>();
+    for (const finding of findings) {
+      const { hook, verdict, failed, message } = finding;
       const isOfTemplate = ofTemplate.includes(hook);
-      if (!isReplica && !isOfTemplate) return true;
       const seenAs = isOfTemplate ? 'Pod' : object.kind;
       const text = JSON.stringify([seenAs, hook, verdict, failed, sharedText(message, object, subject)]);
       // Two containers may get the same message. Their fields cannot tell them apart, as a sidecar shifts the indexes.
       occurrences.set(text, (occurrences.get(text) ?? 0) + 1);
-      return this.#isNew(digestJson([subject.namespace, subject.uid, text, occurrences.get(text)]));
-    };
-    const { uid: _uid, ...about } = subject;
-    const foundIn = isReplica ? { foundIn: { kind: object.kind, name: object.metadata.name } } : {};
+      const fingerprint = digestJson([identity, text, occurrences.get(text)]);
+      const mayRepeat = isReplica || isOfTemplate;
+      if (!mayRepeat || this.#isNew(fingerprint)) fresh.set(fingerprint, { ...about, ...foundIn, ...finding });
+    }
     const hasTemplate = ran.some((hook) => ofTemplate.includes(hook));
-    const templateKey = isReplica || hasTemplate ? digestJson([subject.namespace, subject.uid]) : '';
+    const templateKey = isReplica || hasTemplate ? digestJson(identity) : '';
     const repeatsTemplate = (hook: string): boolean =>
       this.#seen.has(templateKey) &&
       (ofTemplate.includes(hook) || (object.kind === 'Pod' && this.#templateHooks.has(hook)));
     const verdicts = {
       subject,
-      findings: findings.filter(isFirst).map((finding) => ({ ...about, ...foundIn, ...finding })),
+      findings: fresh,
       flagged: findings.map(({ hook }) => hook),
       ran: isReplica ? ran.filter((hook) => !repeatsTemplate(hook)) : ran,
     };

@@ -6,7 +6,7 @@ import type { Resource } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import type { AnyObject } from '../kube/objects.ts';
 import type { Run } from '../kube/run.ts';
-import { Duplicates } from './duplicates.ts';
+import { Duplicates, type Verdicts } from './duplicates.ts';
 import { auditedRules, whyNotAudited } from './permissions.ts';
 import { limitRangeCache } from './read-cache.ts';
 import { lastKey, type Reports } from './reports/index.ts';
@@ -26,7 +26,7 @@ export interface Scan {
   showsErrors?: boolean;
   /** Only for a scan of all namespaces with all hooks, as it deletes the reports on whatever the scan leaves out. */
   reports?: Reports;
-  onFinding(finding: AuditFinding): void;
+  onFinding(finding: AuditFinding, fingerprint: string): void;
   /** Called after each page. */
   checkpoint?(): Promise<void>;
 }
@@ -59,10 +59,10 @@ async function* duePages(run: Run, scan: Scan, resource: Resource): AsyncGenerat
   }
 }
 
-function record({ progress, onFinding }: Scan, findings: AuditFinding[]): void {
-  for (const finding of findings) {
+function record({ progress, onFinding }: Scan, { findings }: Verdicts): void {
+  for (const [fingerprint, finding] of findings) {
     count(progress.summary, finding);
-    onFinding(finding);
+    onFinding(finding, fingerprint);
   }
 }
 
@@ -93,7 +93,7 @@ async function scanTarget(run: Run, scan: Scan, target: Target): Promise<void> {
       // Nothing is awaited from here until the position has moved, so a batch counts whole or not at all.
       for (const [index, reviewed] of reviews.entries()) {
         const verdicts = duplicates.verdictsOf(reviewed, subjects[index] as Subject);
-        record(scan, verdicts.findings);
+        record(scan, verdicts);
         writer?.add(verdicts);
       }
       summary.objects += batch.length;

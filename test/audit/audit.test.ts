@@ -1,7 +1,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import pMap from 'p-map';
 import { deny, validate, warn } from 'podless';
-import { ConfigMap, Secret } from 'podless/kinds';
+import { ConfigMap, Pod, Secret } from 'podless/kinds';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { auditPermissions } from '../../lib/audit/permissions.ts';
 import { hooksIn } from '../../lib/testing/fixture.ts';
@@ -68,6 +68,20 @@ test.each([
   });
 });
 
+test('a run that gets no further than the one before fails', async () => {
+  let time;
+  const once = await auditor(proxy.client, { all: validate(ConfigMap, inMany, () => {}) });
+  proxy.fault = (seen) => void (listsConfigMaps(seen) && time.abort());
+  const failuresOfRun = async () => {
+    time = new AbortController();
+    return (await once({ signal: time.signal })).failures;
+  };
+  expect([await failuresOfRun(), await failuresOfRun()]).toEqual([
+    [],
+    ['a whole run got no further with v1/configmaps'],
+  ]);
+});
+
 test('a kind that cannot be listed, or a hook that throws, fails the run and does not stop it', async () => {
   const once = await auditor(proxy.client, {
     secrets: validate(Secret, () => {}),
@@ -131,6 +145,27 @@ test('the function may list only what it audits', () => {
   expect(auditPermissions(hooks, testSettings({ audit: { skip: ['secrets'] } }))).toEqual([
     { apiGroups: [''], resources: ['configmaps'], verbs: ['list'] },
   ]);
+});
+
+test("SARIF holds no exception's text, and a replica's finding keeps its fingerprint when the Pod is replaced", async () => {
+  const namespace = await createNamespace(api.client);
+  const cwd = writeProject({
+    'hooks/all.ts': `import { deny, validate } from 'podless'; import { Pod } from 'podless/kinds';
+      export const named = validate(Pod, ({ object }) => deny(object.metadata.name));
+      export const throws = validate(Pod, () => { throw new Error('PASSWORD'); });`,
+  });
+  const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Set', name: 'set', uid: '1', controller: true }];
+  const fingerprints = [];
+  for (const name of ['set-a', 'set-b']) {
+    await api.client.create(pod(name, namespace, {}, { ownerReferences }));
+    const { stdout, stderr } = await podless(['audit', '-n', namespace, '--sarif', '--kubeconfig', api.kubeconfig], {
+      cwd,
+    });
+    await api.client.delete(Pod, { name, namespace });
+    expect([stdout.includes('PASSWORD'), stderr.includes('PASSWORD')]).toEqual([false, true]);
+    fingerprints.push(JSON.parse(stdout).runs[0].results.map((result) => result.partialFingerprints));
+  }
+  expect([fingerprints[0].length, fingerprints[0]]).toEqual([2, fingerprints[1]]);
 });
 
 describe('a project', () => {

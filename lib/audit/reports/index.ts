@@ -63,9 +63,14 @@ export class Reports {
     if (Object.hasOwn(reportKinds, groupOf(resource.apiVersion))) return undefined;
     const kind = this.#kinds[resource.namespaced ? 0 : 1];
     const writer = new ReportWriter(this.#run, this.#progress, resource);
-    await this.#attempt(async () => (await this.#run.client.served(kind)) && writer.open(kind));
+    // After a failure the writer still keeps drafts, so that a run that resumes this one writes whole reports.
+    let isServed = true;
+    await this.#attempt(async () => {
+      isServed = Boolean(await this.#run.client.served(kind));
+      if (isServed) await writer.open(kind);
+    });
     if (isOutOfTime(this.#run)) throw new TimeoutError('out of time');
-    return writer;
+    return isServed ? writer : undefined;
   }
 
   /** Deletes the reports on the resources that are no longer audited. False if time ran out first. */

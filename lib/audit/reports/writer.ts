@@ -83,7 +83,7 @@ export class ReportWriter {
     const draft = place.drafts[key] ?? { subject, ran: [], flagged: [], results: [] };
     draft.ran = sortedUnique([...draft.ran, ...ran]);
     draft.flagged = sortedUnique([...draft.flagged, ...flagged]);
-    for (const finding of findings) draft.results.push(resultOf(finding));
+    for (const finding of findings.values()) draft.results.push(resultOf(finding));
     place.drafts[key] = draft;
   }
 

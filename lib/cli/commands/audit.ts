@@ -11,7 +11,6 @@ import {
   type Summary,
 } from '../../audit/summary.ts';
 import { openRun } from '../../aws/auth/user-client.ts';
-import { digestJson } from '../../core/digest.ts';
 import { InputError } from '../../core/errors.ts';
 import { suggestion } from '../../core/schema-check.ts';
 import { settingsFor } from '../../core/settings/load.ts';
@@ -37,20 +36,22 @@ interface Flags extends ClusterFlags {
   sarif?: boolean;
 }
 
-type Report = (finding: AuditFinding) => void;
+type Report = (finding: AuditFinding, fingerprint?: string) => void;
 
 function describeSubject({ kind, foundIn, ...metadata }: AuditFinding): string {
   return describeObject({ kind, metadata }) + (foundIn ? ` (${foundIn.kind} ${foundIn.name})` : '');
 }
 
 /** A code host shows only results that are in a file of the repository, so each one points at its hook's file. */
-function sarifResultsOf(findings: AuditFinding[], { directory, hooks }: Project): SarifResult[] {
+function sarifReport({ directory, hooks }: Project, results: SarifResult[]): Report {
   const files = new Map(hooks.map(({ name, file }) => [name, relative('.', join(directory, file))]));
-  return findings.map((finding) => {
-    const { kind, namespace, name, hook, message, field } = finding;
-    const fingerprint = digestJson([kind, namespace, name, hook, message, field]);
-    return { finding, about: describeSubject(finding), file: files.get(hook) as string, line: 1, fingerprint };
-  });
+  return (found, fingerprint) => {
+    const about = describeSubject(found);
+    // The file is made to be uploaded, and what a hook throws may quote a password.
+    if (found.failed) printProblem('error', findingLine(about, found));
+    const finding = found.failed ? { ...found, message: 'the hook failed' } : found;
+    results.push({ finding, about, file: files.get(finding.hook) as string, line: 1, fingerprint });
+  };
 }
 
 function narrowed(hooks: AdmissionHook[], name: string | undefined): AdmissionHook[] {
@@ -93,10 +94,12 @@ async function auditCluster(flags: Flags): Promise<void> {
   const project = await loadWithWarnings(flags.project);
   const run = await openRun(flags, settingsFor(project, flags.cluster));
   const findings: AuditFinding[] = [];
-  const report: Report = (finding) => {
-    if (flags.json || flags.sarif) findings.push(finding);
+  const results: SarifResult[] = [];
+  const plainReport: Report = (finding) => {
+    if (flags.json) findings.push(finding);
     else printLine(findingLine(describeSubject(finding), finding));
   };
+  const report = flags.sarif ? sarifReport(project, results) : plainReport;
   const hooks = hooksOfType(project.hooks, 'validate', 'mutate');
   const summary = await (flags.last ? lastAudit(run, report) : auditNow(run, hooks, flags, report));
 
@@ -106,7 +109,8 @@ async function auditCluster(flags: Flags): Promise<void> {
   if (failures.length > 0 || total('denials') > 0 || (flags.strict && total('warnings') > total('excepted')))
     process.exitCode = 1;
   for (const failure of failures) printProblem('error', failure);
-  if (flags.sarif) return printValue(sarifOf(sarifResultsOf(findings, project), [], failures));
+  const withoutCause = (failure: string): string => failure.replace(/: .*/s, '');
+  if (flags.sarif) return printValue(sarifOf(results, [], failures.map(withoutCause)));
   if (flags.json)
     return printValue({ ...summary, hooks: summary.hooks.map(({ examples: _, ...rest }) => rest), findings });
   const figures = `${counted(total('denials'), 'denial')}, ${counted(total('warnings'), 'warning')}`;
