@@ -1,7 +1,7 @@
 /** When an object that left the manifests must not be pruned yet. */
 
 import { digest } from '../core/digest.ts';
-import { renderedFrom } from '../kube/object-files.ts';
+import { renderedFrom } from '../core/text.ts';
 import { describeObject, groupKind, groupOf, type KubeObject } from '../kube/objects.ts';
 import { type Change, objectOf, type Result } from './changes.ts';
 import type { Entry, Inventory, Source } from './inventory.ts';

@@ -20,15 +20,6 @@ export interface Sourced<T = AnyObject> {
 
 export const placeOf = ({ file, line }: { file: string; line: number }): string => `${file}:${line}`;
 
-const renderedSuffix = ' (rendered)';
-
-/** What messages call the text that a template, a kustomization or a chart gives. Its lines are not the file's. */
-export const renderedName = (file: string): string => file + renderedSuffix;
-
-/** The file that a text was rendered from. Undefined if `name` is that of a file itself. */
-export const renderedFrom = (name: string): string | undefined =>
-  name.endsWith(renderedSuffix) ? name.slice(0, -renderedSuffix.length) : undefined;
-
 export const isObjectFile = (path: string): boolean => /\.(ya?ml|json)$/i.test(path);
 
 /** The files below a folder in a stable order, without hidden ones and node_modules. Links are followed once. */
