@@ -19,33 +19,48 @@ _podless_require() {
   type -P -- "$1" >/dev/null || _podless_record "$1"
 }
 
-# Takes a status and a program, and returns the status. A 127 from kubectl is about a program in a container.
-_podless_failed() {
-  if [[ $1 == 127 && ${2##*/} != kubectl ]]; then
-    _podless_require "$2"
-    _podless_record "127:${2##*/}"
-  fi
-  return "$1"
+# Takes a status and a program. A 127 from kubectl is about a program in a container.
+_podless_exited() {
+  if [[ $1 == 127 && ${2##*/} != kubectl ]]; then _podless_record "127:${2##*/}"; fi
 }
 
-# Runs a command that the handler cannot see, such as a path. The first argument is "wait", or "exec" for a command in
-# the background, where $! must be the program's own id. A local variable here would hide one from a hook's function.
+_podless_in_system_folder() {
+  case ${1%/*} in /bin | /sbin | /usr/bin | /usr/sbin | /usr/local/bin | /usr/local/sbin) ;; *) return 1 ;; esac
+}
+
+# Checks a command's name in a subshell, just before the command runs as it was written. It is for a name in a variable,
+# which may be a builtin such as `source` or `return` that would act differently inside _podless_run.
+_podless_check() {
+  local line=
+  if [[ ${1-} == exec ]]; then
+    shift
+    if [[ ${1--} != -* ]]; then _podless_require "$1"; fi
+  fi
+  if [[ ${1-} != */* ]] || declare -F -- "$1" >/dev/null; then return 0; fi
+  _podless_require "$1"
+  # This machine has programs there that Lambda lacks.
+  if _podless_in_system_folder "$1" && ! PATH=${PODLESS_SYSTEM_PATH-$PATH} type -P -- "${1##*/}" >/dev/null; then
+    _podless_record "$1"
+  fi
+  read -rn 200 line 2>/dev/null <"$1" || true
+  if [[ $line =~ ^#!\ *(/usr/bin/env\ +(-S\ +)?)?([^\ =-][^\ =]*)(\ |$) ]]; then
+    _podless_require "${BASH_REMATCH[3]}"
+  fi
+}
+
+# Runs a program that is given by its path, or a shell. The first argument is "wait", or "exec" for a command in the
+# background, where $! must be the program's own id.
 _podless_run() {
-  case ${2-} in
-    return | break | continue | shift | local) _podless_record "builtin:$2"; return 127 ;;
-    exec) [[ ${3--} == -* ]] || _podless_require "$3" ;;
-    command) [[ ${3-} != */* ]] || _podless_require "$3" ;;
-    /bin/* | /sbin/* | /usr/bin/* | /usr/sbin/* | /usr/local/bin/* | /usr/local/sbin/*)
-      # Lambda's programs are found by name, wherever this machine has them. It has no others.
-      set -- "$1" "$(PATH=${PODLESS_PATH-$PATH}; type -P -- "${2##*/}" || echo "${2##*/}")" "${@:3}" ;;
-  esac
-  # "||" would switch errexit off in the shell code that these run.
-  if declare -F -- "${2-}" >/dev/null || [[ ${2-} =~ ^(eval|source|[.]|command)$ ]]; then
+  # Lambda's programs are found by name, wherever this machine has them.
+  if _podless_in_system_folder "$2"; then
+    set -- "$1" "$(PATH=${PODLESS_PATH-$PATH} type -P -- "${2##*/}" || echo "${2##*/}")" "${@:3}"
+  fi
+  if declare -F -- "$2" >/dev/null; then
     "${@:2}"
-  elif [[ $1 == exec && $(type -t -- "${2-}") == file ]]; then
-    exec "${@:2}"
   else
-    "${@:2}" || _podless_failed "$?" "${2-}"
+    if [[ $2 == exec || $2 == command ]]; then _podless_require "$3"; else _podless_require "$2"; fi
+    if [[ $1 == exec && $2 != exec && $2 != command ]]; then exec "${@:2}"; fi
+    "${@:2}" || { set -- "$?" "$2"; _podless_exited "$@"; return "$1"; }
   fi
 }
 
@@ -67,5 +82,8 @@ _podless_launch() {
         ;;
     esac
   done
-  (exec -a "$name" "$@" 97>>"${PODLESS_NOT_FOUND:-/dev/null}") || _podless_failed "$?" "$name"
+  (exec -a "$name" "$@" 97>>"${PODLESS_NOT_FOUND:-/dev/null}")
+  i=$?
+  _podless_exited "$i" "$name"
+  return "$i"
 }

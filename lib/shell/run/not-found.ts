@@ -1,6 +1,6 @@
 /** Notices a command that is not found. Its shell half is shell/podless/guard.sh. */
 import { join } from 'node:path';
-import type { Command } from 'unbash';
+import type { Command, Word } from 'unbash';
 
 const guardPath = (root: string): string => join(root, 'podless/guard.sh');
 
@@ -19,16 +19,27 @@ export const launcherGuard = (root: string, path: string): string =>
 /** Goes before a script's first command. Like `guardPrefix`, it does nothing in a script that a hook copies to a Pod. */
 export const guardPrelude = (root: string): string => `[ ! -r '${guardPath(root)}' ] || . '${guardPath(root)}'; `;
 
-const mayBePath = /[/$`]/;
+function isPath({ parts, value }: Word): boolean {
+  const flat = parts?.flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : part));
+  const literals = flat?.filter(({ type }) => /^(Literal|SingleQuoted)$/.test(type)).map(({ text }) => text);
+  return (literals ?? [value]).some((text) => text.includes('/'));
+}
+
+/** Expanding it a second time could have side effects. */
+const mayChangeState = /`|\$\(|\+\+/;
 
 /** What goes before the name of a command that bash's handler cannot see. Undefined for any other. */
-export function guardPrefix({ name, args: [first] }: Command, inBackground: boolean): string | undefined {
-  const startsAnother = /^(exec|command|bash|sh|xargs)$/.test(name?.value ?? '') && first?.type === 'Word';
-  const isHidden = startsAnother
-    ? name?.value !== 'command' || mayBePath.test(first.text)
-    : mayBePath.test(name?.text ?? '');
-  if (!isHidden) return undefined;
-  return ['_podless_run', inBackground ? 'exec' : 'wait'].map((word) => `\${_podless_guard+'${word}'} `).join('');
+export function guardPrefix(name: Word, [first]: Command['args'], inBackground: boolean): string | undefined {
+  const isIndirect = /^(exec|command)$/.test(name.value) && first?.type === 'Word' && !first.value.startsWith('-');
+  const program = isIndirect ? first : name;
+  if (isPath(program) || /^(bash|sh|xargs)$/.test(name.value)) {
+    return ['_podless_run', inBackground ? 'exec' : 'wait'].map((word) => `\${_podless_guard+'${word}'} `).join('');
+  }
+  // bash does not call its handler for `exec`.
+  const exec = isIndirect && name.value === 'exec' ? 'exec ' : '';
+  if ((!exec && !program.text.includes('$')) || mayChangeState.test(program.text)) return undefined;
+  // An assignment is expanded after the command's own words, so the check does not change their `$?`.
+  return `PODLESS_CHECK=\${_podless_guard+$(_podless_check ${exec}${program.text})} `;
 }
 
 /** What bash prints for a path that is not there, and what `env` and the like print for a program. */
@@ -46,9 +57,8 @@ export const missingIn = (stderr: string): string | undefined =>
 export function describeMissing(recorded: string | undefined, printed: string | undefined): string | undefined {
   const line = recorded ?? printed;
   if (line === undefined) return undefined;
-  const [, cause, name] = /^(?:(127|builtin):)?(.*)/.exec(line) ?? [];
-  if (cause === 'builtin') return `ran "${name}" through a variable, which podless cannot do; write it out`;
+  const [, cause, name] = /^(?:(127):)?(.*)/.exec(line) ?? [];
   if (cause) return describeMissing(undefined, printed) ?? `ran ${name}, whose status 127 means "command not found"`;
-  if (name?.includes('/')) return `used ${name}, which does not exist`;
+  if (name?.includes('/')) return `used ${name}, which does not exist on Lambda, or is not executable`;
   return `ran "${name}", which Lambda does not have; put it in hooks/lib/, or add a layer and list it under shell.programs`;
 }

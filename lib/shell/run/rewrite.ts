@@ -117,7 +117,7 @@ function editedForLambda(name: string, text: string, root: string): string {
     const word = command.name;
     if (!word || !text.startsWith(word.text, word.pos)) return;
     // The guard finds `/usr/bin/jq` by its name. Without one, the folder just goes.
-    if (isCertain) edits.push({ pos: word.pos, insert: guardPrefix(command, inBackground.has(command)) });
+    if (isCertain) edits.push({ pos: word.pos, insert: guardPrefix(word, command.args, inBackground.has(command)) });
     else edits.push({ pos: word.pos, length: systemFolder.exec(word.text)?.[0].length });
   }
   const script = parse(text);

@@ -54,7 +54,7 @@ export class Workspace {
   constructor({ hooks, library, programs, localPrograms }: ShellFiles) {
     const system = localPrograms ? join(this.root, 'system') : process.env.PATH;
     this.#environment.PATH = [join(this.root, 'bin'), join(this.root, 'programs'), system].join(delimiter);
-    this.#environment.PODLESS_PATH = this.#environment.PATH;
+    Object.assign(this.#environment, { PODLESS_PATH: this.#environment.PATH, PODLESS_SYSTEM_PATH: system });
     const tree = treeOf(hooks);
     const entries = new Set(tree.map(({ name }) => name.split('/')[0] as string));
     for (const { name, path, executable } of tree) {

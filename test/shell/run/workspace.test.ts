@@ -56,7 +56,7 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', 'source lib/absent.sh', 'used lib/absent.sh'],
     ['sh', 'find . 2>/dev/null', 'ran "find"'],
     ['bash', 'timeout 5 7z x 2>/dev/null', 'ran "7z"'],
-    ['bash', 'F=/usr/bin/find; $F . 2>/dev/null', 'ran "find"'],
+    ['bash', 'F=/usr/bin/find; $F . 2>/dev/null', 'used /usr/bin/find'],
     ['sh', 'F=/opt/bin/yq; test -z "$("$F" . 2>/dev/null | cat)"', 'used /opt/bin/yq'],
     ['bash', 'set -e; F=./absent; while read -r _; do :; done < <($F 2>&-)', 'used ./absent'],
     ['bash', 'exec 2>/dev/null; IFS=_; F=./absent; echo `$F`', 'used ./absent'],
@@ -70,7 +70,10 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', 'PATH=/absent jq -n 1 2>/dev/null', 'ran "jq"'],
     ['bash', 'env -i ./lib/helper 2>/dev/null', 'ran "no-such-program"'],
     ['bash', './lib/foreign 2>/dev/null', 'ran foreign, whose status 127'],
-    ['bash', 'f() { local stop=return; $stop 1; }; f', 'ran "return" through a variable'],
+    ['bash', 'H=./lib/foreign; $H 2>/dev/null', 'ran "no-such-language"'],
+    ['bash', 'F=./absent; (exec "$F") 2>/dev/null', 'used ./absent'],
+    ['bash', 'run() { "$@" 2>/dev/null; }; run ./absent', 'used ./absent'],
+    ['bash', 'chmod -x lib/helper; ./lib/helper 2>/dev/null', 'is not executable'],
   ])('%s: %s', async (shell, line, message) => {
     const { failure } = await run(await workspaceWith({ hook: `#!/bin/${shell}\n${line}\nexit 0`, ...helpers }));
     expect(failure).toContain(message);
@@ -106,10 +109,23 @@ test.each(
     ],
     ['E=echo; echo `$E \\$0 a | cut -d" " -f2`; cat <<END\n$($E b) $E\nEND', 'a\nb echo'],
     ['f() { "$@"; }; env -i "$BASH" -c "$(declare -f f); f echo elsewhere"', 'elsewhere'],
+    ['s=source; set -- a; $s lib/table.sh; echo ${m[k]}', 'a'],
+    ["set -- a; e=eval; $e 'echo $1'; s=set; $s -- b; d=declare; $d x=c; echo $1 $x", 'a\nb c'],
+    ['f() { local stop=return; $stop 3; echo on; }; f; echo $?', '3'],
+    ['if $(false); then echo yes; else echo no; fi', 'no'],
+    ['opt=; exec 7>&1; exec $opt >/dev/null; echo hidden; echo shown >&7', 'shown'],
+    ['f() { echo ${FUNCNAME[1]}; }; g() { "$@"; }; g f', 'g'],
+    ['set -E; trap "echo failed" ERR; /bin/false; F=false; $F; true', 'failed\nfailed'],
+    ['[[ ab =~ a(.) ]]; /bin/true; T=/bin/true; $T; echo ${BASH_REMATCH[1]}', 'b'],
+    ['/bin/sleep 60 & until grep -q sleep /proc/$!/comm; do :; done; kill $!; echo killed', 'killed'],
     ['cat lib/list', 'docker.io/library\n$NAME'],
   ].filter(([line]) => process.platform === 'linux' || !line.includes('/proc')),
 )('the guard changes nothing of: %s', async (line, printed) => {
-  const workspace = await workspaceWith({ hook: `#!/bin/bash\n${line}`, 'lib/list': 'docker.io/library\n$NAME' });
+  const workspace = await workspaceWith({
+    hook: `#!/bin/bash\n${line}`,
+    'lib/list': 'docker.io/library\n$NAME',
+    'lib/table.sh': 'declare -A m=([k]=$1)',
+  });
   const { stdout, ...rest } = await run(workspace);
   expect({ stdout: stdout.trimEnd(), ...rest }).toEqual({ stdout: printed, stderr: '', failure: undefined });
 });
