@@ -6,8 +6,8 @@ import { isRecord } from './json.ts';
 import { seenSecrets } from './redact.ts';
 
 // The hooks and the CLI that runs them each have their own copy of this module.
-const shared = globalThis as { podlessOutput?: { installed: boolean; bypassed: boolean } };
-shared.podlessOutput ??= { installed: false, bypassed: false };
+const shared = globalThis as { podlessOutput?: { console?: boolean; streams?: boolean; bypassed?: boolean } };
+shared.podlessOutput ??= {};
 const masking = shared.podlessOutput;
 
 /** For podless's own output, which is masked field by field. Masking it again as text could break its JSON. */
@@ -44,11 +44,17 @@ function maskedText(bytes: Buffer): string | undefined {
   return masked === text ? undefined : masked;
 }
 
-/** Lambda's `console` writes to a descriptor of its own. Methods such as `table` and `assert` print through these. */
-function maskConsole(): void {
+/**
+ * Lambda's `console` writes to a descriptor of its own. Methods such as `table` and `assert` print through these. It is
+ * masked before any hook runs, as a hook may keep one of its methods.
+ */
+export function maskConsole(): void {
+  if (masking.console) return;
+  masking.console = true;
   for (const method of ['log', 'info', 'warn', 'error', 'debug', 'trace'] as const) {
     const print = console[method].bind(console);
-    console[method] = (...values) => print(seenSecrets.mask(format(...values)));
+    console[method] = (...values) =>
+      seenSecrets.isEmpty ? print(...values) : print(seenSecrets.mask(format(...values)));
   }
   console.dir = (value, options) => console.log(inspect(value, options));
 }
@@ -86,11 +92,10 @@ function maskedWrite<Write extends typeof fs.write | typeof fs.writeSync>(origin
   });
 }
 
-/** From now on, stdout and stderr are masked with `seenSecrets`. */
+/** From now on, stdout and stderr are masked. It waits for the first Secret, as opening the streams slows a cold start. */
 export function maskOutput(): void {
-  if (masking.installed) return;
-  masking.installed = true;
-  maskConsole();
+  if (masking.streams) return;
+  masking.streams = true;
   maskStream(process.stdout);
   maskStream(process.stderr);
   fs.write = maskedWrite(fs.write);

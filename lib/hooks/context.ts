@@ -2,6 +2,7 @@ import type { Deadline } from '../core/deadline.ts';
 import { cloneJson } from '../core/json.ts';
 import type { Logger } from '../core/log.ts';
 import { fieldManager } from '../core/names.ts';
+import { maskConsole } from '../core/output.ts';
 import type { Settings } from '../core/settings/index.ts';
 import type { Scope } from '../kube/api.ts';
 import type { Run } from '../kube/run.ts';
@@ -74,6 +75,7 @@ export function hookContext<T extends object>(invocation: Invocation, fields: T)
   const { hook, environment, deadline, dryRun } = invocation;
   const { settings } = environment;
   const log = environment.log.child({ hook: hook.name });
+  maskConsole();
   let kube: Kube | undefined;
   let values: Values | undefined;
   const context = {
