@@ -12,6 +12,9 @@ const folders = [
   'test/schema/agreement',
 ];
 
+/** These rely on what differs between versions: the times in managedFields, and match conditions. */
+const files = ['test/kube/lease.test.ts', 'test/events/wake.test.ts'];
+
 /** Slow tests of what does not depend on the server's version. */
 const leftOut = [
   // Rendering with Helm, kustomize and sops.
@@ -29,7 +32,9 @@ const assets = await binFolder({
   conda: ['kubernetes-server=1.30', 'kubernetes-client=1.30', 'etcd'],
 });
 const chosen =
-  process.argv.length > 2 ? process.argv.slice(2) : [...folders, ...leftOut.map((path) => `--exclude=${path}`)];
+  process.argv.length > 2
+    ? process.argv.slice(2)
+    : [...folders, ...files, ...leftOut.map((path) => `--exclude=${path}`)];
 const { status } = spawnSync(process.execPath, ['node_modules/vitest/vitest.mjs', 'run', ...chosen], {
   stdio: 'inherit',
   env: { ...process.env, KUBEBUILDER_ASSETS: assets },

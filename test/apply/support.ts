@@ -110,9 +110,12 @@ export const instance = (definition, name, ns, spec = {}, version = 'v1') => ({
 });
 
 /** Does what the Job controller would. */
-export function endJob(cluster, object, outcome: 'Complete' | 'Failed') {
+export async function endJob(cluster, object, outcome: 'Complete' | 'Failed') {
   const now = new Date().toISOString();
-  const types = outcome === 'Complete' ? ['SuccessCriteriaMet', outcome] : ['FailureTarget', outcome];
+  const { minor } = await cluster.client.api.request({ path: '/version' });
+  // Since Kubernetes 1.31, an interim condition comes first.
+  const interim = outcome === 'Complete' ? 'SuccessCriteriaMet' : 'FailureTarget';
+  const types = Number.parseInt(minor, 10) > 30 ? [interim, outcome] : [outcome];
   const conditions = types.map((type) => ({ type, status: 'True', reason: 'Tested' }));
   const status = { startTime: now, completionTime: outcome === 'Complete' ? now : undefined, conditions };
   return patchAs(cluster, 'job-controller', object, { status }, 'status');
