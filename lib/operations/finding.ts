@@ -28,7 +28,8 @@ export const commandFor = ({ settings: { cluster } }: Pick<Run, 'settings'>, com
 
 /** A Serverless command line for the stack that serves the cluster, whose region need not be the cluster's. */
 export function serverlessCommand({ run, stack }: CheckInput, command: string): string {
-  const { stage } = run.settings.cluster;
-  const [, region = 'REGION'] = stack?.split('/') ?? [];
+  const [, name = '', region = 'REGION'] = /^([^/]+)\/([a-z0-9-]+)\//.exec(stack ?? '') ?? [];
+  // Serverless names a stack after its service and its stage, which is dev unless one is given.
+  const { stage = name && !name.endsWith('-dev') ? 'STAGE' : undefined } = run.settings.cluster;
   return `serverless ${command}${stage ? ` --stage ${stage}` : ''} --region ${region}`;
 }

@@ -199,14 +199,14 @@ describe('a deployed stack', () => {
 
   it("is given Serverless commands for its stack's region by doctor", async () => {
     const { client } = cluster;
-    const annotations = { [stackAnnotation]: 'shop-dev/eu-north-1/123456789012' };
+    const annotations = { [stackAnnotation]: 'shop-prod/eu-north-1/123456789012' };
     await client.patch(Namespace, { name: 'podless-shop' }, { metadata: { annotations } });
     await client.delete(ValidatingWebhookConfiguration, { name: 'podless-shop' });
     await client.delete(Lease, { name: 'status', namespace: 'podless-shop' });
     expect((await troubles()).map(({ fix }) => fix)).toEqual(
       expect.arrayContaining([
-        expect.stringContaining('serverless deploy --region eu-north-1;'),
-        expect.stringContaining('serverless logs -f status --region eu-north-1'),
+        expect.stringContaining('serverless deploy --stage STAGE --region eu-north-1;'),
+        expect.stringContaining('serverless logs -f status --stage STAGE --region eu-north-1'),
       ]),
     );
   });

@@ -13,6 +13,8 @@ import type { Service } from './protocol.ts';
 
 const dataExtensions = ['.yml', '.yaml', '.json'];
 const extensions = [...dataExtensions, '.js', '.ts', '.cjs', '.mjs', '.cts', '.mts'];
+/** As a key, and not as in `${aws:region}` or `${self:provider.region}`. */
+const regionKey = /(?<![:.])\bregion\b["']?\s*[:,}]|\.region\s*=[^=]/;
 /** A Serverless variable, or an import of one of the project's own files. */
 const readsOtherFile = /\$\{file\(|\b(from|import|require)\W+\./;
 
@@ -30,7 +32,7 @@ function setsRegion({ directory, configFile }: Service): boolean | undefined {
   }
   // Running the file a second time could have side effects.
   const code = readText(join(directory, file), file);
-  return /\bregion\b/.test(code) || (readsOtherFile.test(code) ? undefined : false);
+  return regionKey.test(code) || (readsOtherFile.test(code) ? undefined : false);
 }
 
 /** Refuses the default region if a cluster may be elsewhere. Returns a warning if it cannot tell that it is the default. */

@@ -115,7 +115,7 @@ describe.runIf(process.platform === 'linux')("under AWS's runtime client, frozen
     const write = () => cluster.client.create(configMap(`wake-${made++}`, 'default', {}, { labels: { wake: 'yes' } }));
     // The API server takes a moment to load the webhook, and wake starts one run a second at most.
     await expect.poll(() => write().then(() => wokenRuns.length), { interval: 500 }).toBeGreaterThan(1);
-    expect(await Promise.all(wokenRuns)).toEqual(wokenRuns.map(() => goodRun));
+    for (const run of await Promise.all(wokenRuns)) expect(run).toEqual(goodRun);
     await expect.poll(() => lambdas.events.output).toContain('was woken');
     await expect.poll(() => lambdas.wake.output).toContain('"Wakes":1');
   });

@@ -18,7 +18,11 @@ const refusal = 'no region was given: pass --region eu-west-1';
 describe('for a cluster in eu-west-1, Serverless', () => {
   it.each([
     ['refuses to package with no region', { 'serverless.yml': service }, []],
-    ['refuses a serverless.ts with no region', { 'serverless.ts': asCode('export default', service) }, []],
+    [
+      'refuses a serverless.ts with no region',
+      { 'serverless.ts': asCode('export default', { ...service, custom: { in: '${aws:region}' } }) },
+      [],
+    ],
     [
       'refuses the file that --config names',
       { 'serverless.yml': withRegion('us-east-1'), 'other.yml': service },
