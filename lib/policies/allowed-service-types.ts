@@ -11,6 +11,9 @@ export interface AllowedServiceTypesOptions extends PolicyOptions {
   types?: ('ClusterIP' | 'NodePort' | 'LoadBalancer' | 'ExternalName')[];
 }
 
+/** The fields that say how a Service is exposed. Its selector, for one, may go on changing. */
+const exposure = ['type', 'ports', 'externalName', 'loadBalancerSourceRanges'] as const;
+
 /**
  * Allows only some types of Service.
  *
@@ -26,7 +29,8 @@ export function allowedServiceTypes(given: AllowedServiceTypesOptions = {}): Val
     const type = spec?.type ?? 'ClusterIP';
     const isApiServer = type === 'ClusterIP' && namespace === 'default' && metadata.name === 'kubernetes';
     if (isApiServer || types.some((allowed) => allowed === type)) return undefined;
-    const isKept = operation === 'UPDATE' && isDeepStrictEqual(spec, oldObject?.spec);
+    const isKept =
+      operation === 'UPDATE' && exposure.every((field) => isDeepStrictEqual(spec?.[field], oldObject?.spec?.[field]));
     return denyUnlessKept(isKept, `a Service must be of type ${types.join(' or ')}, not ${type}`, 'spec.type');
   });
 }

@@ -47,7 +47,9 @@ export function noClusterAdmin(given: NoClusterAdminOptions = {}): Validator {
   });
 }
 
-/** Kubernetes' own roles that have a wildcard. They are listed, as anyone may start a name with `system:`. */
+type Rule = NonNullable<Role['rules']>[number];
+
+/** Kubernetes' own roles that have a wildcard. */
 const builtInRoles = [
   'cluster-admin',
   'system:controller:disruption-controller',
@@ -61,13 +63,22 @@ const builtInRoles = [
 
 const aggregator = 'system:serviceaccount:kube-system:clusterrole-aggregation-controller';
 
-function isBuiltInRole({ object: { kind, metadata }, operation, userInfo }: AdmissionContext<Role>): boolean {
+const aggregatedRoles = ['admin', 'edit', 'view'];
+
+/** A name alone exempts nothing, as a user could delete the role and make another. */
+function isBuiltInRole({ object: { kind, metadata }, userInfo: { username } }: AdmissionContext<Role>): boolean {
   if (kind !== 'ClusterRole') return false;
-  // An audit shows each object as a creation.
-  if (operation === 'CREATE') return builtInRoles.includes(metadata.name);
+  if (username === 'podless:audit') return [...builtInRoles, ...aggregatedRoles].includes(metadata.name);
   // Into any other role, an aggregationRule could have the rules of cluster-admin copied.
-  return userInfo.username === aggregator && ['admin', 'edit', 'view'].includes(metadata.name);
+  return username === aggregator && aggregatedRoles.includes(metadata.name);
 }
+
+/** The project's own `status` function lists, and may annotate, every resource of certain groups. None has Secrets. */
+const isStatusRule = ({ object, hook }: AdmissionContext<Role>, { apiGroups = [], verbs }: Rule): boolean =>
+  object.kind === 'ClusterRole' &&
+  object.metadata.name === `podless:${hook.project}:status` &&
+  !apiGroups.some((group) => group === '' || group === '*') &&
+  verbs.every((verb) => verb === 'list' || verb === 'patch');
 
 /** RBAC also takes a star for the resource before a subresource, such as `scale`. */
 const isWildcard = (entry: string): boolean => entry === '*' || entry.startsWith('*/');
@@ -85,7 +96,7 @@ export function noWildcardRbac(options: PolicyOptions = {}): Validator {
     if (isControlPlane(userInfo) || isBuiltInRole(context)) return [];
     return (object.rules ?? []).flatMap((rule, index) =>
       (['apiGroups', 'resources', 'verbs', 'nonResourceURLs'] as const)
-        .filter((list) => rule[list]?.some(isWildcard))
+        .filter((list) => rule[list]?.some(isWildcard) && !isStatusRule(context, rule))
         .map((list) => {
           const isKept = operation === 'UPDATE' && (oldObject?.rules ?? []).some((old) => isDeepStrictEqual(old, rule));
           return denyUnlessKept(

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { labelKeyPattern } from '../core/names.ts';
 import { type AnyObject, validate } from '../index.ts';
 import { CronJob, DaemonSet, Deployment, StatefulSet } from '../kinds.ts';
 import { checkOptions, listOf, type PolicyOptions, type Validator } from './options.ts';
@@ -21,6 +22,11 @@ const isBuiltIn = ({ kind, metadata: { name, namespace } }: AnyObject): boolean 
   (kind === 'Namespace' && (name === 'default' || name === 'kube-public')) ||
   (['Service', 'Endpoints', 'EndpointSlice'].includes(kind) && namespace === 'default' && name === 'kubernetes');
 
+function labelOf(object: AnyObject | undefined, key: string): string | undefined {
+  const labels = object?.metadata.labels;
+  return labels && Object.hasOwn(labels, key) ? labels[key] : undefined;
+}
+
 function checkLabelOptions(given: RequiredLabelsOptions): void {
   const key = 'expected a label key, such as team or example.com/team';
   const kind = 'expected a kind, such as Deployment from podless/kinds';
@@ -30,10 +36,7 @@ function checkLabelOptions(given: RequiredLabelsOptions): void {
       ? !value.global && !value.sticky
       : Array.isArray(value) && value.length > 0 && value.every((each) => typeof each === 'string');
   checkOptions('requiredLabels', given, {
-    keys: listOf(
-      z.string(key).check(z.regex(/^([a-z\d.-]+\/)?[a-zA-Z\d]([\w.-]{0,61}[a-zA-Z\d])?$/, key)),
-      'label keys',
-    ),
+    keys: listOf(z.string(key).check(z.regex(labelKeyPattern, key)), 'label keys'),
     values: z.optional(z.record(z.string(), z.custom(isRule, rule), 'expected an object, by label key')),
     kinds: z.optional(listOf(z.object({ apiVersion: z.string(kind), kind: z.string(kind) }, kind), 'kinds')),
   });
@@ -52,7 +55,7 @@ export function requiredLabels(given: RequiredLabelsOptions): Validator {
   const { keys, values = {}, kinds = [Deployment, StatefulSet, DaemonSet, CronJob], ...options } = given;
 
   function faultOf(key: string, value: string | undefined): string | false {
-    const rule = values[key];
+    const rule = Object.hasOwn(values, key) ? values[key] : undefined;
     if (!value) return `needs the label ${key}`;
     if (Array.isArray(rule)) return !rule.includes(value) && `the label ${key} must be one of ${rule.join(', ')}`;
     return rule !== undefined && !rule.test(value) && `the label ${key} must match ${rule}`;
@@ -60,10 +63,10 @@ export function requiredLabels(given: RequiredLabelsOptions): Validator {
 
   return validate(kinds, options, ({ object, oldObject, operation, userInfo }) =>
     keys.map((key) => {
-      const value = object.metadata.labels?.[key];
+      const value = labelOf(object, key);
       const fault = !isBuiltIn(object) && faultOf(key, value);
       if (!fault || userInfo.username === 'system:apiserver') return undefined;
-      const isKept = operation === 'UPDATE' && oldObject?.metadata.labels?.[key] === value;
+      const isKept = operation === 'UPDATE' && labelOf(oldObject, key) === value;
       return denyUnlessKept(isKept, fault, `metadata.labels[${key}]`);
     }),
   );

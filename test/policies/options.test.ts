@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { Ingress, Service } from 'podless/kinds';
+import { Ingress, Pod, Service } from 'podless/kinds';
 import * as policies from 'podless/policies';
 import { admit } from 'podless/testing';
 import { expect, test } from 'vitest';
@@ -52,6 +52,15 @@ test('the usual options reach the hook', async () => {
   const { findings } = await admit(policies.requiredProbes({ name: 'probes', mode: 'warn' }), pod('web'));
   expect(findings).toMatchObject([{ hook: 'probes', verdict: 'warn', field: 'spec.containers[0].readinessProbe' }]);
   expect(policies.uniqueIngressHosts({ reads: [Service] }).options.reads).toEqual([Ingress, Service]);
+});
+
+test('a label may have the name of a property of every object', async () => {
+  const hook = policies.requiredLabels({ kinds: [Pod], keys: ['constructor'] });
+  const denials = async (labels) => (await admit(hook, pod('web', 'default', {}, { labels }))).denials;
+  expect([await denials({ a: 'b' }), await denials({ constructor: 'b' })]).toEqual([
+    ['needs the label constructor'],
+    [],
+  ]);
 });
 
 test('limits that are named replace those that max implies', async () => {

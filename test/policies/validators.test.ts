@@ -5,10 +5,13 @@ import { noClusterAdmin, noWildcardRbac, requiredLabels } from 'podless/policies
 import { admit } from 'podless/testing';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { ProjectPrefilters } from '../../lib/build/prefilters.ts';
+import { functionGroup } from '../../lib/core/names.ts';
 import { ClusterRole, ClusterRoleBinding, Ingress, Namespace, Pod, Service } from '../../lib/kube/kinds.ts';
 import { loadProject } from '../../lib/project/load.ts';
+import { statusPermissions } from '../../lib/status/permissions.ts';
 import { createNamespace, deployment } from '../support/objects.ts';
 import { writeProject } from '../support/project.ts';
+import { testSettings } from '../support/run.ts';
 import { deployStack } from '../support/stack.ts';
 import { cases, podOf } from './cases.ts';
 import { minor, useClusterWithImageVolumes } from './cluster.ts';
@@ -192,7 +195,7 @@ test('a debug container and an in-place resize are reviewed', async () => {
 
 test.each([
   ['labels', { data: { a: 'b' } }, { metadata: { labels: { tier: null } } }],
-  ['services', { metadata: { labels: { a: 'b' } } }, { spec: { ports: [{ port: 22 }] } }],
+  ['services', { spec: { selector: { color: 'green' } } }, { spec: { ports: [{ port: 22 }] } }],
   ['admins', { subjects: [user('a')] }, { subjects: [user('a'), user('c')] }],
   [
     'wildcards',
@@ -221,7 +224,11 @@ describe("the control plane's own objects", () => {
       ),
     );
     expect(lists.flat().length).toBeGreaterThan(80);
-    for (const object of lists.flat()) expect((await admit(hooks, object)).findings, object.metadata.name).toEqual([]);
+    for (const object of lists.flat())
+      expect(
+        (await admit(hooks, object, { userInfo: { username: 'podless:audit' } })).findings,
+        object.metadata.name,
+      ).toEqual([]);
     const labels = requiredLabels({ kinds: [Namespace, Service], keys: ['team'] });
     const own = [
       client.get(Namespace, { name: 'default' }),
@@ -230,7 +237,30 @@ describe("the control plane's own objects", () => {
     for (const object of await Promise.all(own)) expect((await admit(labels, object)).findings).toEqual([]);
   });
 
+  test("include the roles of podless's own functions", async () => {
+    const status = {
+      apiVersion: `${rbac}/v1`,
+      kind: 'ClusterRole',
+      metadata: { name: functionGroup('test', 'status') },
+    };
+    const rules = statusPermissions(testSettings({ status: { annotateComponents: true } })).map(
+      ({ namespace: _, ...rule }) => rule,
+    );
+    expect(rules.flatMap(({ resources }) => resources)).toContain('*');
+    expect(await attempt('', { ...status, rules })).toBe('allowed');
+    expect(await attempt('', { ...status, rules: [{ apiGroups: [''], resources: ['*'], verbs: ['list'] }] })).toContain(
+      'wildcard',
+    );
+  });
+
   test('are no cover for a user', async () => {
+    const remade = {
+      apiVersion: `${rbac}/v1`,
+      kind: 'ClusterRole',
+      metadata: { name: 'cluster-admin' },
+      rules: [anything],
+    };
+    expect(await attempt('', remade)).toContain('wildcard');
     const patch = (kind, name, body) => outcome(client.with({ dryRun: true }).patch(kind, { name }, body));
     const subjects = [{ kind: 'Group', name: 'system:masters' }, user('dev')];
     expect(await patch(ClusterRoleBinding, 'cluster-admin', { subjects })).toContain('must not bind');

@@ -320,7 +320,7 @@ export function shapesOf(hook: AdmissionInfo, rules: MatchRule[], all: MatchRule
 export const commonFields = (run: Execution, settings: Settings): Record<string, Value> => ({
   values: valueOfJson(run, settings.values),
   cluster: recordOf(run, { name: constant(settings.cluster.name) }),
-  hook: unknown("the hook's own name", 'write the name out'),
+  hook: recordOf(run, { project: constant(settings.name), name: unknown("the hook's own name", 'write the name out') }),
   kube: unknown('a read or write of the cluster', 'return before it for objects that comply'),
   signal: unknown('a call to another service', 'return before it for objects that comply'),
   // A log line is something that the hook has to say.
