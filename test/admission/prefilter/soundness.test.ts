@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { compareQuantities, isQuantity, parseQuantity } from 'podless/policies';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { mutateRequest } from '../../../lib/admission/mutate.ts';
 import { PrefilterCompiler } from '../../../lib/admission/prefilter/index.ts';
@@ -279,7 +280,7 @@ test('enough calls were skipped, and enough were needed, for that to prove somet
 async function wrongSkips(name, bodies, specs) {
   const fileOf = ([type, body], index) => [
     `hooks/case-${index}.js`,
-    `import { deny, ${type} } from 'podless';\n\nexport default ${type}(${kinds[0].kind}, ({ object: { spec }, request }) => { ${body} });`,
+    `import { deny, ${type} } from 'podless'; import { compareQuantities, isQuantity, parseQuantity } from 'podless/policies';\n\nexport default ${type}(${kinds[0].kind}, ({ object: { spec }, request }) => { ${body} });`,
   ];
   const { settings, webhooks } = await compileWebhooks(bodies.map((body, index) => [fileOf(body, index)]));
   await install(name, webhooks);
@@ -339,6 +340,43 @@ test('no operation on text is worked out differently from JavaScript', async () 
     ...Object.fromEntries(expressions.map((code, index) => [`r${index}`, resultOf(code, s)])),
   }));
   expect(await wrongSkips('texts', bodies, specs)).toBe('');
+});
+
+test('no quantity is read differently from the helpers themselves', async () => {
+  const helpers = { compareQuantities, isQuantity, parseQuantity };
+  const bounds = ['1', '700m', '1.1k', '1536Mi', '9007199254740993', '8Ei', '1n'];
+  const expressions = [
+    ...['isQuantity(s)', 'parseQuantity(s)', 'compareQuantities(s, 0.5)'],
+    ...bounds.map((bound) => `compareQuantities('${bound}', s)`),
+  ];
+  const bodies = expressions.map((code, index) => [
+    'validate',
+    `const { s } = spec; if (${code} === spec.r${index}) return deny('no');`,
+  ]);
+  const resultOf = (code, s) =>
+    isQuantity(s) && new Function('s', ...Object.keys(helpers), `return ${code}`)(s, ...Object.values(helpers));
+  const quantities = [
+    ...bounds,
+    ...[
+      '0',
+      '007',
+      '0.7',
+      '1100',
+      '1.5Gi',
+      '0.1Ki',
+      '123456.654321Ti',
+      '999999999999999T',
+      '0.000001m',
+      '999999999999Mi',
+    ],
+    ...['9Ei', '10E', '0.5n', '3u', '-1', '1e3', '1e9999', '1.', ' 1', '1GB', '', 2, -2, 0.5, null, undefined, ['1']],
+  ];
+  const specs = quantities.map((s) => {
+    const results = expressions.map((code, index) => [`r${index}`, resultOf(code, s)]);
+    // A whole number beyond 2^53 would reach the hook as a bigint.
+    return { s, ...Object.fromEntries(results.filter(([, result]) => !(Math.abs(result) > 2 ** 53))) };
+  });
+  expect(await wrongSkips('quantities', bodies, specs)).toBe('');
 });
 
 test('the cases that once went wrong', async () => {
