@@ -3,6 +3,7 @@ import { cloneJson, isRecord } from '../core/json.ts';
 import { applyBuiltInDefaults, completePod } from '../kube/built-in-defaults.ts';
 import { type AnyObject, groupKind, groupOf } from '../kube/objects.ts';
 import { builtInKinds, type RestMapper } from '../kube/rest-mapper.ts';
+import { generatedName } from '../schema/built-in/metadata.ts';
 import { pruneAndDefault, rootSchemaOf } from '../schema/custom/structural.ts';
 
 /** Go maps, which are omitted when empty. Any other `{}`, such as `emptyDir` or `podSelector`, is a struct and stays. */
@@ -66,7 +67,7 @@ export function asReceived(written: AnyObject, mapper: RestMapper, defaultNamesp
 /** A new object as validators receive it: with its name generated, and without the fields that a creation cannot set. */
 export function asCreated(mutated: AnyObject, mapper: RestMapper): AnyObject {
   const { resourceVersion: _version, deletionTimestamp: _deleted, ...metadata } = mutated.metadata;
-  metadata.name ||= `${metadata.generateName}xxxxx`;
+  metadata.name ||= generatedName(metadata.generateName);
   const object: AnyObject = { ...mutated, metadata };
   if (mapper.crdVersion(object)?.subresources?.status) delete object.status;
   else if (object.status && isBuiltIn(object)) object.status = {};

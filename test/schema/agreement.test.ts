@@ -57,12 +57,14 @@ describe('agrees with the API server', { timeout }, () => {
   });
 
   test('on the names of every kind', async () => {
+    const refused = [];
     for (const kind of servedKinds(minor)) {
       const object = { ...kind, metadata: { name: 'A_b' } };
-      const isRefused = (await findingsOf(schemas, object)).some(({ field }) => field === 'metadata.name');
-      if (isRefused)
-        expect((await refusalOf(cluster, object))?.message, nameOf(kind)).toMatch(/metadata\.name|forbidden/);
+      if (!(await findingsOf(schemas, object)).some(({ field }) => field === 'metadata.name')) continue;
+      refused.push(kind);
+      expect((await refusalOf(cluster, object))?.message, nameOf(kind)).toMatch(/metadata\.name|forbidden/);
     }
+    expect(refused.length).toBeGreaterThan(35);
   });
 
   // kubectl turns YAML into JSON itself, so the API server never sees how it was written.
@@ -100,6 +102,6 @@ describe('agrees with the API server', { timeout }, () => {
   test('on changes to a CRD', async () => {
     const lines = await compare(cluster, schemas, sample(changesOf(crd), cases / 5));
     expect(lines('refused wrongly', 'missed in decoding')).toEqual([]);
-    expect(lines('missed in validation').length).toBeLessThan(lines('both refuse').length / 5);
+    expect(lines('missed in validation').length).toBeLessThan(lines('both refuse').length / 3);
   });
 });

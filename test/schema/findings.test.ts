@@ -121,7 +121,13 @@ describe('custom kinds', () => {
     const hasFirst = withRule('has(self[0].a) && (has( self[0] . a ))', list);
     expect(await findingsOf(site([{ a: 'b' }]), hasFirst)).toEqual([]);
     expect(await findingsOf(site([{}]), hasFirst)).toEqual([expect.stringMatching(/^error/)]);
+    for (const rule of ["self.lowerAscii() == 'é'", "self.lowerAscii() != 'é'"]) {
+      expect(await findingsOf(site('É'), withRule(rule))).toEqual([expect.stringMatching(/^doubt/)]);
+    }
     const set = { type: 'array', items: { type: 'string' }, 'x-kubernetes-list-type': 'set' };
+    expect(await findingsOf(site(['b', 'a']), withRule("self != ['a', 'b']", set))).toEqual([
+      expect.stringMatching(/^doubt/),
+    ]);
     expect(await findingsOf(site(['b', 'a']), withRule("self == ['a', 'b']", set))).toEqual([
       expect.stringMatching(/^doubt/),
     ]);

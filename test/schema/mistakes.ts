@@ -20,6 +20,8 @@ export const mistakes = {
     [`${web}.imagePullPolicy`, 'always'],
     [`${web}.ports.0.containerPort`, 65536],
     [`${web}.ports.1.name`, 'http'],
+    [`${web}.ports.1.hostPort`, 8080],
+    [`${web}.resources.limits.cpu`, null],
     [`${web}.ports.1.name`, 'a-name-that-is-long'],
     [`${web}.env.1.value`, 'a'],
     [`${web}.resources.requests.cpu`, '1001m'],
@@ -51,6 +53,7 @@ export const mistakes = {
     ['spec.strategy.rollingUpdate.maxSurge', '0%'],
     ['spec.minReadySeconds', 60],
   ],
+  DaemonSet: [['spec.updateStrategy.rollingUpdate', { maxSurge: 1 }]],
   StatefulSet: [
     ['metadata.name', 'a.b'],
     ['spec.selector.matchLabels.app', 'other'],
@@ -58,11 +61,13 @@ export const mistakes = {
   Job: [
     ['spec.template.spec.restartPolicy', null],
     ['spec.manualSelector', false],
+    ['spec.completions', null],
   ],
   CronJob: [
     ['metadata.name', 'a'.repeat(53)],
     ['spec.schedule', '0 0 3 * * *'],
     ['spec.schedule', '0 3 * * 7'],
+    ['spec.schedule', '0 0 L * *'],
     ['spec.schedule', 'TZ=UTC 0 3 * * *'],
   ],
   HorizontalPodAutoscaler: [
@@ -79,11 +84,15 @@ export const mistakes = {
     ['spec.loadBalancerSourceRanges', ['10.0.0.0/8']],
   ],
   Ingress: [
+    ['spec.rules.0.host', '1.2.3.4'],
     ['spec.rules.0.host', 'https://example.com'],
     ['spec.rules.0.http.paths.0.pathType', null],
     ['spec.rules.0.http.paths.0.backend.service.port.name', 'http'],
   ],
-  NetworkPolicy: [['spec.egress.0.to.0.podSelector', {}]],
+  NetworkPolicy: [
+    ['spec.egress.0.to.0.podSelector', {}],
+    ['spec.egress.0.to.0.ipBlock', { cidr: '10.0.0.0/33' }],
+  ],
   ConfigMap: [
     ['data', { 'b.bin': 'a' }],
     ['data', { 'a/b': 'c' }],
@@ -92,6 +101,7 @@ export const mistakes = {
   Secret: [
     ['data', { 'tls.crt': 'YQ' }],
     ['stringData', {}],
+    ['type', 'kubernetes.io/service-account-token'],
   ],
   ResourceQuota: [['spec.hard.pod', 1]],
   Role: [['rules.0', { nonResourceURLs: ['/a'], verbs: ['get'] }]],

@@ -63,6 +63,8 @@ export const secret = struct({ data: configKeys, stringData: configKeys }, (obje
   const { type, data, stringData } = object.value;
   const sizes = sizesOf(data, stringData);
   withinOneMiB(object, sizes);
+  if (type === 'kubernetes.io/service-account-token')
+    required(object.at('metadata').at('annotations').entry('kubernetes.io/service-account.name'));
   if (type === 'kubernetes.io/dockerconfigjson') dockerConfigIsJson(object, '.dockerconfigjson');
   for (const choices of secretKeys.get(type) ?? []) {
     if (!choices.some((key) => sizes.has(key))) object.at('data').error(`needs ${choices.join(' or ')} with this type`);

@@ -152,7 +152,7 @@ const isExtended = (resource: string): boolean => resource.includes('/') && !res
 function requestsWithinLimits(resources: Field): void {
   const { limits } = resources.value;
   for (const request of resources.at('requests').entries()) {
-    const limit = limits?.[request.key];
+    const limit = limits?.[request.key] === null ? 0 : limits?.[request.key];
     if (exceeds(request.value, limit)) request.error(`must be at most the limit, ${limit}`);
     else if (isExtended(request.key) && (limit === undefined || exceeds(limit, request.value))) {
       request.error('needs an equal limit');

@@ -1,5 +1,6 @@
 import type { Field, Value } from '../field.ts';
 import { each, exactlyOne, forbidden, must, oneOf, refuseRepeats, required, struct, unique, when } from '../rules.ts';
+import { cidr, ipFamily } from './addresses.ts';
 import { optionalPort, portNumber, portNumberOrName, protocol } from './containers.ts';
 import {
   dns1035Label,
@@ -42,7 +43,7 @@ export const serviceSpec = struct(
     internalTrafficPolicy: trafficPolicy,
     ipFamilyPolicy: oneOf('SingleStack', 'PreferDualStack', 'RequireDualStack'),
     ipFamilies: each(oneOf('IPv4', 'IPv6')),
-    clusterIP: text((ip) => ip === 'None' || /^[\da-f.:]+$/i.test(ip), 'must be an IP address, or None'),
+    clusterIP: text((ip) => ip === 'None' || ipFamily(ip), 'must be an IP address, or None'),
     selector: labels,
     ports: [
       each(servicePort),
@@ -108,13 +109,16 @@ export const ingressSpec = struct(
   {
     ingressClassName: subdomain,
     defaultBackend: backend,
-    rules: each(struct({ host, http: struct({ paths: [required, each(ingressPath)] }) })),
+    rules: each(
+      struct({
+        host: [host, text((name) => !ipFamily(name), 'may not be an IP address')],
+        http: struct({ paths: [required, each(ingressPath)] }),
+      }),
+    ),
     tls: each(struct({ hosts: each(host), secretName: subdomain })),
   },
   must(({ rules, defaultBackend }) => rules?.length || defaultBackend, 'needs rules or a defaultBackend'),
 );
-
-const cidr = text((block) => /^[\da-f.:]+\/\d+$/i.test(block), 'must be an address range such as 10.0.0.0/8');
 
 const peers = each(
   struct(

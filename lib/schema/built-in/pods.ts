@@ -15,6 +15,7 @@ import {
   unique,
   when,
 } from '../rules.ts';
+import { ipAddress } from './addresses.ts';
 import { container, identity, initContainer, named, userId } from './containers.ts';
 import {
   annotations,
@@ -97,6 +98,16 @@ function mountsHaveVolumes(spec: Field): void {
   }
 }
 
+function uniqueHostPorts(spec: Field): void {
+  const ports = spec
+    .at('containers')
+    .entries()
+    .flatMap((each) => each.at('ports').entries());
+  const addressOf = (port: Value): unknown =>
+    port?.hostPort ? `${port.protocol || 'TCP'} ${port.hostIP ?? ''} ${port.hostPort}` : undefined;
+  refuseRepeats(ports, 'has the hostPort of an earlier port', addressOf);
+}
+
 const hostNetworkPort = must(
   (port) => !port?.hostPort || port.hostPort === port.containerPort,
   'hostPort must equal containerPort with hostNetwork',
@@ -119,7 +130,8 @@ export const podSpec = struct(
     runtimeClassName: subdomain,
     hostname: dnsLabel,
     subdomain: dnsLabel,
-    hostAliases: each(struct({ ip: required, hostnames: each(subdomain) })),
+    dnsConfig: struct({ nameservers: each(ipAddress) }),
+    hostAliases: each(struct({ ip: [required, ipAddress], hostnames: each(subdomain) })),
     readinessGates: each(struct({ conditionType: [required, qualifiedName] })),
     os: struct({ name: [required, oneOf('linux', 'windows')] }),
     tolerations: each(toleration),
@@ -135,6 +147,7 @@ export const podSpec = struct(
   },
   uniqueContainerNames,
   mountsHaveVolumes,
+  uniqueHostPorts,
   when(({ dnsPolicy }) => dnsPolicy === 'None', struct({ dnsConfig: [required, struct({ nameservers: required })] })),
   when(({ hostNetwork }) => hostNetwork, struct({ containers: each(struct({ ports: each(hostNetworkPort) })) })),
 );

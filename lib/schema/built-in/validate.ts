@@ -1,7 +1,7 @@
 /** The API server's own validation of built-in kinds, as far as it is the same in every cluster. */
 import { groupKind } from '../../kube/objects.ts';
 import type { Field } from '../field.ts';
-import { all, each, maxLength, oneOf, type Rule, required, struct } from '../rules.ts';
+import { all, each, maxLength, must, oneOf, type Rule, required, struct } from '../rules.ts';
 import * as config from './config.ts';
 import { amounts } from './containers.ts';
 import { dns1035Label, dnsLabel, keys, objectMetadata, pathSegment, qualifiedName, subdomain } from './metadata.ts';
@@ -19,10 +19,25 @@ const quotaResources = [
   ...['persistentvolumeclaims', 'replicationcontrollers', 'resourcequotas'],
 ];
 
+const isQuotaResource = (name: string): boolean =>
+  quotaResources.includes(name) || /^(requests\.)?hugepages-|\//.test(name);
+
 const quotaNames = keys(
-  (name) => quotaResources.includes(name) || /^(requests\.)?hugepages-|\//.test(name),
+  isQuotaResource,
   `must have a "/", as count/jobs.batch has, or be one of ${quotaResources.join(', ')}`,
 );
+
+const limited = keys(
+  (name) => name === 'storage' || isQuotaResource(name),
+  'must be a resource such as cpu, memory or storage',
+);
+
+const limit = struct({
+  type: [required, qualifiedName],
+  ...Object.fromEntries(
+    ['min', 'max', 'default', 'defaultRequest', 'maxLimitRequestRatio'].map((name) => [name, limited]),
+  ),
+});
 
 const rules: Record<string, Rule | undefined> = {
   Pod: spec(ownPodSpec),
@@ -34,7 +49,7 @@ const rules: Record<string, Rule | undefined> = {
   PersistentVolume: spec(persistentVolumeSpec),
   PersistentVolumeClaim: spec(claimSpec),
   ResourceQuota: optionalSpec(struct({ hard: [quotaNames, amounts] })),
-  LimitRange: optionalSpec(struct({ limits: each(struct({ type: [required, qualifiedName] })) })),
+  LimitRange: optionalSpec(struct({ limits: each(limit) })),
   'Deployment.apps': spec(workloads.deploymentSpec),
   'ReplicaSet.apps': spec(workloads.replicaSetSpec),
   'DaemonSet.apps': spec(workloads.daemonSetSpec),
@@ -44,7 +59,14 @@ const rules: Record<string, Rule | undefined> = {
   'HorizontalPodAutoscaler.autoscaling': spec(workloads.autoscalerSpec),
   'PodDisruptionBudget.policy': optionalSpec(workloads.disruptionBudgetSpec),
   'Ingress.networking.k8s.io': spec(ingressSpec),
-  'IngressClass.networking.k8s.io': spec(struct({ controller: required })),
+  'IngressClass.networking.k8s.io': spec(
+    struct({
+      controller: [
+        required,
+        must((name) => name.includes('/'), 'must be a domain and a path, such as example.com/nginx'),
+      ],
+    }),
+  ),
   'NetworkPolicy.networking.k8s.io': optionalSpec(networkPolicySpec),
   'EndpointSlice.discovery.k8s.io': struct({ addressType: [required, oneOf('IPv4', 'IPv6', 'FQDN')] }),
   'RuntimeClass.node.k8s.io': struct({ handler: [required, dnsLabel] }),

@@ -6,6 +6,7 @@ import {
   atMostOne,
   each,
   forbidden,
+  isUnset,
   maxLength,
   must,
   notNegative,
@@ -95,6 +96,11 @@ export const deploymentSpec = struct(
   ),
 );
 
+const surgesOrStops = must(
+  ({ maxSurge, maxUnavailable }) => isZero(maxSurge ?? 0) || isZero(maxUnavailable ?? 1),
+  'maxUnavailable must be set to 0 when maxSurge is not 0',
+);
+
 export const daemonSetSpec = struct(
   {
     ...replicated,
@@ -102,7 +108,7 @@ export const daemonSetSpec = struct(
     revisionHistoryLimit: notNegative,
     updateStrategy: struct(
       { type: oneOf('RollingUpdate', 'OnDelete') },
-      when(({ type }) => type !== 'OnDelete', struct({ rollingUpdate })),
+      when(({ type }) => type !== 'OnDelete', struct({ rollingUpdate: [rollingUpdate, surgesOrStops] })),
     ),
   },
   selectsTemplate,
@@ -154,6 +160,10 @@ const jobSpec = struct(
       struct({ spec: struct({ restartPolicy: [required, oneOf('OnFailure', 'Never')] }) }),
     ],
   },
+  when(
+    ({ completionMode, parallelism }) => completionMode === 'Indexed' && !isUnset(parallelism),
+    struct({ completions: required }),
+  ),
   when(({ manualSelector }) => manualSelector, struct({ selector: [required, labelSelector] }), selectsTemplate),
 );
 
@@ -191,7 +201,11 @@ function mayBeSchedule(schedule: string): boolean {
   const fields = schedule.trim().split(/\s+/);
   const inRange = ([least, most]: readonly [number, number], index: number): boolean =>
     (fields[index]?.match(/(?<![/\d])\d+/g) ?? []).every((number) => Number(number) >= least && Number(number) <= most);
-  return fields.length === 5 && cronRanges.every(inRange);
+  const withoutNames = schedule.replace(
+    /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat/gi,
+    '',
+  );
+  return fields.length === 5 && !/[a-z#]/i.test(withoutNames) && cronRanges.every(inRange);
 }
 
 export const cronJobSpec = struct({

@@ -23,11 +23,13 @@ const environment = new Environment({
   )
   .registerFunction('isIP(string): bool', (text: string) => isIP(text) !== 0 && !/%|^::ffff:/i.test(text));
 
-/** The functions that give the same result in both, on ASCII text. */
+/** The functions that give the same result in both only on ASCII text. */
+const asciiFunctions = ['split', 'substring', 'indexOf', 'lastIndexOf', 'lowerAscii', 'upperAscii', 'trim'];
+
 const agreedFunctions = new Set([
   ...['has', 'all', 'exists', 'exists_one', 'filter', 'map', 'size', 'type', 'dyn', 'int', 'double', 'duration'],
-  ...['startsWith', 'endsWith', 'contains', 'matches', 'split', 'join', 'substring', 'indexOf', 'lastIndexOf'],
-  ...['lowerAscii', 'upperAscii', 'trim', 'isIP', 'hasValue', 'value', 'orValue'],
+  ...['startsWith', 'endsWith', 'contains', 'matches', 'join', 'isIP', 'hasValue', 'value', 'orValue'],
+  ...asciiFunctions,
 ]);
 
 function nodesOf(node: ASTNode): ASTNode[] {
@@ -48,7 +50,9 @@ function mayCompareUnordered(nodes: ASTNode[], schema: Schema): boolean {
   if (!hasUnorderedList(schema)) return false;
   function isPlain(node: ASTNode): boolean {
     if (node.op === 'call' || node.op === 'rcall') return !/^(filter|map|dyn|value|orValue)$/.test(node.args[0]);
-    if (node.op !== '.') return node.op === 'value';
+    if (node.op === '?:') return isPlain(node.args[1]) && isPlain(node.args[2]);
+    // An operator gives a list only by joining two, which is looked at on its own.
+    if (node.op !== '.') return !['id', 'list', 'map', '[]', '[?]', '.?'].includes(node.op);
     const fields = descendantsOf(schema).flatMap(({ properties }) => properties?.[node.args[1]] ?? []);
     return fields.length > 0 && !fields.some(hasUnorderedList);
   }
@@ -65,7 +69,8 @@ export interface Program {
   usesOldSelf: boolean;
   /** The fields of `self` that the rule reads. Undefined if it uses `self` as a whole. */
   reads?: Set<string>;
-  isCertain(): boolean;
+  isCertain: boolean;
+  needsAscii?: boolean;
 }
 
 function fieldsRead(nodes: ASTNode[]): Set<string> | undefined {
@@ -104,15 +109,14 @@ export function compile(rule: string, schema: Schema): Program {
   try {
     const nodes = nodesOf(environment.parse(rule).ast);
     const calls = nodes.filter((node) => node.op === 'call' || node.op === 'rcall');
-    let certain: boolean | undefined;
     return {
       run: environment.parse(withOwnFunctions(rule, nodes)),
       usesOldSelf: nodes.some(({ op, args }) => op === 'id' && args === 'oldSelf'),
       reads: fieldsRead(nodes),
-      isCertain: () =>
-        (certain ??= calls.every(({ args }) => agreedFunctions.has(args[0])) && !mayCompareUnordered(nodes, schema)),
+      isCertain: calls.every(({ args }) => agreedFunctions.has(args[0])) && !mayCompareUnordered(nodes, schema),
+      needsAscii: calls.some(({ args }) => asciiFunctions.includes(args[0])),
     };
   } catch {
-    return { usesOldSelf: /\boldSelf\b/.test(rule), isCertain: () => false };
+    return { usesOldSelf: /\boldSelf\b/.test(rule), isCertain: false };
   }
 }

@@ -1,4 +1,4 @@
-/** `x-kubernetes-validations`. A rule refuses only where it is sure to do so in Kubernetes too. */
+/** `x-kubernetes-validations`. A rule's result counts only where it is sure to be the same in Kubernetes. */
 import { Optional } from '@marcbachmann/cel-js';
 import { isRecord } from '../../core/json.ts';
 import { mask } from '../../core/redact.ts';
@@ -23,6 +23,7 @@ const namesOf = (key: string): string[] =>
 /** Converts values to what rules see. `exact` turns false if Kubernetes might show them something else. */
 class Conversion {
   exact = true;
+  ascii = true;
   masked = false;
 
   of(value: Value, schema: Schema | undefined, only?: Set<string>): unknown {
@@ -35,7 +36,8 @@ class Conversion {
 
   #text(text: string, format: string): unknown {
     if (text === mask) this.masked = true;
-    if (!isAscii(text) || format === 'byte' || format === 'duration') this.exact = false;
+    if (!isAscii(text)) this.ascii = false;
+    if (format === 'byte' || format === 'duration') this.exact = false;
     if (format !== 'date' && format !== 'date-time') return text;
     if (/\.\d{4}/.test(text)) this.exact = false;
     return new Date(text);
@@ -76,9 +78,10 @@ function checkRule(field: Field, schema: Schema, rule: CelRule): void {
   if (program.usesOldSelf && !rule.optionalOldSelf) return;
   const conversion = new Conversion();
   const result = evaluate(program, conversion.of(field.value, schema, program.reads));
-  if (result === true || conversion.masked) return;
+  const isSure = conversion.exact && program.isCertain && (conversion.ascii || !program.needsAscii);
+  if (conversion.masked || (isSure && result === true)) return;
   const text = String(rule.rule).trim().replace(/\s+/g, ' ');
-  if (result === false && conversion.exact && program.isCertain()) {
+  if (isSure && result === false) {
     fieldAt(field, rule.fieldPath ?? '').error(rule.message?.trim() || `must satisfy ${text}`);
   } else field.add('doubt', `only an API server can evaluate the rule ${text}`);
 }

@@ -1,6 +1,6 @@
 /** The formats and patterns of strings in a CRD's schema. */
-import { isIP } from 'node:net';
 import { RE2JS } from 're2js';
+import { ipFamily, isCidr } from '../built-in/addresses.ts';
 import { isBase64, isCalendarDay } from '../built-in/types.ts';
 
 const patterns = new Map<string, RE2JS | undefined>();
@@ -30,15 +30,6 @@ const roughly =
   (sufficient: RegExp, necessary: RegExp): Format =>
   (text) =>
     sufficient.test(text) || (necessary.test(text) ? undefined : false);
-
-/** 4, 6 or 0. Kubernetes takes leading zeros, and no zone. */
-const ipFamily = (text: string): number => (text.includes('%') ? 0 : isIP(text.replace(/\b0+(?=[\da-f])/gi, '')));
-
-function isCidr(text: string): boolean {
-  const [, address = '', bits] = /^([^/]+)\/(\d+)$/.exec(text) ?? [];
-  const family = ipFamily(address);
-  return family !== 0 && Number(bits) <= (family === 4 ? 32 : 128);
-}
 
 function uuid(version = '[\\da-f]', variant = '[\\da-f]'): Format {
   const groups = ['[\\da-f]{8}', '[\\da-f]{4}', `${version}[\\da-f]{3}`, `${variant}[\\da-f]{3}`, '[\\da-f]{12}'];

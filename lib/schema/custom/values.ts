@@ -9,15 +9,17 @@ import { childrenOf, type Schema } from './structural.ts';
 
 const isString = (value: unknown): boolean => typeof value === 'string';
 
-const types: Record<string, [fits: (value: unknown) => boolean, name: string] | undefined> = {
-  string: [isString, 'a string'],
-  boolean: [(value) => typeof value === 'boolean', 'a boolean'],
-  integer: [(value) => fitsBits(value, 64), 'an integer'],
-  number: [(value) => typeof value === 'number' || isInteger(value), 'a number'],
-  array: [Array.isArray, 'a list'],
-  object: [isRecord, 'a map'],
-  intOrString: [(value) => isString(value) || fitsBits(value, 64), 'an integer or a string'],
-};
+const types = new Map<string, [fits: (value: unknown) => boolean, name: string]>(
+  Object.entries({
+    string: [isString, 'a string'],
+    boolean: [(value) => typeof value === 'boolean', 'a boolean'],
+    integer: [(value) => fitsBits(value, 64), 'an integer'],
+    number: [(value) => typeof value === 'number' || isInteger(value), 'a number'],
+    array: [Array.isArray, 'a list'],
+    object: [isRecord, 'a map'],
+    intOrString: [(value) => isString(value) || fitsBits(value, 64), 'an integer or a string'],
+  }),
+);
 
 function checkCount(field: Field, count: number, noun: string, least?: number, most?: number): void {
   if (count < (least ?? 0)) field.error(`must have at least ${counted(least as number, noun)}`);
@@ -98,7 +100,7 @@ function checkJunctions(field: Field, { allOf, anyOf, oneOf, not }: Schema): voi
 
 function hasRightType(field: Field, schema: Schema): boolean {
   const { value } = field;
-  const [fits, name = ''] = types[schema['x-kubernetes-int-or-string'] ? 'intOrString' : (schema.type ?? '')] ?? [];
+  const [fits, name = ''] = types.get(schema['x-kubernetes-int-or-string'] ? 'intOrString' : (schema.type ?? '')) ?? [];
   if (!fits || fits(value) || (value === null && schema.nullable)) return true;
   // The API server lets a list pass for a string that has a format.
   const passes = Array.isArray(value) && schema.type === 'string' && isFormat(schema.format ?? '');
