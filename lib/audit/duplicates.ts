@@ -58,7 +58,8 @@ export class Duplicates {
       const { hook, verdict, failed, message } = finding;
       const isOfTemplate = ofTemplate.includes(hook);
       const seenAs = isOfTemplate ? 'Pod' : object.kind;
-      const text = JSON.stringify([seenAs, hook, verdict, failed, sharedText(message, object, subject)]);
+      // A fingerprint is published, and a password in an exception could be guessed against it.
+      const text = JSON.stringify([seenAs, hook, verdict, failed || sharedText(message, object, subject)]);
       // Two containers may get the same message. Their fields cannot tell them apart, as a sidecar shifts the indexes.
       occurrences.set(text, (occurrences.get(text) ?? 0) + 1);
       const fingerprint = digestJson([identity, text, occurrences.get(text)]);

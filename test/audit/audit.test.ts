@@ -152,7 +152,7 @@ test("SARIF holds no exception's text, and a replica's finding keeps its fingerp
   const cwd = writeProject({
     'hooks/all.ts': `import { deny, validate } from 'podless'; import { Pod } from 'podless/kinds';
       export const named = validate(Pod, ({ object }) => deny(object.metadata.name));
-      export const throws = validate(Pod, () => { throw new Error('PASSWORD'); });`,
+      export const throws = validate(Pod, () => { throw new Error('PASSWORD ' + Math.random()); });`,
   });
   const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Set', name: 'set', uid: '1', controller: true }];
   const fingerprints = [];
