@@ -265,9 +265,11 @@ describe('the packaged function', () => {
     writeFiles(project, { 'podless.yaml': { name: 'test', audit: { reports: 'openreports.io' } } });
     await stack.redeploy();
     await stack.invoke('audit');
-    expect((await command('install', '--prune')).stdout).toContain('deleted reports: 2');
+    const deletesTwo = { code: 0, stderr: '', stdout: expect.stringContaining('deleted reports: 2') };
+    expect(await command('install', '--prune')).toEqual(deletesTwo);
     expect([await written(), await inGroup(...open)]).toEqual([[], expected]);
-    expect((await command('uninstall')).stdout).toContain('deleted reports: 2');
+    proxy.inject(({ url }) => url.includes('/policyreports'), { code: 403 });
+    expect(await command('uninstall')).toEqual({ ...deletesTwo, stderr: expect.stringContaining('may not list') });
     expect(await inGroup(...open)).toEqual([]);
   });
 });

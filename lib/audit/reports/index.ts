@@ -41,7 +41,13 @@ async function deleteReports(
 export async function removeReports(run: Run, kept?: string): Promise<string[]> {
   const kinds = Object.entries(reportKinds).flatMap(([group, kinds]) => (group === kept ? [] : kinds));
   let deleted = 0;
-  for (const kind of kinds) deleted += await deleteReports(run, kind, []);
+  for (const kind of kinds) {
+    // The CRD may be another tool's, in a cluster where podless never wrote a report.
+    const count = await deleteReports(run, kind, []).catch(ignoring(403));
+    if (count === undefined)
+      run.log.warn(`you may not list or delete ${kind.plural}, so any that podless wrote remain`);
+    deleted += count ?? 0;
+  }
   return deleted > 0 ? [`deleted reports: ${deleted}`] : [];
 }
 
