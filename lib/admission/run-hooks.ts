@@ -1,7 +1,7 @@
 import { clockMs, type Deadline } from '../core/deadline.ts';
 import { cloneJson } from '../core/json.ts';
 import type { Metric } from '../core/log.ts';
-import { beforeDeadline, startInBatch } from '../core/time-limit.ts';
+import { beforeDeadline, startAlone, startInBatch } from '../core/time-limit.ts';
 import type { AdmissionContext, AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { type HookEnvironment, hookContext } from '../hooks/context.ts';
 import { hookError, PublicError } from '../hooks/failure.ts';
@@ -63,32 +63,35 @@ function prepare(call: HookCall, { request, environment, deadline: caller }: Rev
 }
 
 /** Runs each hook up to its first `await`. They share one time limit, as setting one costs more than most hooks do. */
-function startAll(calls: HookCall[], review: Review): Promise<Execution[]> {
-  return new Promise((resolve) => {
-    let executions: Execution[] | undefined;
-    const prepared = (): Execution[] => calls.map((call) => prepare(call, review));
-    function start(): void {
-      executions = prepared();
-      for (const execution of executions) {
-        execution.startedAt = clockMs();
-        try {
-          execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
-        } catch (thrown) {
-          execution.outcome = { thrown };
-        }
+async function startAll(calls: HookCall[], review: Review): Promise<Execution[]> {
+  let executions: Execution[] | undefined;
+  const prepareAll = (): Execution[] => calls.map((call) => prepare(call, review));
+  function start(): void {
+    executions = prepareAll();
+    for (const execution of executions) {
+      execution.startedAt = clockMs();
+      try {
+        execution.outcome = { returned: execution.call.hook.run(execution.context), endedAt: clockMs() };
+      } catch (thrown) {
+        execution.outcome = { thrown };
       }
-      resolve(executions);
     }
-    function onError(timeout: unknown): void {
-      executions ??= prepared();
-      const notRun = new PublicError('not run, as an earlier hook took all the time');
-      for (const execution of executions) execution.outcome ??= { thrown: execution.startedAt ? timeout : notRun };
-      resolve(executions);
-    }
-    if (calls.every(({ hook }) => hook.mustEnd)) return start();
-    const longest = Math.max(...calls.map(timeoutOf));
-    startInBatch({ limitMs: () => limitMsOf(longest, review.deadline), start, onError });
+  }
+  const timeout = await new Promise((resolve) => {
+    if (calls.every(({ hook }) => hook.mustEnd)) return resolve(start());
+    (review.environment.batchesReviews ? startInBatch : startAlone)({
+      limitMs: () => limitMsOf(Math.max(...calls.map(timeoutOf)), review.deadline),
+      start: () => resolve(start()),
+      onError: resolve,
+    });
   });
+  executions ??= prepareAll();
+  for (const execution of executions) {
+    execution.outcome ??= {
+      thrown: execution.startedAt ? timeout : new PublicError('not run, as an earlier hook took all the time'),
+    };
+  }
+  return executions;
 }
 
 const isPromise = (value: unknown): value is PromiseLike<unknown> =>

@@ -40,7 +40,7 @@ export function reviewerOf(run: Run, options: ReviewerOptions): (object: AnyObje
     const { namespace } = object.metadata;
     const reader = readerFor(object);
     const called = new Set<string>();
-    const environment = simulatedEnvironment({ ...run, showsErrors }, () => reader);
+    const environment = simulatedEnvironment({ ...run, showsErrors, batchesReviews: true }, () => reader);
     environment.onReview = (hook) => called.add(hook);
     const surroundings: Surroundings = { environment, namespace: { ...liveNamespace(reader, namespace), known } };
     const review = reviewOf({ object, operation: 'CREATE', userInfo, dryRun: true }, resource, surroundings);

@@ -1,13 +1,11 @@
 /** Turns the paths that `podless check` is given into objects. */
 import { statSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
+import { basename, dirname, normalize } from 'node:path';
 import type { HelmProject } from '../apply/load/helm/render.ts';
 import type { ChartOptions } from '../apply/load/review.ts';
 import { InputError } from '../core/errors.ts';
-import { isRecord } from '../core/json.ts';
-import { isCiphertext, isSecret, mask } from '../core/redact.ts';
 import { decodeText, maxFileBytes } from '../core/text-file.ts';
-import { parseObjects, readObjects, type Sourced } from '../kube/object-files.ts';
+import { parseObjects, readObjects, type Sourced, withoutCiphertext } from '../kube/object-files.ts';
 
 async function readStdin(): Promise<Sourced[]> {
   const chunks: Buffer[] = [];
@@ -17,7 +15,10 @@ async function readStdin(): Promise<Sourced[]> {
     if (bytes > maxFileBytes) throw new InputError(`stdin: is over ${maxFileBytes >> 20} MiB; split it`);
     chunks.push(chunk);
   }
-  return parseObjects(decodeText(Buffer.concat(chunks), 'stdin'), 'stdin');
+  const objects = parseObjects(decodeText(Buffer.concat(chunks), 'stdin'), 'stdin');
+  // That is what a failed `helm template` leaves in a pipeline.
+  if (objects.length === 0) throw new InputError('no objects in stdin');
+  return objects;
 }
 
 /** A kustomization.yaml or a Chart.yaml stands for its folder. */
@@ -27,24 +28,12 @@ function folderOf(path: string): string | undefined {
   return found && /^(kustomization\.ya?ml|Kustomization|Chart\.yaml)$/.test(basename(path)) ? dirname(path) : undefined;
 }
 
-/** `check` decrypts nothing. The values that SOPS has encrypted are masked, as `podless render` masks a Secret's. */
-function withoutCiphertext(source: Sourced): Sourced {
-  if (!isSecret(source.object)) return source;
-  const { sops: _sops, ...object } = source.object;
-  for (const field of ['data', 'stringData'].filter((name) => isRecord(object[name]))) {
-    for (const [key, value] of Object.entries(object[field])) {
-      if (typeof value === 'string' && isCiphertext(value)) object[field][key] = mask;
-    }
-  }
-  return { ...source, object };
-}
-
 /** Only a folder waits for the project, whose settings and CRDs decide how it is rendered. */
 export async function readInputs(
   paths: string[],
   project: Promise<HelmProject>,
   chart: ChartOptions,
-): Promise<Sourced[]> {
+): Promise<{ objects: Sourced[]; emptyPaths: string[] }> {
   async function read(path: string): Promise<Sourced[]> {
     if (path === '-') return readStdin();
     const folder = folderOf(path);
@@ -53,5 +42,10 @@ export async function readInputs(
     return readForReview(folder, await project, chart);
   }
   if (chart.values && !paths.some(folderOf)) throw new InputError('--values is for a chart, and no folder was given');
-  return (await Promise.all([...new Set(paths)].map(read))).flat().map(withoutCiphertext);
+  const distinct = [...new Map(paths.map((path) => [path === '-' ? '' : normalize(path), path])).values()];
+  const found = await Promise.all(distinct.map(read));
+  return {
+    objects: found.flat().map(withoutCiphertext),
+    emptyPaths: distinct.filter((_, index) => found[index]?.length === 0),
+  };
 }

@@ -1,11 +1,18 @@
+import { isRecord } from '../core/json.ts';
 import { isSecret, mask, secretMasker } from '../core/redact.ts';
 import { printLine } from '../core/terminal.ts';
 import { printYaml } from '../core/yaml/index.ts';
 import { type AnyObject, lastAppliedAnnotation } from '../kube/objects.ts';
 import { oneLine } from './findings.ts';
 
-const mapValues = (map: object | undefined, shown: (value: unknown, key: string) => string): object | undefined =>
+const publicFields = ['apiVersion', 'kind', 'metadata', 'type', 'immutable'];
+
+const mapValues = (map: object | undefined, shown: (value: unknown, key: string) => unknown): object | undefined =>
   map && Object.fromEntries(Object.entries(map).map(([key, value]) => [key, shown(value, key)]));
+
+/** Masks all that it holds, whatever its shape. */
+const maskAll = (value: unknown): unknown =>
+  isRecord(value) ? mapValues(value, () => mask) : value === undefined || value === null ? value : mask;
 
 /** Any other object is returned as it is. A Secret's annotations may quote its values, present or past. */
 export function maskSecret(object: AnyObject): AnyObject {
@@ -14,8 +21,9 @@ export function maskSecret(object: AnyObject): AnyObject {
   const annotations = mapValues(object.metadata.annotations, (text, key) =>
     key === lastAppliedAnnotation ? mask : masked(String(text ?? '')),
   );
-  const [data, stringData] = [object.data, object.stringData].map((values) => mapValues(values, () => mask));
-  return { ...object, metadata: { ...object.metadata, annotations } as AnyObject['metadata'], data, stringData };
+  // A misspelt field, such as `stringdata`, holds values too.
+  const shown = mapValues(object, (value, key) => (publicFields.includes(key) ? value : maskAll(value)));
+  return { ...shown, metadata: { ...object.metadata, annotations } } as AnyObject;
 }
 
 /** Prints one YAML document, under a comment that says where it came from. */

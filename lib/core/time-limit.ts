@@ -52,9 +52,10 @@ function startBatch(): void {
   } catch (error) {
     started ||= 1;
     works[started - 1]?.onError(error);
+  } finally {
+    queued = works.slice(started);
+    if (queued.length > 0) setImmediate(startBatch);
   }
-  queued = works.slice(started);
-  if (queued.length > 0) setImmediate(startBatch);
 }
 
 /**
@@ -63,6 +64,15 @@ function startBatch(): void {
  */
 export function startInBatch(work: BatchedWork): void {
   if (queued.push(work) === 1) setImmediate(startBatch);
+}
+
+/** Runs `work` at once, under a timeout of its own. */
+export function startAlone({ limitMs, start, onError }: BatchedWork): void {
+  try {
+    interruptible(start, new Deadline(limitMs()));
+  } catch (error) {
+    onError(error);
+  }
 }
 
 /** Gives up on `pending` at the deadline, with a TimeoutError. */

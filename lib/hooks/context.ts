@@ -36,6 +36,8 @@ export interface HookEnvironment {
   backend(scope: Scope): Awaitable<Backend>;
   /** Findings quote what a hook throws. Only for results that go to the person who runs the hooks, and nowhere else. */
   showsErrors?: boolean;
+  /** Many reviews run at once, so each waits a turn of the event loop to share a timeout with the others. */
+  batchesReviews?: boolean;
   /** Told of each validator and mutator that runs. */
   onReview?(hook: string): void;
 }

@@ -3,6 +3,7 @@ import { join, relative } from 'node:path';
 import * as z from 'zod';
 import { InputError } from '../core/errors.ts';
 import { isRecord } from '../core/json.ts';
+import { isCiphertext, mask } from '../core/redact.ts';
 import { checked } from '../core/schema-check.ts';
 import { readText } from '../core/text-file.ts';
 import { parseYaml } from '../core/yaml/index.ts';
@@ -19,6 +20,19 @@ export interface Sourced<T = AnyObject> {
 }
 
 export const placeOf = ({ file, line }: { file: string; line: number }): string => `${file}:${line}`;
+
+function masked(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(masked);
+  if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, masked(field)]));
+  return typeof value === 'string' && isCiphertext(value) ? mask : value;
+}
+
+/** For a reader that decrypts nothing: each value that SOPS has encrypted is masked, as `podless render` masks it. */
+export function withoutCiphertext(source: Sourced): Sourced {
+  if (!isRecord(source.object.sops)) return source;
+  const { sops: _sops, ...object } = source.object;
+  return { ...source, object: masked(object) as AnyObject };
+}
 
 export const isObjectFile = (path: string): boolean => /\.(ya?ml|json)$/i.test(path);
 

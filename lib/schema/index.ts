@@ -20,7 +20,7 @@ import { validateBuiltIn } from './built-in/validate.ts';
 import { pruneAndDefault, rootSchemaOf, type Schema, visitUnknown } from './custom/structural.ts';
 import { Field, type SchemaFinding } from './field.ts';
 
-export { kubernetesVersions } from './built-in/kinds.ts';
+export { knownVersion, kubernetesVersions } from './built-in/kinds.ts';
 export { describeFinding, isError, type SchemaFinding } from './field.ts';
 
 export interface SchemaOptions {

@@ -15,8 +15,9 @@ import { type AdmissionResult, simulateAdmission } from './admit.ts';
 import { withEdits } from './as-written.ts';
 import { OfflineCluster, type OfflineOptions } from './offline-cluster.ts';
 import { isDenial } from './review.ts';
+import { describeRivals, rivalsAmong, storeNearest } from './rivals.ts';
 
-export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds'> {
+export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds' | 'batchesReviews'> {
   objects: Sourced[];
   /** Objects that hooks can read, and that are not checked. */
   context: Sourced[];
@@ -54,8 +55,8 @@ export interface CheckReport {
 interface Decoded {
   source: Sourced;
   findings: HookFinding[];
-  /** As the first webhook receives it. Absent if it cannot be decoded. */
-  object?: AnyObject;
+  /** The object as the first webhook receives it, and as hooks read it. Absent if it cannot be decoded. */
+  received?: Sourced;
 }
 
 /** Under `strict` a warning fails too, unless an exception approves it. */
@@ -98,12 +99,7 @@ function refused(
 }
 
 /** `source` holds the object as it was written. */
-function reportOn(
-  source: Sourced,
-  result: AdmissionResult,
-  hooks: string[],
-  { keepsMutated }: CheckOptions,
-): CheckedObject {
+function reportOn(source: Sourced, result: AdmissionResult, hooks: string[], keepsMutated?: boolean): CheckedObject {
   const { object: written, file, line, lineOf } = source;
   const { allowed, received, object, pod } = result;
   const findings = result.findings.map((finding) => {
@@ -126,7 +122,7 @@ export async function checkObjects(
 ): Promise<CheckReport> {
   const { objects, context, userInfo, kubernetesVersion, schema = true } = check;
   const crds = [...crdsIn(check), ...project.crds].map(({ object }) => object);
-  const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds });
+  const cluster = new OfflineCluster({ ...check, hooks: project.hooks, crds, batchesReviews: true });
   const schemas = schema ? new Schemas({ kubernetesVersion, crds }) : undefined;
   // Many objects may raise one doubt, which is given once, with the place of the first.
   const doubts = new Map<string, string>();
@@ -142,13 +138,17 @@ export async function checkObjects(
 
   const decoded = objects.map((source): Decoded => {
     const findings = findingsOf(source, schemas?.decode(source.object));
-    return { source, findings, object: findings.some(isDenial) ? undefined : receive(cluster, source) };
+    if (findings.some(isDenial)) return { source, findings };
+    return { source, findings, received: { ...source, object: receive(cluster, source) } };
   });
+  const stored = decoded.flatMap(({ received }) => received ?? []);
   for (const source of context) cluster.store.put(receive(cluster, source));
-  for (const { object } of decoded) if (object) cluster.store.put(object);
+  for (const { object } of stored) cluster.store.put(object);
 
-  async function checkOne({ source, findings, object }: Decoded): Promise<CheckedObject> {
-    if (!object) return reportOn(source, refused(source, findings, cluster.namespaceOf(source.object)), [], check);
+  async function checkOne({ source, findings, received }: Decoded): Promise<CheckedObject> {
+    // A misspelt Secret is not known for one, so such an object is never kept for printing.
+    if (!received) return reportOn(source, refused(source, findings, cluster.namespaceOf(source.object)), [], false);
+    const { object } = received;
     const hooks = new Set<string>();
     const result = await simulateAdmission(
       cluster,
@@ -158,18 +158,29 @@ export async function checkObjects(
         validate: async (mutated) => findingsOf(source, await schemas?.validate(mutated)),
       },
     ).catch((error) => refuseMalformed(source, error));
-    if (groupKind(object) === 'Namespace') cluster.store.put(result.object);
-    return reportOn(source, { ...result, findings: [...findings, ...result.findings] }, [...hooks], check);
+    if (groupKind(object) === 'Namespace') {
+      received.object = result.object;
+      cluster.store.put(result.object);
+    }
+    return reportOn(source, { ...result, findings: [...findings, ...result.findings] }, [...hooks], check.keepsMutated);
   }
 
+  const results = new Map<Decoded, CheckedObject>();
+  const checkAll = (some: Decoded[]): Promise<unknown> =>
+    pMap(some, async (each) => results.get(each) ?? results.set(each, await checkOne(each)), { concurrency });
   // Namespaces go first, as the labels that mutators give them decide which hooks see their objects.
-  const namespaces = new Map<Decoded, CheckedObject>();
-  for (const each of decoded)
-    if (groupKind(each.source.object) === 'Namespace') namespaces.set(each, await checkOne(each));
-  const checked = await pMap(decoded, (each) => namespaces.get(each) ?? checkOne(each), { concurrency });
+  await checkAll(decoded.filter(({ source }) => groupKind(source.object) === 'Namespace'));
+  const rivals = rivalsAmong(stored);
+  for (const [file, some] of Map.groupBy(decoded, ({ source }) => (rivals.length > 0 ? source.file : ''))) {
+    storeNearest(cluster.store, rivals, file);
+    await checkAll(some);
+  }
+  // Schemas are the same for all files.
+  const rivalCrds = rivals.filter((each) => each.some(({ object }) => isCrd(object))).map(describeRivals);
+  const checked = decoded.map((each) => results.get(each) as CheckedObject);
   return {
     allowed: checked.every(({ allowed }) => allowed),
     objects: checked,
-    doubts: [...doubts.values(), ...[...cluster.store.assumptions].sort()],
+    doubts: [...doubts.values(), ...rivalCrds, ...[...cluster.store.assumptions].sort()],
   };
 }

@@ -97,7 +97,7 @@ function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
 
 /** Only what hooks log themselves reaches `log`. The caller reports findings in its own way, and needs no metrics. */
 export function simulatedEnvironment(
-  { settings, log, showsErrors }: Pick<HookEnvironment, 'settings' | 'log' | 'showsErrors'>,
+  { settings, log, showsErrors, batchesReviews }: Omit<HookEnvironment, 'backend' | 'onReview'>,
   reader: () => Reader,
   onWrite?: OnWrite,
 ): HookEnvironment {
@@ -107,5 +107,5 @@ export function simulatedEnvironment(
     },
     metrics() {},
   });
-  return { settings, log: hookLog, showsErrors, backend: () => dryRunBackend(reader(), onWrite) };
+  return { settings, log: hookLog, showsErrors, batchesReviews, backend: () => dryRunBackend(reader(), onWrite) };
 }

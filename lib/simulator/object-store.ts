@@ -29,6 +29,8 @@ export class ObjectStore {
   /** A message for each object that was needed and absent, saying what was assumed instead. */
   readonly assumptions = new Set<string>();
   readonly #index = new Map<string, Map<string, AnyObject>>();
+  /** What reading a stored object assumes, if it was chosen by a guess. */
+  readonly #guesses = new WeakMap<AnyObject, string | undefined>();
   readonly #mapper: RestMapper;
   readonly #atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>;
 
@@ -37,7 +39,8 @@ export class ObjectStore {
     this.#atVersion = atVersion;
   }
 
-  put(object: AnyObject): void {
+  put(object: AnyObject, guess?: string): void {
+    this.#guesses.set(object, guess);
     // Nothing can refer to an object that has only a `generateName`.
     if (!object.metadata.name) return;
     for (const name of indexKeysOf(object)) {
@@ -52,16 +55,17 @@ export class ObjectStore {
 
   /** The stored object itself, for the API server's own use. Its absence is no assumption of a hook's. */
   peek(kind: AnyKind, name: ObjectName): AnyObject | undefined {
-    return this.#index.get(indexKey(kind))?.get(keyOf(name));
+    const found = this.#stored(kind, name);
+    return found && this.#read(found);
   }
 
   peekAll(kind: AnyKind, namespace: string): AnyObject[] {
-    return [...(this.#index.get(indexKey(kind, namespace))?.values() ?? [])];
+    return [...(this.#index.get(indexKey(kind, namespace))?.values() ?? [])].map(this.#read);
   }
 
   /** Reads leave out `creating`, because an object under admission does not exist yet. */
   reader(creating?: AnyObject): Reader {
-    const hidden = creating && this.peek(creating, creating.metadata);
+    const hidden = creating && this.#stored(creating, creating.metadata);
     const copyOf = (object: AnyObject, { apiVersion }: AnyKind): AnyObject | Promise<AnyObject> =>
       object.apiVersion === apiVersion ? cloneJson(object) : this.#atVersion(object, apiVersion);
     return {
@@ -76,6 +80,16 @@ export class ObjectStore {
       },
     };
   }
+
+  #stored(kind: AnyKind, name: ObjectName): AnyObject | undefined {
+    return this.#index.get(indexKey(kind))?.get(keyOf(name));
+  }
+
+  readonly #read = (object: AnyObject): AnyObject => {
+    const guess = this.#guesses.get(object);
+    if (guess) this.assumptions.add(guess);
+    return object;
+  };
 
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
     const { namespaced } = this.#mapper.resource(kind);
@@ -99,7 +113,7 @@ export class ObjectStore {
     const matches = matcherOf({ ...filter, namespace });
     // In the API server's order.
     return [...(this.#index.get(indexKey(kind, namespace)) ?? [])]
-      .filter(([, object]) => matches(object))
+      .filter(([, object]) => matches(this.#read(object)))
       .sort(([a], [b]) => compareText(a, b))
       .map(([, object]) => object);
   }

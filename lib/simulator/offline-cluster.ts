@@ -23,6 +23,7 @@ export interface OfflineOptions {
   log: Logger;
   /** For objects that name none. Default: default. */
   namespace?: string;
+  batchesReviews?: boolean;
 }
 
 const conversionTimeoutMs = 30_000;

@@ -41,6 +41,46 @@ test.each([
   expect(await verdicts(kustomized, path)).toEqual(expected);
 });
 
+test('an overlay below a kustomization is checked too', async () => {
+  const files = { ...kustomized, 'app/kustomization.yaml': { ...overlay('main', '1.0'), resources: ['base'] } };
+  expect(await verdicts(files, 'app')).toEqual(['app/kustomization.yaml (rendered) main/web true', prod, testing]);
+});
+
+test('hooks read the nearest of several definitions, and a tie is never silent', async () => {
+  const project = writeProject({
+    'hooks/frozen.ts': `import { deny, validate } from 'podless'; import { ConfigMap } from 'podless/kinds';
+      export const frozen = validate(ConfigMap, { namespaceSelector: { env: 'prod' } }, () => deny('frozen'));`,
+  });
+  const shop = (env) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop', labels: { env } } });
+  const map = configMap('a', 'shop');
+  const cwd = writeFiles(scratchFolder(), {
+    'envs/prod/map.yaml': map,
+    'envs/prod/shop.yaml': shop('prod'),
+    'envs/test/map.yaml': map,
+    'envs/test/shop.yaml': shop('test'),
+    'other.yaml': configMap('b', 'shop'),
+  });
+  const run = async (path) =>
+    JSON.parse((await podless(['check', '--project', project, path, '--json'], { cwd })).stdout);
+  const [envs, all] = await Promise.all([run('envs'), run('.')]);
+  expect([envs.objects.map(({ allowed }) => allowed), envs.doubts]).toEqual([[false, true, true, true], []]);
+  expect(all.doubts).toEqual([
+    'Namespace shop differs between envs/prod/shop.yaml:1 and envs/test/shop.yaml:1, and was read from the latter',
+  ]);
+});
+
+test('an empty path beside a full one is refused if it is stdin, and else fails --strict', async () => {
+  const files = { 'a.yaml': deployment('a'), 'empty/notes.txt': '' };
+  const results = await Promise.all(
+    [['-'], ['empty', './a.yaml'], ['empty', '--strict']].map((more) => check(files, 'a.yaml', ...more)),
+  );
+  expect(results).toMatchObject([
+    { code: 2, stderr: 'error: no objects in stdin\n' },
+    { code: 0, stderr: 'warning: no objects in empty\n', stdout: expect.stringMatching(/^1 object checked/) },
+    { code: 1 },
+  ]);
+});
+
 const template = printYaml(deployment('NAME', null, { image: 'IMAGE' }))
   .replaceAll('NAME', '{{ .Release.Name }}')
   .replace('IMAGE', 'app:{{ .Values.tag }}');
@@ -51,6 +91,7 @@ const charts = {
   'charts/common/Chart.yaml': { apiVersion: 'v2', name: 'common', version: '1.0.0', type: 'library' },
   'charts/plain.yaml': configMap('plain'),
   'prod.yaml': { tag: '1.0' },
+  'more.yaml': { other: true },
 };
 
 test('a chart is rendered with its own values, or with --values', async () => {
@@ -59,7 +100,7 @@ test('a chart is rendered with its own values, or with --values', async () => {
     'charts/plain.yaml default/plain false',
     `${rendered} default/release-name false`,
   ]);
-  expect(await verdicts(charts, 'charts/web', '--values', 'prod.yaml', '-n', 'shop')).toEqual([
+  expect(await verdicts(charts, 'charts/web', '--values', 'prod.yaml', '--values', 'more.yaml', '-n', 'shop')).toEqual([
     `${rendered} shop/release-name true`,
   ]);
 });
@@ -95,7 +136,7 @@ test('a kluctl project is checked with its variables, common labels and releases
   ]);
 });
 
-test('a Secret that SOPS has encrypted passes, as a file and in a folder', async () => {
+test('what SOPS has encrypted passes, as a file and in a folder', async () => {
   const value = 'ENC[AES256_GCM,data:AA==,iv:AA==,tag:AA==,type:str]';
   const secret = {
     apiVersion: 'v1',
@@ -104,7 +145,15 @@ test('a Secret that SOPS has encrypted passes, as a file and in a folder', async
     data: { a: value },
     sops: { mac: value },
   };
-  const results = await Promise.all(['.', 's.yaml'].map((path) => check({ 's.yaml': secret }, path, '--strict')));
+  const results = await Promise.all(
+    ['.', 's.yaml'].map((path) =>
+      check(
+        { 's.yaml': [secret, { ...secret, kind: 'ConfigMap', metadata: { name: 'm', labels: { team: 'a' } } }] },
+        path,
+        '--strict',
+      ),
+    ),
+  );
   expect(results).toMatchObject([{ code: 0 }, { code: 0 }]);
 });
 

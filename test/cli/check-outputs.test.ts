@@ -163,3 +163,21 @@ test('--junit has a case for each object, holds any text, and fails what the com
   });
   expect(parser.parse(strict.stdout).testsuites.failures).toBe('3');
 });
+
+test('--mutated shows no value of a misspelt Secret', async () => {
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' } };
+  const values = { key: 'hunter2' };
+  const typos = [
+    { ...secret, stringdata: values },
+    { ...secret, spec: { stringData: values } },
+  ];
+  const results = await Promise.all([
+    check({ 'a.yaml': [...typos, { ...secret, kind: 'secret', stringData: values }] }, 'a.yaml', '--mutated'),
+    check({ 'a.yaml': typos }, 'a.yaml', '--mutated', '--no-schema'),
+  ]);
+  expect(results).toMatchObject([
+    { code: 1, stdout: '' },
+    { code: 0, stdout: expect.stringContaining('stringdata') },
+  ]);
+  expect(JSON.stringify(results)).not.toContain('hunter2');
+});

@@ -107,7 +107,7 @@ describe('schemas', () => {
     const schema = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1beta3', kind: 'FlowSchema', metadata: { name: 'a' } };
     const text = { ...schema, spec: { priorityLevelConfiguration: { name: 'exempt' }, matchingPrecedence: 9 } };
     const results = await Promise.all(
-      ['1.31', '1.32', '2'].map((version) => run(text, '--kubernetes-version', version)),
+      ['1.31', '1.32', '1.99'].map((version) => run(text, '--kubernetes-version', version)),
     );
     expect(results).toMatchObject([
       { code: 0, stdout: expect.stringMatching(/warning: schema: .*deprecated/) },

@@ -1,5 +1,9 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { startInBatch, TimeoutError } from '../../lib/core/time-limit.ts';
+import { deny, validate } from '../../lib/index.ts';
+import { ConfigMap } from '../../lib/kinds.ts';
+import { admit } from '../../lib/testing/index.ts';
+import { configMap } from '../support/objects.ts';
 
 const queue = (work, limitMs) =>
   new Promise((resolve) => startInBatch({ limitMs: () => limitMs, start: () => resolve(work()), onError: resolve }));
@@ -30,4 +34,14 @@ test('work that throws, or has no time left, fails alone', async () => {
 
 test('work that queues more work gets it started', async () => {
   expect(await queue(() => queue(() => 'inner', 9000), 9000)).toBe('inner');
+});
+
+test("a single review needs no timer, so a user's test may fake them", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const { denials } = await admit(
+    validate(ConfigMap, () => deny('no')),
+    configMap('a'),
+  );
+  expect(denials).toEqual(['no']);
 });

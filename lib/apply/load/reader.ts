@@ -4,12 +4,13 @@ import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { decodeText, readText } from '../../core/text-file.ts';
-import { parseYaml } from '../../core/yaml/index.ts';
+import { parseYaml, printYaml } from '../../core/yaml/index.ts';
 import { parseObjects } from '../../kube/object-files.ts';
 import type { EncryptedFile } from '../plan.ts';
 import { isEncrypted, refuseEncrypted, yamlFileIn } from './config-files.ts';
 import { chartOf, type Release, readRelease } from './helm/chart.ts';
 import { type HelmProject, renderRelease } from './helm/render.ts';
+import { merged } from './kluctl/filters.ts';
 import { foldersUpTo } from './kluctl/jinja.ts';
 import type { FileRole } from './kustomize.ts';
 import { readEncrypted } from './sops.ts';
@@ -20,6 +21,8 @@ export interface Load extends HelmProject {
   root: string;
   /** The folder that files are named relative to. */
   base: string;
+  /** Leaves what SOPS has encrypted as it is, with its `sops` key, for a caller that decrypts nothing. */
+  keepsCiphertext?: boolean;
   emptyFiles: Set<string>;
   encrypted: Map<string, EncryptedFile>;
 }
@@ -75,7 +78,7 @@ export class Reader {
     }
     const text = readText(path, file);
     if (isEmpty(text, file)) this.load.emptyFiles.add(file);
-    if (!isEncrypted(text)) {
+    if (!isEncrypted(text) || this.load.keepsCiphertext) {
       const rendered = this.#template(text, path);
       return rendered === text ? text : this.#noteChange(path, rendered);
     }
@@ -88,18 +91,18 @@ export class Reader {
     return readRelease(this.#template(readText(path, this.nameOf(path)), path), path, this.load.base);
   }
 
-  /** `path` is the file of values. */
-  async render(
-    release: Release,
-    namespace: string | undefined,
-    path = yamlFileIn(release.folder, 'helm-values'),
-  ): Promise<RenderedRelease> {
+  /** `paths` are the files of values. Several are merged as Helm merges them, so the last one wins. */
+  async render(release: Release, namespace: string | undefined, paths?: string[]): Promise<RenderedRelease> {
     const { root, directory } = this.load;
-    const written = path ? readText(path, this.nameOf(path)) : '';
-    if (path) refuseEncrypted(written, this.nameOf(path));
-    const values = path ? this.#template(written, path) : '';
-    // Helm would report a syntax error without the file's name.
-    if (path) parseYaml(values, this.nameOf(path));
+    const files = (paths ?? [yamlFileIn(release.folder, 'helm-values') ?? []].flat()).map((path) => {
+      const written = readText(path, this.nameOf(path));
+      refuseEncrypted(written, this.nameOf(path));
+      const text = this.#template(written, path);
+      // Helm would report a syntax error without the file's name.
+      return { text, value: parseYaml(text, this.nameOf(path))[0]?.value ?? {} };
+    });
+    const values =
+      files.length > 1 ? printYaml(files.map(({ value }) => value).reduce(merged)) : (files[0]?.text ?? '');
     const chart = await chartOf(release, [...foldersUpTo(release.folder, root), directory]);
     return { release, chart, renders: await renderRelease({ release, chart, values, namespace }, this.load) };
   }

@@ -6,7 +6,7 @@ import { InputError } from '../../core/errors.ts';
 import { renderedName } from '../../core/text.ts';
 import { readText } from '../../core/text-file.ts';
 import { parseYaml } from '../../core/yaml/index.ts';
-import { parseObjects, type Sourced } from '../../kube/object-files.ts';
+import { parseObjects, type Sourced, withoutCiphertext } from '../../kube/object-files.ts';
 import { hasFlag } from '../metadata.ts';
 import { yamlFileIn } from './config-files.ts';
 import { readDeployment } from './deployment.ts';
@@ -19,8 +19,8 @@ import { concurrency, readTree } from './tree.ts';
 /** How to render a chart that no helm-chart.yaml names. */
 export interface ChartOptions {
   namespace: string;
-  /** The path of a file of values. */
-  values?: string;
+  /** The paths of files of values. */
+  values?: string[];
 }
 
 /** A library chart has only helpers for other charts, and Helm refuses to render it. */
@@ -34,7 +34,13 @@ function isLibrary(chart: string, reader: Reader): boolean {
 async function readChart(folder: string, reader: Reader, { namespace, values }: ChartOptions): Promise<Sourced[]> {
   const file = reader.nameOf(join(folder, 'Chart.yaml'));
   const release = { folder, file, path: '.', releaseName: 'release-name', output: '' };
-  const [printed = ''] = (await reader.render(release, namespace, values && resolve(values))).renders;
+  const [printed = ''] = (
+    await reader.render(
+      release,
+      namespace,
+      values?.map((path) => resolve(path)),
+    )
+  ).renders;
   const templateOf = templatesIn(printed);
   return parseObjects(printed, renderedName(file)).map((source) => {
     // Helm starts the path with the chart's name, which need not be its folder's.
@@ -53,7 +59,7 @@ async function readKluctl(load: Load): Promise<Sourced[] | undefined> {
   return items
     ?.filter(({ onlyRender }) => !onlyRender)
     .flatMap(({ sources, defaults }) =>
-      sources.map((source) => ({ ...source, object: manifestOf(source, defaults, []).object })),
+      sources.map((source) => ({ ...source, object: manifestOf(withoutCiphertext(source), defaults, []).object })),
     )
     .filter(({ object }) => !hasFlag(object, 'kluctl.io/ignore') && !hasFlag(object, 'kluctl.io/delete'));
 }
@@ -64,7 +70,14 @@ async function readKluctl(load: Load): Promise<Sourced[] | undefined> {
  */
 export async function readForReview(folder: string, project: HelmProject, options: ChartOptions): Promise<Sourced[]> {
   const root = resolve(folder);
-  const load: Load = { ...project, root, base: resolve(), emptyFiles: new Set(), encrypted: new Map() };
+  const load: Load = {
+    ...project,
+    root,
+    base: resolve(),
+    keepsCiphertext: true,
+    emptyFiles: new Set(),
+    encrypted: new Map(),
+  };
   const reader = new Reader(load);
   if (options.values && !isChart(root))
     throw new InputError(`--values is for a chart, and ${folder} has no Chart.yaml`);

@@ -21,7 +21,10 @@ export interface TreeOptions {
   namespace?: string;
   /** Lets a kustomization name files outside its folder. */
   unrestricted?: boolean;
-  /** The objects will not be applied together, so overlays may be rivals, and a chart needs no release. */
+  /**
+   * The objects will not be applied together, so overlays may be rivals or lie inside another
+   * kustomization, and a chart needs no release.
+   */
   forReview?: boolean;
 }
 
@@ -91,10 +94,14 @@ function refuseRivals(overlays: Entry[], reader: Reader): void {
 
 /** What is applied by itself. A kustomization or a chart stands for its whole folder, and for all else that it uses. */
 function entriesIn(folder: string, reader: Reader, options: TreeOptions): { entries: Entry[]; charts: string[] } {
-  if (kustomizationIn(folder)) return { entries: [kustomizationEntry(folder, reader)], charts: [] };
+  if (kustomizationIn(folder) && !options.forReview)
+    return { entries: [kustomizationEntry(folder, reader)], charts: [] };
   const files = filesUnder(folder).filter((file) => options.recursive || dirname(file) === folder);
   const owners = [...new Set(files.map(dirname))].filter((each) => kustomizationIn(each) || isChart(each)).sort();
-  const paths = [...new Set(files.map((file) => owners.find((owner) => isInside(file, owner)) ?? file))];
+  const inChart = (path: string): boolean => owners.some((owner) => isInside(path, owner) && !kustomizationIn(owner));
+  const nested = options.forReview ? owners.filter((owner) => !inChart(owner)) : [];
+  const outermost = files.map((file) => owners.find((owner) => isInside(file, owner)) ?? file);
+  const paths = [...new Set([...outermost, ...nested])];
   const kustomized = paths.filter(kustomizationIn).map((path) => kustomizationEntry(path, reader));
   const mainFiles = new Map(paths.map((path) => [path, kustomizationIn(path) ?? path]));
   const uses = ({ files, releases }: Entry, path: string): boolean =>

@@ -20,7 +20,7 @@ import { type SarifResult, sarifOf } from '../sarif.ts';
 interface Flags extends ProjectFlags {
   namespace: string;
   with?: string[];
-  values?: string;
+  values?: string[];
   kubernetesVersion?: string;
   schema: boolean;
   as: string;
@@ -93,6 +93,8 @@ async function printResult(report: CheckReport, flags: Flags): Promise<void> {
 
 /** A chart must be rendered for the version that it is checked against, as it may choose its API versions by that. */
 function renderingFor(settings: Settings, version: string | undefined): Settings {
+  if (version !== undefined && !/^v?\d+\.\d+/.test(version))
+    throw new InputError(`--kubernetes-version: expected a version such as 1.31, not ${version}`);
   const { apply } = settings;
   return { ...settings, apply: { ...apply, helm: { ...apply.helm, kubeVersion: version ?? apply.helm.kubeVersion } } };
 }
@@ -108,14 +110,12 @@ async function check(paths: string[], flags: Flags): Promise<void> {
       readInputs(paths, loading, { namespace, values: flags.values }),
       readInputs(flags.with ?? [], loading, { namespace }),
       import('../../simulator/check.ts'),
+      import('../../schema/index.ts'),
     ]);
   // After one turn esbuild has the hooks, and bundles them in its own process while this one parses the files.
-  const [project, [objects, context, { checkObjects, failsCheck }]] = await Promise.all([
-    loading,
-    setImmediate().then(reading),
-  ]);
-  // Empty input is an error, because it is what a failed `helm template` leaves in a pipeline.
-  if (objects.length === 0) throw new InputError(`no objects in ${paths.join(', ').replace(/^-$/, 'stdin')}`);
+  const [project, [{ objects, emptyPaths }, { objects: context }, { checkObjects, failsCheck }, { knownVersion }]] =
+    await Promise.all([loading, setImmediate().then(reading)]);
+  if (objects.length === 0) throw new InputError(`no objects in ${paths.join(', ')}`);
   const report = await checkObjects(project, {
     objects,
     context,
@@ -123,10 +123,11 @@ async function check(paths: string[], flags: Flags): Promise<void> {
     namespace,
     userInfo: { username: flags.as, groups: [...(flags.asGroup ?? []), 'system:authenticated'] },
     log: terminalLog,
-    kubernetesVersion: flags.kubernetesVersion,
+    kubernetesVersion: flags.kubernetesVersion ?? knownVersion(project.settings.apply.helm.kubeVersion),
     schema: flags.schema,
     keepsMutated: flags.mutated,
   });
+  report.doubts.unshift(...emptyPaths.map((path) => `no objects in ${path}`));
   const { strict = false } = flags;
   const fails = report.objects.some(({ findings }) => findings.some((finding) => failsCheck(finding, strict)));
   if (fails || (strict && report.doubts.length > 0)) process.exitCode = 1;
@@ -144,8 +145,11 @@ export function define(command: Command): void {
     .argument('<paths...>', 'YAML or JSON files, folders, kustomizations, charts, or - for stdin')
     .option('-n, --namespace <name>', 'for objects that name none', 'default')
     .option('--with <path>', 'objects that answer reads and are not checked; may be repeated', repeated)
-    .option('--values <file>', 'the values to render a chart with')
-    .option('--kubernetes-version <version>', 'whose schemas and API versions apply, such as 1.31; default: the newest')
+    .option('--values <file>', 'values to render a chart with; may be repeated', repeated)
+    .option(
+      '--kubernetes-version <version>',
+      'whose schemas and API versions apply, such as 1.31; default: apply.helm.kubeVersion',
+    )
     .option('--no-schema', 'run only the hooks, as for a newer Kubernetes than podless knows')
     .option('--as <user>', 'who is asking', 'podless:check')
     .option('--as-group <group>', 'a group of that user; may be repeated', repeated)

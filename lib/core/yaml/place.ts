@@ -21,12 +21,13 @@ function childrenOf(events: Event[], parent: number): number[] {
   return children;
 }
 
-/** The index of a key of a map. Its value comes next. */
-function keyOf(events: Event[], text: string, map: number, key: PropertyKey): number | undefined {
-  return childrenOf(events, map).findLast((index, place) => {
+/** The index of each key of a map. Its value comes next. Of two equal keys, the last counts. */
+function keysOf(events: Event[], text: string, map: number): Map<string, number> {
+  const keys = childrenOf(events, map).flatMap((index, place): [string, number][] => {
     const event = events[index];
-    return place % 2 === 0 && event?.type === EVENT_ID.SCALAR && getScalarValue(text, event) === key;
+    return place % 2 === 0 && event?.type === EVENT_ID.SCALAR ? [[getScalarValue(text, event), index]] : [];
   });
+  return new Map(keys);
 }
 
 function startOf(event: Event | undefined): number {
@@ -34,26 +35,60 @@ function startOf(event: Event | undefined): number {
   return start ?? valueStart ?? anchorStart ?? 0;
 }
 
-/** Where a path below a node starts in the text, or the longest prefix of the path that exists. */
-function offsetOfPath(events: Event[], text: string, root: number, path: PropertyKey[]): number | undefined {
-  let node = root;
-  let found: Event | undefined;
-  for (const key of path) {
-    const isMap = events[node]?.type === EVENT_ID.MAPPING;
-    const child = isMap ? keyOf(events, text, node, String(key)) : childrenOf(events, node)[Number(key)];
-    if (child === undefined) break;
-    found = events[child];
-    node = isMap ? child + 1 : child;
+/** Finds paths in a parsed text. It indexes what it visits, as one large map may have a finding for each key. */
+class Locator {
+  readonly text: string;
+  readonly events: Event[];
+  readonly #lineStarts: number[];
+  readonly #children = new Map<number, Map<string, number>>();
+
+  constructor(written: string) {
+    ({ events: this.events, text: this.text } = eventsOf(written));
+    this.#lineStarts = Array.from(this.text.matchAll(/^|(?<=\n)/g), ({ index }) => index);
   }
-  return found && startOf(found);
+
+  /** The node of a path below `root`, or of the longest prefix of the path that exists. In a map it is the key. */
+  find(root: number, path: PropertyKey[]): number | undefined {
+    let [node, found]: [number, number?] = [root];
+    for (const key of path) {
+      const child = this.#childrenOf(node).get(String(key));
+      if (child === undefined) break;
+      found = child;
+      node = this.events[node]?.type === EVENT_ID.MAPPING ? child + 1 : child;
+    }
+    return found;
+  }
+
+  /** From 1. */
+  lineOf(node: number): number {
+    const start = startOf(this.events[node]);
+    let [low, high] = [0, this.#lineStarts.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.#lineStarts[middle] as number) <= start) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  #childrenOf(node: number): Map<string, number> {
+    const { events, text } = this;
+    const children =
+      this.#children.get(node) ??
+      (events[node]?.type === EVENT_ID.MAPPING
+        ? keysOf(events, text, node)
+        : new Map(childrenOf(events, node).map((child, index) => [String(index), child])));
+    this.#children.set(node, children);
+    return children;
+  }
 }
 
 /** The line of a path in a file of one YAML document. */
-function lineOfPath(written: string, path: PropertyKey[]): number | undefined {
-  const { events, text } = eventsOf(written);
-  const root = events.findIndex(({ type }) => type === EVENT_ID.MAPPING);
-  const offset = root < 0 ? undefined : offsetOfPath(events, text, root, path);
-  return offset === undefined ? undefined : text.slice(0, offset).split('\n').length;
+function lineOfPath(text: string, path: PropertyKey[]): number | undefined {
+  const locator = new Locator(text);
+  const root = locator.events.findIndex(({ type }) => type === EVENT_ID.MAPPING);
+  const found = root < 0 ? undefined : locator.find(root, path);
+  return found && locator.lineOf(found);
 }
 
 /** `file:line`, or the file alone when it holds none of the path. */
@@ -70,16 +105,14 @@ export interface Lines {
 }
 
 // One document may be a `List` of thousands of objects, which are asked about in turn.
-let lastParsed: ReturnType<typeof eventsOf> | undefined;
+let last: Locator | undefined;
 
 /** It parses the document again when it is called, as keeping the events would take far more memory than the text. */
 const locatorOf =
   (text: string, node: number, line: number): Lines['lineOf'] =>
   (path) => {
-    if (lastParsed?.text !== text) lastParsed = eventsOf(text);
-    const { events } = lastParsed;
-    const start = startOf(events[node]);
-    return line + text.slice(start, offsetOfPath(events, text, node, path) ?? start).split('\n').length - 1;
+    if (last?.text !== text) last = new Locator(text);
+    return line + last.lineOf(last.find(node, path) ?? node) - last.lineOf(node);
   };
 
 /** One entry for each document, in a single pass over the text. */
@@ -91,7 +124,7 @@ export function linesOfDocuments(events: Event[], text: string, firstLine: numbe
   function linesOf(node: number): Lines {
     const start = startOf(events[node]);
     for (; lineEnd !== -1 && lineEnd < start; lineEnd = text.indexOf('\n', lineEnd + 1)) line++;
-    const key = mayHaveItems && events[node]?.type === EVENT_ID.MAPPING && keyOf(events, text, node, 'items');
+    const key = mayHaveItems && events[node]?.type === EVENT_ID.MAPPING && keysOf(events, text, node).get('items');
     const lines = { line, lineOf: locatorOf(text, node, line) };
     if (!key || events[key + 1]?.type !== EVENT_ID.SEQUENCE) return lines;
     return { ...lines, items: childrenOf(events, key + 1).map(linesOf) };

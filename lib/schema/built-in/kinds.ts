@@ -21,10 +21,15 @@ const kinds: Record<string, BuiltInKind> = data.kinds;
 /** Oldest first. */
 export const kubernetesVersions: string[] = data.versions;
 
+const minorIn = (version: string): number => Number(/^v?1\.(\d+)(?:\.\d+(?:[-+].*)?)?$/.exec(version)?.[1]);
+
+/** The version, if there are schemas for it. */
+export const knownVersion = (version: string): string | undefined =>
+  kubernetesVersions.includes(`1.${minorIn(version)}`) ? version : undefined;
+
 /** Takes `1.31` or `v1.31.4`, and returns 31. */
 export function minorOf(version = kubernetesVersions.at(-1) as string): number {
-  const minor = Number(/^v?1\.(\d+)(?:\.\d+(?:[-+].*)?)?$/.exec(version)?.[1]);
-  if (kubernetesVersions.includes(`1.${minor}`)) return minor;
+  if (knownVersion(version)) return minorIn(version);
   throw new InputError(
     `there are no schemas for Kubernetes ${version}; choose one of ${kubernetesVersions.join(', ')}`,
   );
