@@ -53,6 +53,21 @@ async function predict(template: Template, review: TemplateReview, lookUp: LookU
   return mutation.object === object ? request : { ...request, object: await podAfterPlugins(mutation.object, lookUp) };
 }
 
+/** A finding about `pod`, said of the workload whose template it comes from. */
+export function ofWorkload(
+  ofPod: HookFinding,
+  { kind }: AdmissionRequest,
+  pod: AnyObject,
+  template: Template,
+): HookFinding {
+  const fate = ofPod.verdict === 'deny' && !ofPod.failed ? ' will be denied' : '';
+  return {
+    ...ofPod,
+    message: `the Pods of this ${kind.kind}${fate}: ${ofPod.message}`,
+    ...(ofPod.field && { field: workloadField(ofPod.field, pod, template) }),
+  };
+}
+
 async function judge(
   validators: AdmissionHook[],
   pod: Prediction,
@@ -60,14 +75,9 @@ async function judge(
   review: Review,
 ): Promise<HookFinding[]> {
   function restate(ofPod: HookFinding, { options }: AdmissionHook): HookFinding {
-    const denies = ofPod.verdict === 'deny';
-    const fate = denies && !ofPod.failed ? ' will be denied' : '';
-    const finding = {
-      ...ofPod,
-      message: `the Pods of this ${review.request.kind.kind}${fate}: ${ofPod.message}`,
-      ...(ofPod.field && { field: workloadField(ofPod.field, pod.object, template) }),
-    };
-    return denies && options.templates !== 'deny' ? { ...finding, verdict: 'warn', softened: 'template' } : finding;
+    const finding = ofWorkload(ofPod, review.request, pod.object, template);
+    const isSoftened = finding.verdict === 'deny' && options.templates !== 'deny';
+    return isSoftened ? { ...finding, verdict: 'warn', softened: 'template' } : finding;
   }
   const workload = { request: review.request, restate };
   // A hook that may deny the workload decides on its author. The others predict what its controller will be told.

@@ -91,19 +91,24 @@ export async function simulateAdmission(
   }
   let result = await runChain(admission, validate);
   const assume = (what: string): unknown => store.assumptions.add(`Namespace ${name} was not given, so ${what}`);
-  for (const hook of guessed) assume(`it was assumed to match the namespaceSelector of ${hook.name}`);
+  const assumeMatch = (hook: AdmissionHook): unknown =>
+    assume(`it was assumed to match the namespaceSelector of ${hook.name}`);
+  for (const hook of guessed) assumeMatch(hook);
 
   // The further runs are only trials, so their logs and writes are dropped.
   const trial = (selects: (hook: AdmissionHook) => boolean): Admission => ({
     ...admission,
     namespace: storedNamespace(store, name, selects),
-    environment: { ...cluster.environment(creating), log: silentLog },
+    environment: { ...cluster.environment(creating), log: silentLog, onReview },
   });
   if (cluster.mutatingWebhooks.length === 0) return result;
-  const { findings: repeated, pod } = await tryMutators(
-    { ...trial(() => true), object: result.received, dryRun: true },
+  const guessedInTrial = new Set<AdmissionHook>();
+  const { findings: tried, pod } = await tryMutators(
+    { ...trial((hook) => Boolean(guessedInTrial.add(hook))), object: result.received, dryRun: true },
     !jsonEqual(result.received, result.object),
   );
+  const denying = tried.filter(isDenial).map(({ hook }) => hook);
+  for (const hook of guessedInTrial) if (denying.includes(hook.name)) assumeMatch(hook);
   // A mutator that was only assumed to run may have repaired what a validator would deny.
   for (const mutator of [...guessed].filter(({ type }) => type === 'mutate')) {
     if (!result.allowed) break;
@@ -115,5 +120,5 @@ export async function simulateAdmission(
     assume(`${mutator.name} may not run there, and an object that passes only with it was denied`);
     result = without;
   }
-  return { ...result, findings: [...result.findings, ...repeated], pod };
+  return { ...result, allowed: result.allowed && denying.length === 0, findings: [...result.findings, ...tried], pod };
 }

@@ -5,6 +5,7 @@ import type { Mutation } from '../admission/mutate.ts';
 import { patchBetween } from '../admission/patch.ts';
 import { podAfterPlugins } from '../admission/plugins.ts';
 import { changedTemplates, podRequestOf, type Template } from '../admission/templates.ts';
+import { ofWorkload } from '../admission/validate-template.ts';
 import { jsonEqual, parseJson, printJson } from '../core/json.ts';
 import type { AdmissionHook, AdmissionRequest } from '../hooks/admission.ts';
 import { hooksOfType } from '../hooks/index.ts';
@@ -86,11 +87,14 @@ export async function callMutatingWebhooks(admission: Admission): Promise<Mutati
 }
 
 /** Warns of each mutator that changes its own result, as it would whenever the API server reinvokes it. */
-async function runEachTwice(admission: Admission): Promise<Mutation> {
+async function runEachTwice(admission: Admission): Promise<Mutation & { denials: HookFinding[] }> {
   let { object } = admission;
   const findings: HookFinding[] = [];
   for (const hook of admission.cluster.mutatingWebhooks.flat()) {
-    const once = (await callWebhook([hook], { ...admission, object }))?.object ?? object;
+    const called = await callWebhook([hook], { ...admission, object });
+    const denials = called?.findings.filter(isDenial) ?? [];
+    if (denials.length > 0) return { object, findings, denials };
+    const once = called?.object ?? object;
     const mayRepeat = once !== object && isReinvoked(hook);
     object = once;
     const twice = mayRepeat && (await callWebhook([hook], { ...admission, object }));
@@ -98,11 +102,11 @@ async function runEachTwice(admission: Admission): Promise<Mutation> {
     const message = `is not idempotent: run again on its own result, it changes ${paths.join(', ')}`;
     if (paths.length > 0) findings.push({ hook: hook.name, verdict: 'warn', message });
   }
-  return { object, findings };
+  return { object, findings, denials: [] };
 }
 
 export interface MutatorTrial {
-  /** A warning for each mutator that is not idempotent. */
+  /** A warning for each mutator that is not idempotent, and the denials that a workload's Pods would get. */
   findings: HookFinding[];
   /** For a workload, one of its Pods before the mutators and after them. */
   pod?: { received: AnyObject; object: AnyObject };
@@ -117,5 +121,6 @@ export async function tryMutators(admission: Admission, changed: boolean): Promi
   if (!created) return { findings };
   const pod = await podAfterPlugins(created, admission.namespace.known);
   const tried = await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' });
-  return { findings: [...findings, ...tried.findings], pod: { received: pod, object: tried.object } };
+  const denials = tried.denials.map((denial) => ofWorkload(denial, request, tried.object, template));
+  return { findings: [...findings, ...tried.findings, ...denials], pod: { received: pod, object: tried.object } };
 }

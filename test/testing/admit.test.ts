@@ -145,6 +145,21 @@ describe('a mutator', () => {
     expect(warnings).toEqual(['is not idempotent: run again on its own result, it changes /spec/containers/2']);
   });
 
+  test("that would deny a workload's Pods denies the workload, and says what it assumed", async () => {
+    const refuse = mutate(Pod, { namespaceSelector: { env: 'prod' } }, () =>
+      deny('no', { field: 'spec.containers[0]' }),
+    );
+    expect(await admit({ refuse }, deployment('web'))).toMatchObject({
+      allowed: false,
+      findings: [
+        { message: 'the Pods of this Deployment will be denied: no', field: 'spec.template.spec.containers[0]' },
+      ],
+      assumptions: [expect.stringContaining('assumed to match the namespaceSelector of refuse')],
+    });
+    const dev = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default', labels: { env: 'dev' } } };
+    expect((await admit({ refuse }, deployment('web'), { objects: [dev] })).allowed).toBe(true);
+  });
+
   test('leaves no trace of the extra runs, and is not reported if it is never reinvoked', async () => {
     const { object, logs } = await admit(mutate(Pod, inject), pod('web'));
     expect([object.spec.containers.length, logs.length]).toEqual([2, 1]);
