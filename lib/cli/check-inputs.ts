@@ -1,6 +1,6 @@
 /** Turns the paths that `podless check` is given into objects. */
 import { statSync } from 'node:fs';
-import { basename, dirname, normalize } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import type { HelmProject } from '../apply/load/helm/render.ts';
 import type { ChartOptions } from '../apply/load/review.ts';
 import { InputError } from '../core/errors.ts';
@@ -42,7 +42,7 @@ export async function readInputs(
     return readForReview(folder, await project, chart);
   }
   if (chart.values && !paths.some(folderOf)) throw new InputError('--values is for a chart, and no folder was given');
-  const distinct = [...new Map(paths.map((path) => [path === '-' ? '' : normalize(path), path])).values()];
+  const distinct = [...new Map(paths.map((path) => [path === '-' ? '' : resolve(path), path])).values()];
   const found = await Promise.all(distinct.map(read));
   return {
     objects: found.flat().map(withoutCiphertext),

@@ -1,11 +1,15 @@
 import { isRecord } from '../core/json.ts';
-import { isSecret, mask, secretMasker } from '../core/redact.ts';
+import { mask, secretMasker } from '../core/redact.ts';
 import { printLine } from '../core/terminal.ts';
 import { printYaml } from '../core/yaml/index.ts';
 import { type AnyObject, lastAppliedAnnotation } from '../kube/objects.ts';
 import { oneLine } from './findings.ts';
 
-const publicFields = ['apiVersion', 'kind', 'metadata', 'type', 'immutable'];
+/** Those of a Secret, and those of its metadata. */
+const publicFields = new Set([
+  ...['apiVersion', 'kind', 'type', 'immutable'],
+  ...['name', 'generateName', 'namespace', 'labels', 'finalizers', 'ownerReferences'],
+]);
 
 const mapValues = (map: object | undefined, shown: (value: unknown, key: string) => unknown): object | undefined =>
   map && Object.fromEntries(Object.entries(map).map(([key, value]) => [key, shown(value, key)]));
@@ -16,14 +20,15 @@ const maskAll = (value: unknown): unknown =>
 
 /** Any other object is returned as it is. A Secret's annotations may quote its values, present or past. */
 export function maskSecret(object: AnyObject): AnyObject {
-  if (!isSecret(object)) return object;
+  // Without schemas, a misspelt kind or field gets this far, and holds values all the same.
+  if (!/^secrets?$/i.test(object.kind)) return object;
   const masked = secretMasker([object]);
   const annotations = mapValues(object.metadata.annotations, (text, key) =>
     key === lastAppliedAnnotation ? mask : masked(String(text ?? '')),
   );
-  // A misspelt field, such as `stringdata`, holds values too.
-  const shown = mapValues(object, (value, key) => (publicFields.includes(key) ? value : maskAll(value)));
-  return { ...shown, metadata: { ...object.metadata, annotations } } as AnyObject;
+  const shown = (fields: object): object | undefined =>
+    mapValues(fields, (value, key) => (publicFields.has(key) ? value : maskAll(value)));
+  return { ...shown(object), metadata: { ...shown(object.metadata), annotations } } as AnyObject;
 }
 
 /** Prints one YAML document, under a comment that says where it came from. */

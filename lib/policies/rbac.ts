@@ -73,12 +73,16 @@ function isBuiltInRole({ object: { kind, metadata }, userInfo: { username } }: A
   return username === aggregator && aggregatedRoles.includes(metadata.name);
 }
 
+const guardingGroups = ['admissionregistration.k8s.io', 'rbac.authorization.k8s.io'];
+
 /** The project's own `status` function lists, and may annotate, every resource of certain groups. None has Secrets. */
 const isStatusRule = ({ object, hook }: AdmissionContext<Role>, { apiGroups = [], verbs }: Rule): boolean =>
   object.kind === 'ClusterRole' &&
   object.metadata.name === `podless:${hook.project}:status` &&
   !apiGroups.some((group) => group === '' || group === '*') &&
-  verbs.every((verb) => verb === 'list' || verb === 'patch');
+  verbs.every(
+    (verb) => verb === 'list' || (verb === 'patch' && !apiGroups.some((group) => guardingGroups.includes(group))),
+  );
 
 /** RBAC also takes a star for the resource before a subresource, such as `scale`. */
 const isWildcard = (entry: string): boolean => entry === '*' || entry.startsWith('*/');

@@ -15,7 +15,7 @@ import { type AdmissionResult, simulateAdmission } from './admit.ts';
 import { withEdits } from './as-written.ts';
 import { OfflineCluster, type OfflineOptions } from './offline-cluster.ts';
 import { isDenial } from './review.ts';
-import { describeRivals, rivalsAmong, storeNearest } from './rivals.ts';
+import { describeRivals, nearestTo, rivalsAmong } from './rivals.ts';
 
 export interface CheckOptions extends Omit<OfflineOptions, 'hooks' | 'crds' | 'batchesReviews'> {
   objects: Sourced[];
@@ -142,8 +142,8 @@ export async function checkObjects(
     return { source, findings, received: { ...source, object: receive(cluster, source) } };
   });
   const stored = decoded.flatMap(({ received }) => received ?? []);
-  for (const source of context) cluster.store.put(receive(cluster, source));
-  for (const { object } of stored) cluster.store.put(object);
+  const known = context.map((source) => ({ ...source, object: receive(cluster, source) }));
+  for (const { object } of [...known, ...stored]) cluster.store.put(object);
 
   async function checkOne({ source, findings, received }: Decoded): Promise<CheckedObject> {
     // A misspelt Secret is not known for one, so such an object is never kept for printing.
@@ -170,13 +170,13 @@ export async function checkObjects(
     pMap(some, async (each) => results.get(each) ?? results.set(each, await checkOne(each)), { concurrency });
   // Namespaces go first, as the labels that mutators give them decide which hooks see their objects.
   await checkAll(decoded.filter(({ source }) => groupKind(source.object) === 'Namespace'));
-  const rivals = rivalsAmong(stored);
-  for (const [file, some] of Map.groupBy(decoded, ({ source }) => (rivals.length > 0 ? source.file : ''))) {
-    storeNearest(cluster.store, rivals, file);
+  const rivals = rivalsAmong(stored, known);
+  for (const [file, some] of Map.groupBy(decoded, ({ source }) => (rivals.size > 0 ? source.file : ''))) {
+    if (rivals.size > 0) cluster.store.choose = nearestTo(file, rivals, cluster.store.assumptions);
     await checkAll(some);
   }
   // Schemas are the same for all files.
-  const rivalCrds = rivals.filter((each) => each.some(({ object }) => isCrd(object))).map(describeRivals);
+  const rivalCrds = [...rivals.values()].filter((each) => each.some(({ object }) => isCrd(object))).map(describeRivals);
   const checked = decoded.map((each) => results.get(each) as CheckedObject);
   return {
     allowed: checked.every(({ allowed }) => allowed),

@@ -117,10 +117,16 @@ export async function tryMutators(admission: Admission, changed: boolean): Promi
   const findings = changed ? (await runEachTwice(admission)).findings : [];
   const { request } = reviewFor(admission);
   const [template] = templatesOf(admission, request);
-  const created = template && podRequestOf(request, template)?.object;
-  if (!created) return { findings };
-  const pod = await podAfterPlugins(created, admission.namespace.known);
-  const tried = await runEachTwice({ ...admission, object: pod, oldObject: undefined, operation: 'CREATE' });
+  const created = template && podRequestOf(request, template);
+  if (!template || !created?.object) return { findings };
+  const pod = await podAfterPlugins(created.object, admission.namespace.known);
+  const tried = await runEachTwice({
+    ...admission,
+    object: pod,
+    oldObject: undefined,
+    operation: 'CREATE',
+    userInfo: created.userInfo,
+  });
   const denials = tried.denials.map((denial) => ofWorkload(denial, request, tried.object, template));
   return { findings: [...findings, ...tried.findings, ...denials], pod: { received: pod, object: tried.object } };
 }

@@ -28,9 +28,9 @@ export function matcherOf({ namespace, labels = {}, fields = [] }: ListFilter): 
 export class ObjectStore {
   /** A message for each object that was needed and absent, saying what was assumed instead. */
   readonly assumptions = new Set<string>();
+  /** Gives the definition that reads should see in place of a stored one. */
+  choose = (stored: AnyObject): AnyObject => stored;
   readonly #index = new Map<string, Map<string, AnyObject>>();
-  /** What reading a stored object assumes, if it was chosen by a guess. */
-  readonly #guesses = new WeakMap<AnyObject, string | undefined>();
   readonly #mapper: RestMapper;
   readonly #atVersion: (object: AnyObject, apiVersion: string) => Promise<AnyObject>;
 
@@ -39,8 +39,7 @@ export class ObjectStore {
     this.#atVersion = atVersion;
   }
 
-  put(object: AnyObject, guess?: string): void {
-    this.#guesses.set(object, guess);
+  put(object: AnyObject): void {
     // Nothing can refer to an object that has only a `generateName`.
     if (!object.metadata.name) return;
     for (const name of indexKeysOf(object)) {
@@ -55,41 +54,34 @@ export class ObjectStore {
 
   /** The stored object itself, for the API server's own use. Its absence is no assumption of a hook's. */
   peek(kind: AnyKind, name: ObjectName): AnyObject | undefined {
-    const found = this.#stored(kind, name);
-    return found && this.#read(found);
+    const found = this.#index.get(indexKey(kind))?.get(keyOf(name));
+    return found && this.choose(found);
   }
 
   peekAll(kind: AnyKind, namespace: string): AnyObject[] {
-    return [...(this.#index.get(indexKey(kind, namespace))?.values() ?? [])].map(this.#read);
+    return [...(this.#index.get(indexKey(kind, namespace))?.values() ?? [])].map(this.choose);
   }
 
   /** Reads leave out `creating`, because an object under admission does not exist yet. */
   reader(creating?: AnyObject): Reader {
-    const hidden = creating && this.#stored(creating, creating.metadata);
+    const isHidden = (object: AnyObject): boolean =>
+      creating !== undefined &&
+      indexKey(object) === indexKey(creating) &&
+      keyOf(object.metadata) === keyOf(creating.metadata);
     const copyOf = (object: AnyObject, { apiVersion }: AnyKind): AnyObject | Promise<AnyObject> =>
       object.apiVersion === apiVersion ? cloneJson(object) : this.#atVersion(object, apiVersion);
     return {
       resource: async (kind) => this.#mapper.resource(kind),
       get: async (kind, target) => {
         const found = this.#find(kind, target, creating);
-        return (found && found !== hidden ? await copyOf(found, kind) : undefined) as never;
+        return (found && !isHidden(found) ? await copyOf(found, kind) : undefined) as never;
       },
       list: async (kind, filter = {}) => {
-        const found = this.#select(kind, filter).filter((object) => object !== hidden);
+        const found = this.#select(kind, filter).filter((object) => !isHidden(object));
         return (await Promise.all(found.map((object) => copyOf(object, kind)))) as never;
       },
     };
   }
-
-  #stored(kind: AnyKind, name: ObjectName): AnyObject | undefined {
-    return this.#index.get(indexKey(kind))?.get(keyOf(name));
-  }
-
-  readonly #read = (object: AnyObject): AnyObject => {
-    const guess = this.#guesses.get(object);
-    if (guess) this.assumptions.add(guess);
-    return object;
-  };
 
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
     const { namespaced } = this.#mapper.resource(kind);
@@ -113,7 +105,8 @@ export class ObjectStore {
     const matches = matcherOf({ ...filter, namespace });
     // In the API server's order.
     return [...(this.#index.get(indexKey(kind, namespace)) ?? [])]
-      .filter(([, object]) => matches(this.#read(object)))
+      .map(([key, object]) => [key, this.choose(object)] as const)
+      .filter(([, object]) => matches(object))
       .sort(([a], [b]) => compareText(a, b))
       .map(([, object]) => object);
   }

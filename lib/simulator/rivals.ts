@@ -2,19 +2,22 @@
 import { sep } from 'node:path';
 import { jsonEqual } from '../core/json.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
-import { describeObject, groupKind } from '../kube/objects.ts';
-import type { ObjectStore } from './object-store.ts';
+import { type AnyObject, describeObject, groupKind } from '../kube/objects.ts';
 
 const differ = (sources: Sourced[]): boolean => sources.some(({ object }) => !jsonEqual(object, sources[0]?.object));
 
-/** The definitions of each object that is defined in more than one way. */
-export function rivalsAmong(sources: Sourced[]): Sourced[][] {
-  const named = sources.filter(({ object }) => object.metadata.name);
-  const byId = Map.groupBy(named, ({ object }) =>
-    [groupKind(object), object.metadata.namespace, object.metadata.name].join(' '),
+const idOf = (object: AnyObject): string =>
+  [groupKind(object), object.metadata.namespace, object.metadata.name].join(' ');
+
+const byId = (sources: Sourced[]): Map<string, Sourced[]> =>
+  Map.groupBy(
+    sources.filter(({ object }) => object.metadata.name),
+    ({ object }) => idOf(object),
   );
-  return [...byId.values()].filter(differ);
-}
+
+/** The definitions of each object that is defined in more than one way. What is checked replaces its `context`. */
+export const rivalsAmong = (checked: Sourced[], context: Sourced[]): Map<string, Sourced[]> =>
+  new Map([...new Map([...byId(context), ...byId(checked)])].filter(([, sources]) => differ(sources)));
 
 export function describeRivals(rivals: Sourced[]): string {
   const used = rivals.at(-1) as Sourced;
@@ -28,12 +31,19 @@ function nearness(steps: string[], file: string): number {
   return parting < 0 ? steps.length : parting;
 }
 
-/** Stores, of each object, the definition that is nearest to `file`. If that is a guess, reading it says so. */
-export function storeNearest(store: ObjectStore, all: Sourced[][], file: string): void {
+/** Gives, for any object, its definition that is nearest to `file`. A tie is added to `assumptions`. */
+export function nearestTo(
+  file: string,
+  all: Map<string, Sourced[]>,
+  assumptions: Set<string>,
+): (object: AnyObject) => AnyObject {
   const steps = file.split(sep);
-  for (const rivals of all) {
+  return (object) => {
+    const rivals = all.get(idOf(object));
+    if (!rivals) return object;
     const byNearness = Map.groupBy(rivals, (rival) => nearness(steps, rival.file));
     const nearest = byNearness.get(Math.max(...byNearness.keys())) as Sourced[];
-    store.put((nearest.at(-1) as Sourced).object, differ(nearest) ? describeRivals(nearest) : undefined);
-  }
+    if (differ(nearest)) assumptions.add(describeRivals(nearest));
+    return (nearest.at(-1) as Sourced).object;
+  };
 }

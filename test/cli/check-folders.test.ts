@@ -60,9 +60,10 @@ test('hooks read the nearest of several definitions, and a tie is never silent',
     'envs/test/shop.yaml': shop('test'),
     'other.yaml': configMap('b', 'shop'),
   });
-  const run = async (path) =>
-    JSON.parse((await podless(['check', '--project', project, path, '--json'], { cwd })).stdout);
-  const [envs, all] = await Promise.all([run('envs'), run('.')]);
+  const run = async (...args) =>
+    JSON.parse((await podless(['check', '--project', project, ...args, '--json'], { cwd })).stdout);
+  const [envs, all, one] = await Promise.all([run('envs'), run('.'), run('envs/prod/map.yaml', '--with', 'envs')]);
+  expect(one.allowed).toBe(false);
   expect([envs.objects.map(({ allowed }) => allowed), envs.doubts]).toEqual([[false, true, true, true], []]);
   expect(all.doubts).toEqual([
     'Namespace shop differs between envs/prod/shop.yaml:1 and envs/test/shop.yaml:1, and was read from the latter',

@@ -170,9 +170,11 @@ test('--mutated shows no value of a misspelt Secret', async () => {
   const typos = [
     { ...secret, stringdata: values },
     { ...secret, spec: { stringData: values } },
+    { ...secret, kind: 'secret', stringData: values },
+    { ...secret, metadata: { name: 's', stringData: values } },
   ];
   const results = await Promise.all([
-    check({ 'a.yaml': [...typos, { ...secret, kind: 'secret', stringData: values }] }, 'a.yaml', '--mutated'),
+    check({ 'a.yaml': typos }, 'a.yaml', '--mutated'),
     check({ 'a.yaml': typos }, 'a.yaml', '--mutated', '--no-schema'),
   ]);
   expect(results).toMatchObject([

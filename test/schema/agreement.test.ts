@@ -102,6 +102,7 @@ describe('agrees with the API server', { timeout }, () => {
   test('on changes to a CRD', async () => {
     const lines = await compare(cluster, schemas, sample(changesOf(crd), cases / 5));
     expect(lines('refused wrongly', 'missed in decoding')).toEqual([]);
+    // The share is under a tenth, but the quick sample is so small that it varies widely.
     expect(lines('missed in validation').length).toBeLessThan(lines('both refuse').length / 3);
   });
 });

@@ -160,6 +160,12 @@ describe('a mutator', () => {
     expect((await admit({ refuse }, deployment('web'), { objects: [dev] })).allowed).toBe(true);
   });
 
+  test("sees a workload's Pod as its controller's", async () => {
+    const noBarePods = mutate(Pod, ({ userInfo }) => [!userInfo.username.endsWith('-controller') && deny('bare')]);
+    const results = await Promise.all([deployment, pod].map((make) => admit(noBarePods, make('web'))));
+    expect(results.map(({ allowed }) => allowed)).toEqual([true, false]);
+  });
+
   test('leaves no trace of the extra runs, and is not reported if it is never reinvoked', async () => {
     const { object, logs } = await admit(mutate(Pod, inject), pod('web'));
     expect([object.spec.containers.length, logs.length]).toEqual([2, 1]);

@@ -99,7 +99,7 @@ function entriesIn(folder: string, reader: Reader, options: TreeOptions): { entr
   const files = filesUnder(folder).filter((file) => options.recursive || dirname(file) === folder);
   const owners = [...new Set(files.map(dirname))].filter((each) => kustomizationIn(each) || isChart(each)).sort();
   const inChart = (path: string): boolean => owners.some((owner) => isInside(path, owner) && !kustomizationIn(owner));
-  const nested = options.forReview ? owners.filter((owner) => !inChart(owner)) : [];
+  const nested = options.forReview ? owners.filter((owner) => kustomizationIn(owner) && !inChart(owner)) : [];
   const outermost = files.map((file) => owners.find((owner) => isInside(file, owner)) ?? file);
   const paths = [...new Set([...outermost, ...nested])];
   const kustomized = paths.filter(kustomizationIn).map((path) => kustomizationEntry(path, reader));

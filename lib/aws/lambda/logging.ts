@@ -1,7 +1,10 @@
 import type { MiddlewareObj } from '@middy/core';
 import { Logger, type LogSink, type Metric, printRecord } from '../../core/log.ts';
 import type { FunctionName } from '../../core/names.ts';
-import { writeFully } from '../../core/output.ts';
+import { maskConsole, writeFully } from '../../core/output.ts';
+
+// A bundle loads this before its hooks, whose top-level code may keep one of the console's methods.
+maskConsole();
 
 /** The CloudWatch namespace of every metric. */
 export const metricNamespace = 'podless';
