@@ -4,6 +4,7 @@
 
 if [ -z "${BASH_VERSION-}" ] || [ -n "${_podless_guard-}" ]; then return 0; fi
 _podless_guard=on
+_podless_stand_ins=${BASH_SOURCE[0]%/*/*}/bin
 
 # After `env -i`, only the descriptor that _podless_launch opened still leads to the record.
 _podless_record() {
@@ -15,8 +16,19 @@ if ! declare -F command_not_found_handle >/dev/null; then
   command_not_found_handle() { _podless_record "$1"; return 127; }
 fi
 
+# Takes a program and its arguments. For a shell, its script must be there too.
 _podless_require() {
   type -P -- "$1" >/dev/null || _podless_record "$1"
+  case ${1##*/} in bash | sh) shift ;; *) return 0 ;; esac
+  while (($#)); do
+    case $1 in
+      --*file | [-+][oO] | [-+][!-]*[oO]) shift 2 || break ;;
+      --*) shift ;;
+      -*[cs]*) break ;;
+      [-+]*) shift ;;
+      *) [[ -e $1 ]] || type -P -- "$1" >/dev/null || _podless_record "$1"; break ;;
+    esac
+  done
 }
 
 # Takes a status and a program. A 127 from kubectl is about a program in a container.
@@ -24,8 +36,17 @@ _podless_exited() {
   if [[ $1 == 127 && ${2##*/} != kubectl ]]; then _podless_record "127:${2##*/}"; fi
 }
 
+_podless_is_builtin() {
+  [[ $1 != */* && $(type -t -- "$1") == builtin ]]
+}
+
 _podless_in_system_folder() {
   case ${1%/*} in /bin | /sbin | /usr/bin | /usr/sbin | /usr/local/bin | /usr/local/sbin) ;; *) return 1 ;; esac
+}
+
+# Whether a path leads past the stand-in that podless has for a program such as env or timeout.
+_podless_is_real_launcher() {
+  _podless_in_system_folder "$1" && [[ ${1##*/} != kubectl && -x $_podless_stand_ins/${1##*/} ]]
 }
 
 # Checks a command's name in a subshell, just before the command runs as it was written. It is for a name in a variable,
@@ -34,13 +55,18 @@ _podless_check() {
   local line=
   if [[ ${1-} == exec ]]; then
     shift
-    if [[ ${1--} != -* ]]; then _podless_require "$1"; fi
+    if [[ ${1--} != -* ]]; then _podless_require "$@"; fi
+  elif [[ ${1-} == command ]]; then
+    shift
   fi
+  if [[ ${1-} == bash || ${1-} == sh ]]; then _podless_require "$@"; fi
   if [[ ${1-} != */* ]] || declare -F -- "$1" >/dev/null; then return 0; fi
-  _podless_require "$1"
+  _podless_require "$@"
   # This machine has programs there that Lambda lacks.
   if _podless_in_system_folder "$1" && ! PATH=${PODLESS_SYSTEM_PATH-$PATH} type -P -- "${1##*/}" >/dev/null; then
     _podless_record "$1"
+  elif _podless_is_real_launcher "$1"; then
+    _podless_record "launcher:$1"
   fi
   read -rn 200 line 2>/dev/null <"$1" || true
   if [[ $line =~ ^#!\ *(/usr/bin/env\ +(-S\ +)?)?([^\ =-][^\ =]*)(\ |$) ]]; then
@@ -48,17 +74,26 @@ _podless_check() {
   fi
 }
 
-# Runs a program that is given by its path, or a shell. The first argument is "wait", or "exec" for a command in the
-# background, where $! must be the program's own id.
+# Runs a program that is given by its path or by `$(…)`, or a shell. The first argument is "wait", or "exec" for a
+# command in the background, where $! must be the program's own id.
 _podless_run() {
+  # A `$(…)` that prints nothing leaves its own status.
+  case $# in 1) return ;; esac
+  if [[ $2 == exec || $2 == command ]] && _podless_is_real_launcher "${3-}"; then
+    set -- "$1" "$2" "$_podless_stand_ins/${3##*/}" "${@:4}"
+  fi
   # Lambda's programs are found by name, wherever this machine has them.
   if _podless_in_system_folder "$2"; then
     set -- "$1" "$(PATH=${PODLESS_PATH-$PATH} type -P -- "${2##*/}" || echo "${2##*/}")" "${@:3}"
   fi
-  if declare -F -- "$2" >/dev/null; then
+  if declare -F -- "$2" >/dev/null || { [[ $2 != exec && $2 != command ]] && _podless_is_builtin "$2"; }; then
     "${@:2}"
   else
-    if [[ $2 == exec || $2 == command ]]; then _podless_require "$3"; else _podless_require "$2"; fi
+    if [[ $2 != exec && $2 != command ]]; then
+      _podless_require "${@:2}"
+    elif [[ ${3--} != -* ]] && ! _podless_is_builtin "$3"; then
+      _podless_require "${@:3}"
+    fi
     if [[ $1 == exec && $2 != exec && $2 != command ]]; then exec "${@:2}"; fi
     "${@:2}" || { set -- "$?" "$2"; _podless_exited "$@"; return "$1"; }
   fi
@@ -77,7 +112,8 @@ _podless_launch() {
       *:-*) break ;;
       *)
         if [[ $name == timeout && ! $duration ]]; then duration=${!i}; continue; fi
-        _podless_require "${!i}"
+        _podless_require "${@:i}"
+        if _podless_is_real_launcher "${!i}"; then set -- "${@:1:i-1}" "$_podless_stand_ins/${!i##*/}" "${@:i+1}"; fi
         exec -a "$name" "$@"
         ;;
     esac

@@ -25,21 +25,26 @@ function isPath({ parts, value }: Word): boolean {
   return (literals ?? [value]).some((text) => text.includes('/'));
 }
 
-/** Expanding it a second time could have side effects. */
-const mayChangeState = /`|\$\(|\+\+/;
+/** Expanding it a second time, for a check, could have side effects. */
+const mayChangeState = /`|\$\(|\+\+|--]/;
 
 /** What goes before the name of a command that bash's handler cannot see. Undefined for any other. */
-export function guardPrefix(name: Word, [first]: Command['args'], inBackground: boolean): string | undefined {
+export function guardPrefix(name: Word, args: Command['args'], inBackground: boolean): string | undefined {
+  const [first] = args;
   const isIndirect = /^(exec|command)$/.test(name.value) && first?.type === 'Word' && !first.value.startsWith('-');
   const program = isIndirect ? first : name;
-  if (isPath(program) || /^(bash|sh|xargs)$/.test(name.value)) {
+  if (isPath(program) || mayChangeState.test(program.text) || /^(bash|sh|xargs)$/.test(program.value)) {
     return ['_podless_run', inBackground ? 'exec' : 'wait'].map((word) => `\${_podless_guard+'${word}'} `).join('');
   }
   // bash does not call its handler for `exec`.
-  const exec = isIndirect && name.value === 'exec' ? 'exec ' : '';
-  if ((!exec && !program.text.includes('$')) || mayChangeState.test(program.text)) return undefined;
+  if (!(isIndirect && name.value === 'exec') && !program.text.includes('$')) return undefined;
+  // The name may be empty, or a shell's, and then an argument says what runs.
+  const end = args.findIndex(
+    ({ type, text }) => type !== 'Word' || mayChangeState.test(text) || /[<>]\(|\n/.test(text),
+  );
+  const words = [name, ...(end < 0 ? args : args.slice(0, end))].map(({ text }) => text);
   // An assignment is expanded after the command's own words, so the check does not change their `$?`.
-  return `PODLESS_CHECK=\${_podless_guard+$(_podless_check ${exec}${program.text})} `;
+  return `PODLESS_CHECK=\${_podless_guard+$(_podless_check ${words.join(' ')})} `;
 }
 
 /** What bash prints for a path that is not there, and what `env` and the like print for a program. */
@@ -57,7 +62,8 @@ export const missingIn = (stderr: string): string | undefined =>
 export function describeMissing(recorded: string | undefined, printed: string | undefined): string | undefined {
   const line = recorded ?? printed;
   if (line === undefined) return undefined;
-  const [, cause, name] = /^(?:(127):)?(.*)/.exec(line) ?? [];
+  const [, cause, name] = /^(?:(127|launcher):)?(.*)/.exec(line) ?? [];
+  if (cause === 'launcher') return `ran ${name} from a variable, which hides a missing command; leave out its folder`;
   if (cause) return describeMissing(undefined, printed) ?? `ran ${name}, whose status 127 means "command not found"`;
   if (name?.includes('/')) return `used ${name}, which does not exist on Lambda, or is not executable`;
   return `ran "${name}", which Lambda does not have; put it in hooks/lib/, or add a layer and list it under shell.programs`;

@@ -1,7 +1,8 @@
 /** Rewrites hooks that were written for shell-operator's image, so that they run on Lambda. */
-import { type Command, forEachChild, parse, type SyntaxNode, type Word } from 'unbash';
+import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
 import { InputError } from '../../core/errors.ts';
 import { isDataFile } from './files.ts';
+import { hidesSubstitution, inlineCode, isConstant, redirectsStderr, substitution } from './inline-code.ts';
 import { guardPrefix, guardPrelude } from './not-found.ts';
 
 // Lambda's root file system is read-only, so these paths of the image cannot be created there.
@@ -32,7 +33,6 @@ function withUnixLines(name: string, text: string): string {
 }
 
 const systemFolder = /^(\/usr(\/local)?)?\/s?bin\/(?=[\w.+-]+$)/;
-const substitution = /[<>]\(/;
 
 interface Edit {
   pos: number;
@@ -44,90 +44,100 @@ interface Edit {
 const isShellScript = (name: string, text: string): boolean =>
   text.startsWith('#!') ? /^#!.*\b(ba)?sh\b/.test(text) : /\.(ba)?sh$|(^|\/)[^./]+$/.test(name);
 
-const wrappers = /(^|\/)(env|nice|nohup|stdbuf|timeout|exec|command|builtin|xargs)$/;
-const runsText = /(^|\/)(eval|trap|bash|sh)$/;
-
-const wordsOf = ({ name, args }: Command): Word[] =>
-  [name, ...args].flatMap((word) => (word?.type === 'Word' ? word : []));
-
-/** The arguments of the shell that a command runs here, perhaps behind a wrapper. Undefined if it runs none. */
-function shellArguments(command: Command): Word[] | undefined {
-  const words = wordsOf(command);
-  const shell = words.findIndex(({ value }) => runsText.test(value));
-  // Any other program, such as `kubectl exec`, may run it somewhere else.
-  if (shell < 0 || (shell > 0 && !wrappers.test(words[0]?.value ?? ''))) return undefined;
-  return words.slice(0, shell).some(({ value }) => /(^|\/)kubectl$/.test(value)) ? undefined : words.slice(shell + 1);
-}
-
-/** Whether `words`, or the command's here-documents and here-strings, have a process substitution as mere text. */
-function quotesSubstitution({ redirects }: Command, words: Word[]): boolean {
-  const strings = redirects.flatMap((redirect) => (redirect.type === 'HereString' && redirect.target) || []);
-  const literals = [...words, ...strings]
-    .flatMap(({ parts = [] }) => parts)
-    .flatMap((part) => (part.type === 'DoubleQuoted' ? part.parts : part))
-    .filter(({ type }) => /^(Literal|SingleQuoted|AnsiCQuoted)$/.test(type));
-  const documents = redirects.flatMap((redirect) => (redirect.type === 'HereDoc' ? redirect.body : []));
-  return [...literals, ...documents].some(({ text }) => substitution.test(text));
-}
-
-/** Whether bash is handed a process substitution in a string, a here-document or a pipe, where it cannot be edited. */
-function hidesSubstitution(node: SyntaxNode): boolean {
-  if (node.type === 'Command') {
-    const words = shellArguments(node);
-    return words !== undefined && quotesSubstitution(node, words);
-  }
-  const commands = node.type === 'Pipeline' ? node.commands.filter((one) => one.type === 'Command') : [];
-  const shell = commands.findLastIndex((command) => {
-    const values = shellArguments(command)?.map(({ value }) => value);
-    return values?.includes('-s') || values?.every((value) => value.startsWith('-'));
-  });
-  return commands.slice(0, Math.max(shell, 0)).some((command) => quotesSubstitution(command, wordsOf(command)));
-}
-
 const namesDescriptor = (node: SyntaxNode): node is SyntaxNode & { text: string } =>
   node.type === 'ProcessSubstitution' || (node.type === 'Word' && /^["']?\/dev\/fd\//.test(node.text));
+
+const refusals = {
+  substitution:
+    'podless cannot make this process substitution work on Lambda, which has no /dev/fd; use a pipe or a file',
+  hiddenErrors:
+    'this code is put together at run time and its stderr is redirected, so a missing command would go unnoticed; remove the redirection, or put the code in single quotes',
+};
+
+interface Source {
+  name: string;
+  root: string;
+  /** False for a file that may be data, such as a list of paths. */
+  isCertain: boolean;
+  /** Whether a shell may begin with this code, and so has to load the guard. */
+  startsShell: boolean;
+  firstLine: number;
+  inRedirection: boolean;
+}
+
+const hasFunction = (node: SyntaxNode): boolean => {
+  let found = node.type === 'Function';
+  forEachChild(node, (child) => {
+    found ||= hasFunction(child);
+  });
+  return found;
+};
 
 /**
  * Lambda has no /dev/fd, and bash expands `<(command)` to `/dev/fd/N`. Text just before it joins the same word, so
  * `'ROOT'<(command)` names the workspace's own dev/fd. Commands that could be missing unnoticed get their guard.
  */
-function editedForLambda(name: string, text: string, root: string): string {
+function editedForLambda(text: string, source: Source): string {
+  const { name, root } = source;
+  const script = parse(text);
+  const [error] = script.errors ?? [];
+  const isCertain = source.isCertain || (!error && hasFunction(script));
   const edits: Edit[] = [];
-  // A file with neither "#!" nor ".sh" may be data, such as a list of paths.
-  const isCertain = text.startsWith('#!') || /\.(ba)?sh$/.test(name);
   const inBackground = new Set<SyntaxNode>();
-  function refuse({ pos }: { pos: number }): never {
-    const cause = 'podless cannot make this process substitution work on Lambda, which has no /dev/fd';
-    const line = text.slice(0, pos).split('\n').length;
-    throw new InputError(`hooks/${name}:${line}: ${cause}; use a pipe or a file`);
+  const lineOf = (pos: number): number => source.firstLine + text.slice(0, pos).split('\n').length - 1;
+  function refuse({ pos }: { pos: number }, cause = refusals.substitution): never {
+    throw new InputError(`hooks/${name}:${lineOf(pos)}: ${cause}`);
   }
-  function visit(node: SyntaxNode, hasPlace = true): void {
+  function visit(node: SyntaxNode, hasPlace: boolean, inRedirection: boolean): void {
     if (hidesSubstitution(node)) refuse(node);
-    if (namesDescriptor(node)) {
-      if (!text.startsWith(node.text, node.pos)) refuse(node);
-      edits.push({ pos: node.pos, insert: `'${root}'` });
-    }
+    if (namesDescriptor(node)) editDescriptor(node);
+    const hidesErrors = inRedirection || redirectsStderr(node);
     if (node.type === 'Statement' && node.background) inBackground.add(node.command);
-    if (node.type === 'Command' && hasPlace) editCommand(node);
+    if (node.type === 'Command' && hasPlace) editCommand(node, hidesErrors);
     // Inside backticks that hold an escape, the parser's positions are not the file's.
     const keepsPlace = hasPlace && !(node.type === 'Script' && node.source !== undefined);
-    forEachChild(node, (child) => visit(child, keepsPlace));
+    // A command's words are expanded before its own redirections apply.
+    forEachChild(node, (child) => visit(child, keepsPlace, node.type === 'Command' ? inRedirection : hidesErrors));
   }
-  function editCommand(command: Command): void {
+  function editDescriptor(node: { pos: number; text: string }): void {
+    if (!text.startsWith(node.text, node.pos)) refuse(node);
+    edits.push({ pos: node.pos, insert: `'${root}'` });
+  }
+  function editCommand(command: Command, hidesErrors: boolean): void {
     const word = command.name;
     if (!word || !text.startsWith(word.text, word.pos)) return;
     // The guard finds `/usr/bin/jq` by its name. Without one, the folder just goes.
     if (isCertain) edits.push({ pos: word.pos, insert: guardPrefix(word, command.args, inBackground.has(command)) });
     else edits.push({ pos: word.pos, length: systemFolder.exec(word.text)?.[0].length });
+    if (isCertain) editInlineCode(command, hidesErrors);
   }
-  const script = parse(text);
+  function editInlineCode(command: Command, hidesErrors: boolean): void {
+    const { words = [], isNewShell = false } = inlineCode(command) ?? {};
+    const [first, ...rest] = words;
+    if (!first) return;
+    if (!words.every(isConstant)) {
+      // A trap runs later, outside the redirection.
+      if (hidesErrors && command.name?.value !== 'trap') refuse(command, refusals.hiddenErrors);
+      return;
+    }
+    const code = words.map(({ value }) => value).join(' ');
+    const edited = editedForLambda(code, {
+      ...source,
+      isCertain,
+      startsShell: isNewShell,
+      firstLine: lineOf(first.pos),
+      inRedirection: hidesErrors,
+    });
+    if (edited === code) return;
+    edits.push({ pos: first.pos, length: first.text.length, insert: `'${edited.replaceAll("'", "'\\''")}'` });
+    for (const { pos, end } of rest) edits.push({ pos, length: end - pos });
+  }
   const [first] = script.commands;
-  if (isCertain && first) edits.push({ pos: first.pos, insert: guardPrelude(root) });
-  const [error] = script.errors ?? [];
+  if (isCertain && source.startsShell && first) edits.push({ pos: first.pos, insert: guardPrelude(root) });
   // The parser may have skipped what follows an error.
   const unparsed = error && isCertain ? text.slice(error.pos).search(substitution) : -1;
   if (error && unparsed >= 0) refuse({ pos: error.pos + unparsed });
-  visit(script);
+  visit(script, true, source.inRedirection);
   let [edited, copiedUpTo] = ['', 0];
   for (const { pos, length = 0, insert = '' } of edits.sort((a, b) => a.pos - b.pos)) {
     edited += text.slice(copiedUpTo, pos) + insert;
@@ -150,6 +160,8 @@ export function rewritten(name: string, bytes: Buffer, root: string, entries: Re
   // Latin-1 keeps every byte, whatever the file's encoding.
   const rootBytes = Buffer.from(root).toString('latin1');
   const text = relocate(withUnixLines(name, bytes.toString('latin1')), rootBytes, entries);
-  const edited = isShellScript(name, text) ? editedForLambda(name, text, rootBytes) : text;
+  const isCertain = text.startsWith('#!') || /\.(ba)?sh$/.test(name);
+  const source = { name, root: rootBytes, isCertain, startsShell: true, firstLine: 1, inRedirection: false };
+  const edited = isShellScript(name, text) ? editedForLambda(text, source) : text;
   return Buffer.from(withInterpreterOnPath(edited), 'latin1');
 }

@@ -27,7 +27,7 @@ async function run(workspace, path = join(workspace.hooks, 'hook'), args = []) {
     args,
     cwd: workspace.hooks,
     env: {},
-    deadline: new Deadline(),
+    deadline: new Deadline(60_000),
     onOutput,
   });
   return { failure, ...output };
@@ -36,6 +36,7 @@ async function run(workspace, path = join(workspace.hooks, 'hook'), args = []) {
 const helpers = {
   'lib/helper': '#!/bin/bash\nno-such-program | cat',
   'lib/foreign': '#!/usr/bin/env no-such-language',
+  'lib/functions': 'check() { ./absent 2>/dev/null | cat; }',
   'lib/kubectl': '#!/bin/sh\nexit 127',
 };
 
@@ -64,7 +65,32 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', '(exec ./absent) 2>/dev/null', 'used ./absent'],
     ['bash', '(exec tar x) 2>/dev/null', 'ran "tar"'],
     ['bash', 'command ./absent 2>/dev/null', 'used ./absent'],
-    ['bash', 'bash -c ./absent 2>/dev/null', 'ran bash, whose status 127'],
+    ['bash', 'bash -c ./absent 2>/dev/null', 'used ./absent'],
+    ['bash', 'bash -c "exit 127"', 'ran bash, whose status 127'],
+    ['bash', '$(echo ./absent) 2>/dev/null | cat', 'used ./absent'],
+    ['bash', 'test -z "$("`echo ./absent`" 2>&-)"', 'used ./absent'],
+    ['bash', '(exec "$(echo ./absent)") 2>/dev/null', 'used ./absent'],
+    ['bash', 'c=(./absent); ${c[i++]} 2>/dev/null', 'used ./absent'],
+    ['bash', '$(echo /usr/bin/timeout) 5 find 2>/dev/null', 'ran "find"'],
+    ['bash', 'T=/usr/bin/env; $T find 2>/dev/null', 'ran /usr/bin/env from a variable'],
+    ['bash', 'T=$(command -v timeout); $T 5 find 2>/dev/null', 'ran "find"'],
+    ['bash', '(exec /usr/bin/env find) 2>/dev/null', 'ran "find"'],
+    ['bash', 'timeout 5 /usr/bin/env find 2>/dev/null', 'ran "find"'],
+    ['bash', "eval './absent | cat' 2>/dev/null", 'used ./absent'],
+    ['bash', 'eval 2>/dev/null ./absent "| cat"', 'used ./absent'],
+    ['bash', `timeout 5 bash -o errexit -uc '"$1" | cat' - ./absent 2>/dev/null`, 'used ./absent'],
+    ['bash', `sh -c "eval './absent; true'" 2>/dev/null`, 'used ./absent'],
+    ['bash', "env -i bash -c 'no-such-program; true' 2>/dev/null", 'ran "no-such-program"'],
+    ['bash', "trap './absent 2>/dev/null' EXIT", 'used ./absent'],
+    ['bash', 'DRY=; $DRY $DRY ./absent 2>/dev/null', 'used ./absent'],
+    ['bash', '"$BASH" lib/absent.sh 2>/dev/null', 'used lib/absent.sh'],
+    ['bash', 'run() { "$@" 2>/dev/null; }; run bash -eo pipefail lib/absent.sh', 'used lib/absent.sh'],
+    ['bash', 'command bash lib/absent.sh 2>/dev/null', 'used lib/absent.sh'],
+    ['bash', '(exec sh lib/absent.sh) 2>/dev/null', 'used lib/absent.sh'],
+    ['bash', 'timeout 5 bash lib/absent.sh 2>/dev/null', 'used lib/absent.sh'],
+    ['bash', 'c=(./absent); "${c[$((0))]}" 2>/dev/null', 'used ./absent'],
+    ['bash', 'source lib/functions; check', 'used ./absent'],
+    ['bash', 'code="./absent | cat"; eval "$code"', 'used ./absent'],
     ['bash', 'env -i no-such-program 2>/dev/null | cat', 'ran env, whose status 127'],
     ['bash', 'env PATH=/absent jq -n 1 2>/dev/null', 'ran env, whose status 127'],
     ['bash', 'PATH=/absent jq -n 1 2>/dev/null', 'ran "jq"'],
@@ -82,6 +108,8 @@ describe('a command that is not found fails the run, though the hook exits 0', (
   test.each([
     'command -v find || type xargs',
     'cat absent; cd absent',
+    'source lib/absent 2>/dev/null || true; eval ". ./absent" 2>/dev/null || true',
+    'eval "$(cat absent 2>/dev/null)"; $(echo command -v find); command $(echo cd) .',
     'F=/usr/bin/find; command -v "$F" ./absent; [[ -x ./absent ]] && ./absent; bash -c "command -v find"',
     './lib/kubectl exec web -- absent',
     'env; env -i A=1 /bin/true; timeout --signal KILL 5 jq -n 1; nice -n 5 timeout -k 1 5 true',
@@ -118,16 +146,38 @@ test.each(
     ['set -E; trap "echo failed" ERR; /bin/false; F=false; $F; true', 'failed\nfailed'],
     ['[[ ab =~ a(.) ]]; /bin/true; T=/bin/true; $T; echo ${BASH_REMATCH[1]}', 'b'],
     ['/bin/sleep 60 & until grep -q sleep /proc/$!/comm; do :; done; kill $!; echo killed', 'killed'],
+    ['set -u; $(true); echo $?; $(echo export A=1); $(echo cd lib); printenv A; echo "${PWD##*/}"', '0\n1\nlib'],
+    ['f() { echo "$# $1"; }; $(echo f; echo once >>log) "a b"; cat log', '1 a b\nonce'],
+    [String.raw`set -- a; false; eval '/bin/echo $? $1' "\"it's\"" \$1 'é\\'`, "1 a it's a é\\"],
+    [`bash -c '/bin/echo "$0" $1; exit 3' a b; echo $?; bash lib/echo -c ./a`, 'a b\n3\n-c ./a'],
+    [`trap '/bin/echo $?' EXIT; trap -- '' INT; trap - INT; timeout 5 /usr/bin/env A=1 printenv A`, '1\n0'],
+    ['timeout 5 echo bash -c ./a; timeout 5 echo sh -c "$#" 2>&1', 'bash -c ./a\nsh -c 0'],
+    ['a=b; { trap "echo $a" EXIT; } 2>/dev/null', 'b'],
+    [`E=echo; $E '}' ')' a#b "it's" {1,2} $((++i)) $(echo once >>log; cat log); echo $i`, "} ) a#b it's 1 2 1 once\n1"],
+    ['"$BASH" -eo pipefail -- lib/echo a; S=sh; $S -s b <lib/echo; DRY=echo; $DRY ./absent', 'a\nb\n./absent'],
     ['cat lib/list', 'docker.io/library\n$NAME'],
   ].filter(([line]) => process.platform === 'linux' || !line.includes('/proc')),
 )('the guard changes nothing of: %s', async (line, printed) => {
   const workspace = await workspaceWith({
     hook: `#!/bin/bash\n${line}`,
     'lib/list': 'docker.io/library\n$NAME',
+    'lib/echo': 'echo "$@"',
     'lib/table.sh': 'declare -A m=([k]=$1)',
   });
   const { stdout, ...rest } = await run(workspace);
   expect({ stdout: stdout.trimEnd(), ...rest }).toEqual({ stdout: printed, stderr: '', failure: undefined });
+});
+
+test.each([
+  'eval "$code" 2>/dev/null',
+  'x=$(timeout 5 bash -c "$dir/check" 2>&1)',
+  'if true; then eval ./check "$1"; fi &>/dev/null',
+  'sh -c "$code" |& cat',
+  `bash -c 'eval "$1"' - ./check 2>&-`,
+])('code that is made at run time is refused if its stderr is redirected: %s', async (line) => {
+  await expect(workspaceWith({ hook: `#!/bin/bash\n\n${line}` })).rejects.toThrow(
+    'hooks/hook:3: this code is put together at run time',
+  );
 });
 
 // A mount namespace of the test's own, whose /dev has what Lambda's has.
