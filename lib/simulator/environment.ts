@@ -6,11 +6,13 @@ import type { HookEnvironment } from '../hooks/context.ts';
 import type { Backend } from '../hooks/kube.ts';
 import type { KubeClient, Target } from '../kube/client.ts';
 import { KubeError } from '../kube/errors.ts';
-import { type AnyKind, type AnyObject, describeObject } from '../kube/objects.ts';
+import { type AnyKind, type AnyObject, describeObject, groupOf } from '../kube/objects.ts';
 
 export interface Reader extends Pick<Backend, 'resource' | 'get' | 'list'> {
   /** The cluster behind it, if there is one, for a shell hook's kubectl. */
   cluster?: KubeClient;
+  /** Answers a SubjectAccessReview. */
+  allows?(review: AnyObject): boolean;
 }
 
 /** A write that a hook made through `kube`. No cluster received it. */
@@ -41,6 +43,24 @@ function patched(live: AnyObject, patch: object): unknown {
 // biome-ignore lint/suspicious/noConfusingVoidType: a callback that only listens returns void
 export type OnWrite = (write: Write, live?: AnyObject, subresource?: string) => AnyObject | void;
 
+/** To create an object of these groups is to ask a question. Nothing is stored. */
+const reviewGroups = ['authentication.k8s.io', 'authorization.k8s.io'];
+
+function answered(review: AnyObject, { allows }: Reader): AnyObject {
+  if (!allows || !['SubjectAccessReview', 'LocalSubjectAccessReview'].includes(review.kind))
+    throw new Error(`a ${review.kind} cannot be answered here, as nothing that a hook creates reaches a cluster`);
+  return { ...review, status: { allowed: allows(review) } };
+}
+
+function named(object: AnyObject): AnyObject {
+  const { name, generateName } = object.metadata;
+  if (!name && !generateName) {
+    throw new KubeError({ code: 422, reason: 'Invalid', message: `${object.kind}: name or generateName is required` });
+  }
+  const metadata = { ...object.metadata, name: name || `${generateName}${crypto.randomUUID().slice(0, 5)}` };
+  return { ...object, metadata };
+}
+
 function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
   const find = async (kind: AnyKind, { name, namespace }: Target): Promise<AnyObject | undefined> =>
     reader.get(kind, { name, namespace });
@@ -60,13 +80,8 @@ function dryRunBackend(reader: Reader, onWrite: OnWrite = () => {}): Backend {
   return {
     ...reader,
     async create(given) {
-      const object = {
-        ...given,
-        metadata: {
-          ...given.metadata,
-          name: given.metadata.name || `${given.metadata.generateName}${crypto.randomUUID().slice(0, 5)}`,
-        },
-      };
+      if (reviewGroups.includes(groupOf(given.apiVersion))) return answered(given as AnyObject, reader) as never;
+      const object = named(given as AnyObject);
       if (!(await find(object, object.metadata))) return written('create', object);
       throw new KubeError({ code: 409, reason: 'AlreadyExists', message: `${describeObject(object)} already exists` });
     },

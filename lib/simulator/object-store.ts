@@ -80,7 +80,16 @@ export class ObjectStore {
         const found = this.#select(kind, filter).filter((object) => !isHidden(object));
         return (await Promise.all(found.map((object) => copyOf(object, kind)))) as never;
       },
+      allows: (review) => this.#allows(review),
     };
+  }
+
+  /** Every API server allows `system:masters` everything. What anyone else may do depends on the cluster. */
+  #allows({ spec }: AnyObject): boolean {
+    if (spec?.groups?.includes('system:masters')) return true;
+    const who = spec?.user ?? 'the user';
+    this.assumptions.add(`${who} is not in system:masters, so a SubjectAccessReview was answered as not allowed`);
+    return false;
   }
 
   #find(kind: AnyKind, { name, namespace }: ObjectName, reviewed?: AnyObject): AnyObject | undefined {
