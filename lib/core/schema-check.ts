@@ -9,12 +9,20 @@ export function suggestion(given: string, known: string[]): string {
   return near ? ` (did you mean "${best}"?)` : '';
 }
 
+const excludesNamespaces = (key: string): boolean => /^(exclude|except|exempt|ignore|skip).*namespace/i.test(key);
+
+function helpFor(key: string, known: string[]): string {
+  // The nearest key, `namespaces`, would do the opposite.
+  if (excludesNamespaces(key) && known.includes('namespaceSelector') && !known.some(excludesNamespaces))
+    return ' (to leave namespaces out, use a namespaceSelector with NotIn, or admission.exceptions in podless.yaml)';
+  return suggestion(key, known) || ` (known: ${known.join(', ')})`;
+}
+
 function explainUnknownKeys(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
   if (issue.code !== 'unrecognized_keys') return undefined;
   const known = Object.keys((issue.inst as z.ZodObject).shape);
-  const help = (key: string): string => suggestion(key, known) || ` (known: ${known.join(', ')})`;
-  return issue.keys.map((key) => `unknown key "${key}"${help(key)}`).join('; ');
+  return issue.keys.map((key) => `unknown key "${key}"${helpFor(key, known)}`).join('; ');
 }
 
 /** Checks what a person wrote. Every fault is reported, each on a line that starts with `where`. */

@@ -1,5 +1,4 @@
 /** Rules for RBAC. The API server makes its own roles again at each start, and does not start if that is refused. */
-import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
 import { type AdmissionContext, validate } from '../index.ts';
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from '../kinds.ts';
@@ -84,8 +83,19 @@ const isStatusRule = ({ object, hook }: AdmissionContext<Role>, { apiGroups = []
     (verb) => verb === 'list' || (verb === 'patch' && !apiGroups.some((group) => guardingGroups.includes(group))),
   );
 
-/** RBAC also takes a star for the resource before a subresource, such as `scale`. */
-const isWildcard = (entry: string): boolean => entry === '*' || entry.startsWith('*/');
+const lists = ['apiGroups', 'resources', 'verbs', 'nonResourceURLs'] as const;
+
+/** RBAC also takes a star for the resource before a subresource, such as `scale`, and every URL starts with a slash. */
+const isWildcard = (entry: string): boolean => /^\/?\*+$/.test(entry) || entry.startsWith('*/');
+
+/** Whether `old` grants all that `rule` does. A rule with no `resourceNames` is for every name. */
+function covers(old: Rule, rule: Rule): boolean {
+  const [oldNames, names] = [old.resourceNames ?? [], rule.resourceNames ?? []];
+  return (
+    (oldNames.length === 0 || (names.length > 0 && names.every((name) => oldNames.includes(name)))) &&
+    lists.every((list) => (rule[list] ?? []).every((entry) => old[list]?.some((had) => had === entry || had === '*')))
+  );
+}
 
 /**
  * Denies a Role or a ClusterRole with a wildcard among its `apiGroups`, `resources`, `verbs` or `nonResourceURLs`.
@@ -99,10 +109,10 @@ export function noWildcardRbac(options: PolicyOptions = {}): Validator {
     const { object, oldObject, operation, userInfo } = context;
     if (isControlPlane(userInfo) || isBuiltInRole(context)) return [];
     return (object.rules ?? []).flatMap((rule, index) =>
-      (['apiGroups', 'resources', 'verbs', 'nonResourceURLs'] as const)
+      lists
         .filter((list) => rule[list]?.some(isWildcard) && !isStatusRule(context, rule))
         .map((list) => {
-          const isKept = operation === 'UPDATE' && (oldObject?.rules ?? []).some((old) => isDeepStrictEqual(old, rule));
+          const isKept = operation === 'UPDATE' && (oldObject?.rules ?? []).some((old) => covers(old, rule));
           return denyUnlessKept(
             isKept,
             `a rule must name its ${list}, and not use a wildcard`,

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { labelKeyPattern } from '../core/names.ts';
+import { labelKeyPattern, labelValuePattern } from '../core/names.ts';
 import { type AnyObject, validate } from '../index.ts';
 import { CronJob, DaemonSet, Deployment, StatefulSet } from '../kinds.ts';
 import { checkOptions, listOf, type PolicyOptions, type Validator } from './options.ts';
@@ -42,6 +42,12 @@ function checkLabelOptions(given: RequiredLabelsOptions): void {
   });
   const stray = Object.keys(given.values ?? {}).find((each) => !given.keys.includes(each));
   if (stray !== undefined) throw new Error(`requiredLabels: values: ${stray} is not one of the keys`);
+  for (const [label, allowed] of Object.entries(given.values ?? {})) {
+    const odd = Array.isArray(allowed) ? allowed.find((each) => !each || !labelValuePattern.test(each)) : undefined;
+    if (odd === undefined) continue;
+    const help = 'for a pattern use a regular expression, and for any value leave the key out of values';
+    throw new Error(`requiredLabels: values.${label}: a required label cannot have the value "${odd}"; ${help}`);
+  }
 }
 
 /**

@@ -7,9 +7,12 @@ import { checkOptions, listOf, type PolicyOptions, type Validator } from './opti
 
 /** The options of `requiredResources`. */
 export interface RequiredResourcesOptions extends PolicyOptions {
-  /** The resources that each container must request. Default: `cpu`, `memory`, and all that have a `min`. */
+  /** The resources that each container must request. Default: `cpu`, `memory`, and `ephemeral-storage` if it has a `min`. */
   requests?: string[];
-  /** The resources that each container must have a limit for. Default: `memory`, and all that have a `max`. */
+  /**
+   * The resources that each container must have a limit for. Default: `memory`, and `cpu` and `ephemeral-storage` if
+   * they have a `max`. A container with no limit can use more than `max`.
+   */
   limits?: string[];
   /** The least that a container's request or limit may be, by resource. */
   min?: Record<string, Quantity>;
@@ -22,6 +25,10 @@ type Side = 'requests' | 'limits';
 /** An amount of zero is the same as none: it reserves nothing, and limits nothing. */
 const isSet = (amount: Quantity | undefined): amount is Quantity =>
   amount !== undefined && compareQuantities(amount, 0) > 0;
+
+/** A container that does not ask for any other resource, such as a GPU, gets none of it, so it need not name it. */
+const alwaysUsed = (bounds: Record<string, Quantity>): string[] =>
+  ['cpu', 'memory', 'ephemeral-storage'].filter((resource) => bounds[resource] !== undefined);
 
 function checkResourceOptions(given: RequiredResourcesOptions): void {
   const expected = 'expected cpu, memory, ephemeral-storage, hugepages-SIZE or a name such as example.com/gpu';
@@ -57,8 +64,8 @@ export function requiredResources(given: RequiredResourcesOptions = {}): Validat
   const {
     min = {},
     max = {},
-    requests = ['cpu', 'memory', ...Object.keys(min)],
-    limits = ['memory', ...Object.keys(max)],
+    requests = ['cpu', 'memory', ...alwaysUsed(min)],
+    limits = ['memory', ...alwaysUsed(max)],
     ...options
   } = given;
   const required = { requests, limits };

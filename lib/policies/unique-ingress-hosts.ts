@@ -39,10 +39,12 @@ export function uniqueIngressHosts(given: UniqueIngressHostsOptions = {}): Valid
     const taken = rivals.flatMap((rival) => hostsOf(rival).map((host) => [host, rival.metadata] as const));
     const [byHost, byWildcard] = [new Map(taken), new Map(taken.map(([host, owner]) => [wildcardOver(host), owner]))];
     return added.map(({ host, field }) => {
-      const owner = byHost.get(host) ?? byHost.get(wildcardOver(host)) ?? byWildcard.get(host);
+      const serving = byHost.get(host) ?? byHost.get(wildcardOver(host));
+      const owner = serving ?? byWildcard.get(host);
+      const subject = serving ? `the host ${host}` : `the wildcard ${host} covers a host that`;
       // The requester may have no right to know what another namespace holds.
       const other = owner?.namespace === namespace ? `the Ingress ${owner.name}` : 'an Ingress in another namespace';
-      return owner && deny(`the host ${host} is already served by ${other}`, { field });
+      return owner && deny(`${subject} is already served by ${other}`, { field });
     });
   }
 

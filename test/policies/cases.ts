@@ -151,7 +151,7 @@ export const cases = {
     ...byImage(joined(names, [`@${digest}`, `:1@${digest}`]), joined(names, ['', ':1', ':sha256'])),
   },
   resources: {
-    code: "requiredResources({ ...options, min: { cpu: '10m' }, max: { cpu: 2, memory: '1Gi' } })",
+    code: "requiredResources({ ...options, min: { cpu: '10m' }, max: { cpu: 2, memory: '1Gi', 'example.com/gpu': 2 } })",
     good: fc.oneof(
       { weight: 4, arbitrary: pods(wellSized) },
       ...ofPodLevel(
@@ -178,6 +178,7 @@ export const cases = {
               sized('1', '1.1G'),
             ],
             ...[sized('1', '0'), sized('0', '1Gi')],
+            { resources: { limits: { cpu: '1', memory: '1Gi', 'example.com/gpu': '3' } } },
           ),
         ),
       },
@@ -238,7 +239,10 @@ export const cases = {
           { verbs: ['get', '*'] },
         ).map((odd) => ({ ...rule, ...odd })),
       ),
-      roles(['ClusterRole'], any({ nonResourceURLs: ['*'], verbs: ['get'] })),
+      roles(
+        ['ClusterRole'],
+        any('*', '/*', '/**').map((url) => ({ nonResourceURLs: [url], verbs: ['get'] })),
+      ),
     ),
   },
   parsed: { code: ownHook('parseQuantity(value) >= 1100'), good: small, bad: large },

@@ -7,7 +7,7 @@ import {
   secureDefaults,
   syncAcrossNamespaces,
 } from 'podless/policies';
-import { deliver } from 'podless/testing';
+import { admit, deliver, stubKube } from 'podless/testing';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { configMap } from '../support/objects.ts';
 
@@ -61,6 +61,17 @@ describe('syncAcrossNamespaces', () => {
     expect(delivered.writes[0].object).toMatchObject({ data: { a: 'b' }, binaryData: { c: 'ZA==' } });
   });
 
+  test('warns of a missing source once for all namespaces, and again later', async () => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    const hook = syncAcrossNamespaces({ source, namespaces: ['a', 'b'] });
+    const logged = async (name) =>
+      (await deliver(hook, added(name))).logs.map(({ level, message }) => `${level} ${message}`);
+    const warning = expect.stringContaining('warn the source, Secret platform/key, does not exist');
+    expect([await logged('other'), await logged('a'), await logged('b')]).toEqual([[], [warning], []]);
+    vi.advanceTimersByTime(600_000);
+    expect(await logged('b')).toEqual([warning]);
+  });
+
   test("never copies a service account's token", async () => {
     const token = {
       ...Secret,
@@ -90,6 +101,8 @@ describe('deleteAfter, for an object made at noon the day before', () => {
     ['2030-01-01', 'delete'],
     ['2030-01-02', 'in 12h'],
     ['2030-01-02T12:00:00-03:00', 'in 3h'],
+    ['2030-01-02T133000Z', 'in 1.5h'],
+    ['2029-01-02T250000Z', 'InvalidTTL'],
     ...['', '0', '0s', '-1h', '1', '1M', '1mo', '1 h', '2029', '2029-02-30', '2029-01-01T00:00:00', 'never'].map(
       (bad) => [bad, 'InvalidTTL'],
     ),
@@ -109,6 +122,33 @@ describe('deleteAfter, for an object made at noon the day before', () => {
     for (const namespace of ['kube-system', 'podless-test', 'podless-other'])
       expect(await outcome({ labels: { ttl: '1h' } }, {}, namespace)).toBe('never');
     expect(await outcome({ labels: { ttl: '1h' } }, { namespaces: ['kube-system'] }, 'kube-system')).toBe('delete');
+  });
+});
+
+describe('with no cluster', () => {
+  test.each([ConfigMap, Namespace])(
+    'the guard of a $kind takes only system:masters as able to delete it',
+    async (kind) => {
+      const hooks = deleteAfter({ kind, ttlKey: 'ttl' });
+      const labelled = (labels) => ({ ...kind, metadata: { name: 'a', labels } });
+      const expire = (groups) =>
+        admit(hooks, labelled({ ttl: '9d' }), { oldObject: labelled({}), userInfo: { username: 'dev', groups } });
+      expect(await expire(['system:masters'])).toMatchObject({ findings: [], assumptions: [], writes: [] });
+      expect(await expire(['devs'])).toMatchObject({
+        denials: [expect.stringContaining('you may not delete it')],
+        assumptions: [expect.stringContaining('dev is not in system:masters')],
+      });
+    },
+  );
+
+  test('no other review is answered, and any other object needs a name', async () => {
+    const kube = stubKube([]);
+    const create = (kind, metadata) => kube.create({ ...kind, metadata });
+    await expect(create({ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview' }, {})).rejects.toThrow(
+      'cannot be answered',
+    );
+    await expect(create(ConfigMap, { namespace: 'a' })).rejects.toThrow('name or generateName is required');
+    expect((await create(ConfigMap, { namespace: 'a', generateName: 'c-' })).metadata.name).toMatch(/^c-\w{5}$/);
   });
 });
 

@@ -5,7 +5,7 @@ import { admit } from 'podless/testing';
 import { expect, test } from 'vitest';
 import { ProjectPrefilters } from '../../lib/build/prefilters.ts';
 import { loadProject } from '../../lib/project/load.ts';
-import { configMap, deployment } from '../support/objects.ts';
+import { configMap, deployment, pod } from '../support/objects.ts';
 import { root, writeProject } from '../support/project.ts';
 
 const pageOf = (name) => readFileSync(join(root, 'docs', name), 'utf8');
@@ -32,6 +32,13 @@ test('the samples for Kyverno and Gatekeeper users do what the page says', async
     object: { metadata: { labels: { tier: 'standard' } } },
   });
   expect((await review('blog', 4)).denials.sort()).toEqual(['at most 3 replicas', 'there is no team blog']);
+});
+
+test('the sample for exclude leaves out the namespaces that it names, and no others', async () => {
+  const hooks = await hooksOf(samplesOf('kyverno-gatekeeper.md').find((sample) => sample.includes('NotIn')));
+  const allowed = async (namespace) =>
+    (await admit(hooks, pod('web', namespace, { securityContext: { privileged: true } }))).allowed;
+  expect([await allowed('logging'), await allowed('shop')]).toEqual([true, false]);
 });
 
 test('no mutator or guard in the samples is always called', async () => {

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { Ingress, Pod, Service } from 'podless/kinds';
+import { ClusterRole, Ingress, Pod, Service } from 'podless/kinds';
 import * as policies from 'podless/policies';
 import { admit } from 'podless/testing';
 import { expect, test } from 'vitest';
@@ -16,6 +16,22 @@ test.each([
   ['podSecurity', { level: 'baseline', version: '1.34' }, 'version: expected v1.30, '],
   ['podSecurity', { level: 'baseline', verison: 'v1.30' }, 'unknown key "verison" (did you mean "version"?)'],
   ['podSecurity', { level: 'baseline', name: 'pss' }, 'name: each control is named after the export'],
+  [
+    'podSecurity',
+    { level: 'baseline', excludeNamespaces: ['a'] },
+    'unknown key "excludeNamespaces" (to leave namespaces out, use a namespaceSelector',
+  ],
+  ['secureDefaults', { excludedNamespaces: ['a'] }, 'unknown key "excludedNamespaces" (to leave namespaces out'],
+  [
+    'namespaceObjects',
+    { objects: [], kinds: [Service], excludedNamespaces: ['a'] },
+    'unknown key "excludedNamespaces" (did you mean "excludeNamespaces"?)',
+  ],
+  ...['?*', '', 'a b'].map((value) => [
+    'requiredLabels',
+    { keys: ['team'], values: { team: ['a', value] } },
+    `values.team: a required label cannot have the value "${value}"`,
+  ]),
   ['allowedRegistries', ['ghcr.io'], 'expected an object of options'],
   ['allowedRegistries', { registries: 'ghcr.io' }, 'registries: expected a list of registries'],
   ['allowedRegistries', { registries: [] }, 'registries: expected at least one item'],
@@ -73,6 +89,37 @@ test('limits that are named replace those that max implies', async () => {
   expect(await denials({ max: { cpu: '500m' }, limits: [] })).toEqual([
     'container main must set resources.requests.cpu to at most 500m, not 1',
   ]);
+});
+
+test('a bound on a GPU or on huge pages applies only to a container that asks for them', async () => {
+  const hook = policies.requiredResources({ min: { 'hugepages-2Mi': '4Mi' }, max: { 'example.com/gpu': 2 } });
+  const denials = async (more) =>
+    (await admit(hook, pod('web', 'default', { resources: { limits: { cpu: 1, memory: '1Gi', ...more } } }))).denials;
+  expect(await denials({})).toEqual([]);
+  expect(await denials({ 'example.com/gpu': 3 })).toContain(
+    'container main must set resources.limits.example.com/gpu to at most 2, not 3',
+  );
+});
+
+test.each([
+  [{ verbs: ['get', 'list'] }, { verbs: ['get'] }, true],
+  [{ verbs: ['*'] }, { verbs: ['get'] }, true],
+  [{}, { resources: ['*/scale'] }, true],
+  [{}, { resourceNames: ['a'] }, true],
+  [{ resourceNames: ['a', 'b'] }, { resourceNames: ['a'] }, true],
+  [{}, { verbs: ['get', 'list'] }, false],
+  [{}, { apiGroups: ['*'] }, false],
+  [{ resources: ['*/scale'] }, {}, false],
+  [{ resourceNames: ['a'] }, {}, false],
+  [{ resourceNames: ['*'] }, { resourceNames: ['a'] }, false],
+])('a wildcard rule may go from %j to %j: %s', async (before, after, allowed) => {
+  const role = (rule) => ({
+    ...ClusterRole,
+    metadata: { name: 'r' },
+    rules: [{ apiGroups: [''], resources: ['*'], verbs: ['get'], ...rule }],
+  });
+  const { findings } = await admit(policies.noWildcardRbac(), role(after), { oldObject: role(before) });
+  expect(new Set(findings.map(({ verdict }) => verdict))).toEqual(new Set([allowed ? 'warn' : 'deny']));
 });
 
 const projectWith = (call) =>

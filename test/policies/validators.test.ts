@@ -251,6 +251,12 @@ describe("the control plane's own objects", () => {
     expect(await attempt('', { ...status, rules: [{ apiGroups: [''], resources: ['*'], verbs: ['list'] }] })).toContain(
       'wildcard',
     );
+    for (const group of [rbac, 'admissionregistration.k8s.io']) {
+      const granting = (verb) =>
+        attempt('', { ...status, rules: [{ apiGroups: [group], resources: ['*'], verbs: [verb] }] });
+      expect(await granting('list')).toBe('allowed');
+      expect(await granting('patch')).toContain('wildcard');
+    }
   });
 
   test('are no cover for a user', async () => {
@@ -290,8 +296,8 @@ describe('Ingress hosts', () => {
     ['blog', 'shop.example', 'by an Ingress in another namespace (at spec.rules[1].host)'],
     ['shop', 'shop.example', 'by the Ingress web'],
     ['blog', 'a.apps.example', 'already served'],
-    ['blog', '*.apps.example', 'already served'],
-    ['blog', '*.example', 'already served'],
+    ['blog', '*.apps.example', 'the host *.apps.example is already served'],
+    ['blog', '*.example', 'the wildcard *.example covers a host that is already served'],
     ['blog', 'apps.example', 'allowed'],
     ['blog', 'a.b.apps.example', 'allowed'],
     ['blog', '*.b.apps.example', 'allowed'],

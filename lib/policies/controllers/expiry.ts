@@ -23,7 +23,9 @@ export function msOf(duration: unknown): number {
 /** NaN for a bad value. A day lasts to its end, in UTC. */
 function timeOf(value: string, createdAt: number): number {
   if (z.iso.date().safeParse(value).success) return Date.parse(value) + durationMs('1d');
-  return z.iso.datetime({ offset: true }).safeParse(value).success ? Date.parse(value) : createdAt + msOf(value);
+  // A label cannot hold a colon, so Kyverno writes a time without them.
+  const time = value.replace(/T(\d\d)(\d\d)(\d\d)Z$/, 'T$1:$2:$3Z');
+  return z.iso.datetime({ offset: true }).safeParse(time).success ? Date.parse(time) : createdAt + msOf(value);
 }
 
 export interface Expiry {

@@ -1,5 +1,13 @@
 import * as z from 'zod/mini';
-import { type AnyObject, type Kind, type KubeObject, PublicError, referenced, watch } from '../../index.ts';
+import {
+  type AnyObject,
+  type HookContext,
+  type Kind,
+  type KubeObject,
+  PublicError,
+  referenced,
+  watch,
+} from '../../index.ts';
 import { ConfigMap, Namespace, Secret } from '../../kinds.ts';
 import { checkOptions, flag, oneOf } from '../options.ts';
 import { keep, remove } from './managed.ts';
@@ -20,6 +28,8 @@ export interface SyncOptions extends ControllerOptions, NamespaceScope {
   /** Takes over an object of the same name that someone else made. Default: false. */
   adopt?: boolean;
 }
+
+const warningIntervalMs = 5 * 60_000;
 
 /** Labels and annotations are left behind. They may hold the values, or claim the object for a deploy tool. */
 function copyOf({ apiVersion, kind, metadata, type, data, binaryData, immutable }: AnyObject): AnyObject {
@@ -71,6 +81,14 @@ export function syncAcrossNamespaces(given: SyncOptions): ReturnType<typeof watc
   );
   const writes = [{ ...kind, name }, ...(options.writes ?? [])];
 
+  // The hook runs for each namespace, and one warning will do for them all.
+  let quietUntil = 0;
+  function warnOfNoSource(log: HookContext['log']): void {
+    if (Date.now() < quietUntil) return;
+    quietUntil = Date.now() + warningIntervalMs;
+    log.warn(`the source, ${source.kind} ${source.namespace}/${name}, does not exist, so no namespace has a copy`);
+  }
+
   return watch(
     Namespace,
     { wake: true, resync: '10m', ...options, references: [sameName], writes },
@@ -81,6 +99,7 @@ export function syncAcrossNamespaces(given: SyncOptions): ReturnType<typeof watc
       const isTarget = includesNamespace(given, namespace) && !holdsState(given, namespace.metadata.name);
       const original = isTarget && (await kube.get(kind, { name, namespace: source.namespace }));
       if (original) return keep(context, copyOf(original), adopt);
+      if (isTarget) warnOfNoSource(context.log);
       const copy = await kube.get(kind, { name, namespace: namespace.metadata.name });
       if (copy) await remove(context, copy);
     },
