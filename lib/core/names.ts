@@ -32,6 +32,9 @@ export const serviceAccountUser = (project: string, name: FunctionName): string 
 /** A function's Kubernetes identity where it signs in with IAM. */
 export const functionGroup = (project: string, name: FunctionName): string => `podless:${project}:${name}`;
 
+/** Permission to patch these API groups is permission to change RBAC and admission. */
+export const accessControlGroups = ['admissionregistration.k8s.io', 'rbac.authorization.k8s.io'];
+
 export const namespacePattern = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
 /** A qualified name: an optional DNS prefix and a slash, then up to 63 characters. Finalizers are named so too. */

@@ -1,5 +1,6 @@
 /** Rules for RBAC. The API server makes its own roles again at each start, and does not start if that is refused. */
 import * as z from 'zod/mini';
+import { accessControlGroups } from '../core/names.ts';
 import { type AdmissionContext, validate } from '../index.ts';
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from '../kinds.ts';
 import { checkOptions, listOf, type PolicyOptions, type Validator } from './options.ts';
@@ -72,15 +73,13 @@ function isBuiltInRole({ object: { kind, metadata }, userInfo: { username } }: A
   return username === aggregator && aggregatedRoles.includes(metadata.name);
 }
 
-const guardingGroups = ['admissionregistration.k8s.io', 'rbac.authorization.k8s.io'];
-
 /** The project's own `status` function lists, and may annotate, every resource of certain groups. None has Secrets. */
 const isStatusRule = ({ object, hook }: AdmissionContext<Role>, { apiGroups = [], verbs }: Rule): boolean =>
   object.kind === 'ClusterRole' &&
   object.metadata.name === `podless:${hook.project}:status` &&
   !apiGroups.some((group) => group === '' || group === '*') &&
   verbs.every(
-    (verb) => verb === 'list' || (verb === 'patch' && !apiGroups.some((group) => guardingGroups.includes(group))),
+    (verb) => verb === 'list' || (verb === 'patch' && !apiGroups.some((group) => accessControlGroups.includes(group))),
   );
 
 const lists = ['apiGroups', 'resources', 'verbs', 'nonResourceURLs'] as const;

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { jsonEqual } from '../core/json.ts';
+import { accessControlGroups } from '../core/names.ts';
 import { compareText } from '../core/text.ts';
 import { ensureStateNamespace } from '../kube/claim.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -14,9 +15,6 @@ import { healthAnnotations, writeEach } from './store.ts';
 const generationAnnotation = 'podless.dev/annotated-generation';
 
 const componentAnnotations = [valueAnnotation, flyoverAnnotation, translationAnnotation];
-
-/** Never annotated: permission to patch these groups would let the function change RBAC and admission. */
-export const unannotatedGroups = ['admissionregistration.k8s.io', 'rbac.authorization.k8s.io'];
 
 /** A component to annotate, with the annotations that it has now. */
 export interface AnnotationTarget {
@@ -40,7 +38,7 @@ export function annotationTargetOf(object: AnyObject, component: Component): Ann
   const kind = groupKind(object);
   // A patch of a Secret answers with its values, and a Deployment keeps copying its annotations to its ReplicaSet.
   if (kind === 'Secret' || (kind === 'ReplicaSet.apps' && ownerReferences?.length)) return undefined;
-  if (unannotatedGroups.includes(groupOf(object.apiVersion))) return undefined;
+  if (accessControlGroups.includes(groupOf(object.apiVersion))) return undefined;
   const caughtUp =
     kind === 'Deployment.apps' && (isOwnGeneration(object) || object.status?.observedGeneration === generation);
   return {

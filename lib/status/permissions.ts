@@ -1,4 +1,4 @@
-import { stateNamespace } from '../core/names.ts';
+import { accessControlGroups, stateNamespace } from '../core/names.ts';
 import type { Settings } from '../core/settings/index.ts';
 import { sortedUnique } from '../core/text.ts';
 import { builtInGroups } from '../health/built-in/index.ts';
@@ -6,7 +6,6 @@ import type { RuleAccess } from '../hooks/access.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CustomResourceDefinition } from '../kube/kinds.ts';
 import { type AnyKind, groupKind, groupOf } from '../kube/objects.ts';
-import { unannotatedGroups } from './annotate-components.ts';
 import { applicationGroup } from './application.ts';
 import { configName } from './config.ts';
 
@@ -50,7 +49,7 @@ function secretPermissions({ status }: Settings): RuleAccess[] {
 
 function annotationPermissions({ name, status }: Settings, groups: string[]): RuleAccess[] {
   if (!status.annotateComponents) return [];
-  const annotatedGroups = groups.filter((group) => !unannotatedGroups.includes(group));
+  const annotatedGroups = groups.filter((group) => !accessControlGroups.includes(group));
   return [
     rule([''], coreResources, 'patch'),
     rule(annotatedGroups, ['*'], 'patch'),

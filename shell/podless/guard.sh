@@ -59,8 +59,9 @@ _podless_check() {
   elif [[ ${1-} == command ]]; then
     shift
   fi
+  if declare -F -- "${1-}" >/dev/null; then return 0; fi
   if [[ ${1-} == bash || ${1-} == sh ]]; then _podless_require "$@"; fi
-  if [[ ${1-} != */* ]] || declare -F -- "$1" >/dev/null; then return 0; fi
+  if [[ ${1-} != */* ]]; then return 0; fi
   _podless_require "$@"
   # This machine has programs there that Lambda lacks.
   if _podless_in_system_folder "$1" && ! PATH=${PODLESS_SYSTEM_PATH-$PATH} type -P -- "${1##*/}" >/dev/null; then
@@ -79,6 +80,8 @@ _podless_check() {
 _podless_run() {
   # A `$(…)` that prints nothing leaves its own status.
   case $# in 1) return ;; esac
+  # These would act on this function, and not on the script.
+  case $2 in declare | local | typeset | set | shift | return) _podless_record "builtin:$2" ;; esac
   if [[ $2 == exec || $2 == command ]] && _podless_is_real_launcher "${3-}"; then
     set -- "$1" "$2" "$_podless_stand_ins/${3##*/}" "${@:4}"
   fi

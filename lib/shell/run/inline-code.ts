@@ -58,12 +58,12 @@ export function inlineCode(command: Command): { words: Word[]; isNewShell: boole
   const operands = (from: number): Word[] => words.slice(from).filter(({ value }, at) => at > 0 || value !== '--');
   if (shell?.value === 'eval') return { words: operands(0), isNewShell: false };
   if (shell?.value === 'trap') return { words: operands(0).slice(0, 1), isNewShell: false };
-  const option = words.findIndex(({ value }) => /^-[a-z]*c$/.test(value));
-  // After the name of a script, a `-c` is that script's.
-  const isOwn = words
-    .slice(0, option)
-    .every(({ value }, at) => /^[-+]/.test(value) || /^[-+]\w*o$/i.test(words[at - 1]?.value ?? ''));
-  return option >= 0 && isOwn ? { words: operands(option + 1).slice(0, 1), isNewShell: true } : undefined;
+  // A shell's options may come in any order. After the name of a script, a `-c` is that script's.
+  const operand = words.findIndex(
+    ({ value }, at) => !/^[-+]/.test(value) && !/^[-+]\w*o$/i.test(words[at - 1]?.value ?? ''),
+  );
+  const runsCode = operand > 0 && words.slice(0, operand).some(({ value }) => /^-[a-zA-Z]*c[a-zA-Z]*$/.test(value));
+  return runsCode ? { words: words.slice(operand, operand + 1), isNewShell: true } : undefined;
 }
 
 /** Whether a word has the same value on every run. */

@@ -62,7 +62,8 @@ export const missingIn = (stderr: string): string | undefined =>
 export function describeMissing(recorded: string | undefined, printed: string | undefined): string | undefined {
   const line = recorded ?? printed;
   if (line === undefined) return undefined;
-  const [, cause, name] = /^(?:(127|launcher):)?(.*)/.exec(line) ?? [];
+  const [, cause, name] = /^(?:(127|launcher|builtin):)?(.*)/.exec(line) ?? [];
+  if (cause === 'builtin') return `ran ${name} from $(…), which podless cannot guard; write the builtin's name out`;
   if (cause === 'launcher') return `ran ${name} from a variable, which hides a missing command; leave out its folder`;
   if (cause) return describeMissing(undefined, printed) ?? `ran ${name}, whose status 127 means "command not found"`;
   if (name?.includes('/')) return `used ${name}, which does not exist on Lambda, or is not executable`;

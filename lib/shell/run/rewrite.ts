@@ -65,10 +65,11 @@ interface Source {
   inRedirection: boolean;
 }
 
-const hasFunction = (node: SyntaxNode): boolean => {
-  let found = node.type === 'Function';
+/** `function name() {` does not count, as it is JavaScript and awk too. */
+const hasFunction = (node: SyntaxNode, text: string): boolean => {
+  let found = node.type === 'Function' && !/^function\s+\S+\s*\(/.test(text.slice(node.pos, node.pos + 200));
   forEachChild(node, (child) => {
-    found ||= hasFunction(child);
+    found ||= hasFunction(child, text);
   });
   return found;
 };
@@ -81,7 +82,7 @@ function editedForLambda(text: string, source: Source): string {
   const { name, root } = source;
   const script = parse(text);
   const [error] = script.errors ?? [];
-  const isCertain = source.isCertain || (!error && hasFunction(script));
+  const isCertain = source.isCertain || (!error && hasFunction(script, text));
   const edits: Edit[] = [];
   const inBackground = new Set<SyntaxNode>();
   const lineOf = (pos: number): number => source.firstLine + text.slice(0, pos).split('\n').length - 1;

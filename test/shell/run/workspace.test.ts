@@ -81,6 +81,9 @@ describe('a command that is not found fails the run, though the hook exits 0', (
     ['bash', `timeout 5 bash -o errexit -uc '"$1" | cat' - ./absent 2>/dev/null`, 'used ./absent'],
     ['bash', `sh -c "eval './absent; true'" 2>/dev/null`, 'used ./absent'],
     ['bash', "env -i bash -c 'no-such-program; true' 2>/dev/null", 'ran "no-such-program"'],
+    ['bash', "bash -ce './absent | cat' 2>/dev/null", 'used ./absent'],
+    ['bash', "bash -c -e './absent | cat' 2>/dev/null", 'used ./absent'],
+    ['bash', '$(echo set -- a b)', 'ran set from $(…)'],
     ['bash', "trap './absent 2>/dev/null' EXIT", 'used ./absent'],
     ['bash', 'DRY=; $DRY $DRY ./absent 2>/dev/null', 'used ./absent'],
     ['bash', '"$BASH" lib/absent.sh 2>/dev/null', 'used lib/absent.sh'],
@@ -152,6 +155,8 @@ test.each(
     [`bash -c '/bin/echo "$0" $1; exit 3' a b; echo $?; bash lib/echo -c ./a`, 'a b\n3\n-c ./a'],
     [`trap '/bin/echo $?' EXIT; trap -- '' INT; trap - INT; timeout 5 /usr/bin/env A=1 printenv A`, '1\n0'],
     ['timeout 5 echo bash -c ./a; timeout 5 echo sh -c "$#" 2>&1', 'bash -c ./a\nsh -c 0'],
+    [`bash -c -e 'echo a'; bash -c -o pipefail -- 'echo b'; sh() { echo "$1"; }; S=sh; $S c`, 'a\nb\nc'],
+    ['cat lib/program', 'function hi() {\n  return 1;\n}'],
     ['a=b; { trap "echo $a" EXIT; } 2>/dev/null', 'b'],
     [`E=echo; $E '}' ')' a#b "it's" {1,2} $((++i)) $(echo once >>log; cat log); echo $i`, "} ) a#b it's 1 2 1 once\n1"],
     ['"$BASH" -eo pipefail -- lib/echo a; S=sh; $S -s b <lib/echo; DRY=echo; $DRY ./absent', 'a\nb\n./absent'],
@@ -160,6 +165,7 @@ test.each(
 )('the guard changes nothing of: %s', async (line, printed) => {
   const workspace = await workspaceWith({
     hook: `#!/bin/bash\n${line}`,
+    'lib/program': 'function hi() {\n  return 1;\n}',
     'lib/list': 'docker.io/library\n$NAME',
     'lib/echo': 'echo "$@"',
     'lib/table.sh': 'declare -A m=([k]=$1)',
