@@ -22,9 +22,10 @@ _podless_require() {
   case ${1##*/} in bash | sh) shift ;; *) return 0 ;; esac
   while (($#)); do
     case $1 in
-      --*file | [-+][oO] | [-+][!-]*[oO]) shift 2 || break ;;
+      --*file) shift 2 || break ;;
       --*) shift ;;
       -*[cs]*) break ;;
+      [-+]*[oO]) shift 2 || break ;;
       [-+]*) shift ;;
       *) [[ -e $1 ]] || type -P -- "$1" >/dev/null || _podless_record "$1"; break ;;
     esac
@@ -58,8 +59,9 @@ _podless_check() {
     if [[ ${1--} != -* ]]; then _podless_require "$@"; fi
   elif [[ ${1-} == command ]]; then
     shift
+  elif declare -F -- "${1-}" >/dev/null; then
+    return 0
   fi
-  if declare -F -- "${1-}" >/dev/null; then return 0; fi
   if [[ ${1-} == bash || ${1-} == sh ]]; then _podless_require "$@"; fi
   if [[ ${1-} != */* ]]; then return 0; fi
   _podless_require "$@"

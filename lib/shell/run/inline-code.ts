@@ -62,7 +62,9 @@ export function inlineCode(command: Command): { words: Word[]; isNewShell: boole
   const operand = words.findIndex(
     ({ value }, at) => !/^[-+]/.test(value) && !/^[-+]\w*o$/i.test(words[at - 1]?.value ?? ''),
   );
-  const runsCode = operand > 0 && words.slice(0, operand).some(({ value }) => /^-[a-zA-Z]*c[a-zA-Z]*$/.test(value));
+  const options = words.slice(0, Math.max(operand, 0)).map(({ value }) => value);
+  const end = options.findIndex((value) => value === '--' || value === '-');
+  const runsCode = (end < 0 ? options : options.slice(0, end)).some((value) => /^-[a-zA-Z]*c[a-zA-Z]*$/.test(value));
   return runsCode ? { words: words.slice(operand, operand + 1), isNewShell: true } : undefined;
 }
 
