@@ -15,7 +15,7 @@ type SharedContext = Pick<
 
 const url = 'https://kubernetes.io/docs/concepts/security/pod-security-standards/';
 
-export const denyField = (message: string, field: string): Finding => deny(message, { field, url });
+const denyField = (message: string, field: string): Finding => deny(message, { field, url });
 
 /** Denies each container that `violates`, with a message such as `container web must not be privileged`. */
 export const denyContainers = (

@@ -9,7 +9,7 @@ export type Validator = ReturnType<typeof validate>;
 /** The options of `validate` that a policy passes on. Any subresource would send it another kind of object. */
 export type PolicyOptions = Omit<ValidateOptions, 'subresources' | 'alsoVia'>;
 
-export const policyOptionNames = Object.keys({
+const policyOptionNames = Object.keys({
   name: true,
   reads: true,
   writes: true,

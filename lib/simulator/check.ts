@@ -167,11 +167,12 @@ export async function checkObjects(
 
   const results = new Map<Decoded, CheckedObject>();
   const checkAll = (some: Decoded[]): Promise<unknown> =>
-    pMap(some, async (each) => results.get(each) ?? results.set(each, await checkOne(each)), { concurrency });
+    pMap(some, async (each) => results.set(each, await checkOne(each)), { concurrency });
   // Namespaces go first, as the labels that mutators give them decide which hooks see their objects.
   await checkAll(decoded.filter(({ source }) => groupKind(source.object) === 'Namespace'));
+  const others = decoded.filter((each) => !results.has(each));
   const rivals = rivalsAmong(stored, known);
-  for (const [file, some] of Map.groupBy(decoded, ({ source }) => (rivals.size > 0 ? source.file : ''))) {
+  for (const [file, some] of Map.groupBy(others, ({ source }) => (rivals.size > 0 ? source.file : ''))) {
     if (rivals.size > 0) cluster.store.choose = nearestTo(file, rivals, cluster.store.assumptions);
     await checkAll(some);
   }

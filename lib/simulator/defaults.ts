@@ -53,10 +53,15 @@ export function applyDefaults(object: AnyObject, mapper: RestMapper): AnyObject 
   return object;
 }
 
+/** The namespace that an object is created in. Undefined for a cluster-scoped kind. */
+export const namespaceFor = (written: AnyObject, mapper: RestMapper, defaultNamespace: string): string | undefined =>
+  mapper.resource(written).namespaced ? written.metadata.namespace || defaultNamespace : undefined;
+
 /** A copy as the first webhook would receive it: defaulted, and with a namespace only if its kind is namespaced. */
 export function asReceived(written: AnyObject, mapper: RestMapper, defaultNamespace: string): AnyObject {
   const object = cloneJson(written);
-  if (mapper.resource(object).namespaced) object.metadata.namespace ||= defaultNamespace;
+  const namespace = namespaceFor(written, mapper, defaultNamespace);
+  if (namespace) object.metadata.namespace = namespace;
   else delete object.metadata.namespace;
   if (groupKind(object) !== 'Pod') return applyDefaults(object, mapper);
   dropEmptyFields(object);

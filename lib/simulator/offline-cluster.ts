@@ -12,7 +12,7 @@ import { matchRulesOf } from '../hooks/match-rules.ts';
 import type { CustomResourceDefinition } from '../kube/kinds.ts';
 import type { AnyKind, AnyObject } from '../kube/objects.ts';
 import { RestMapper } from '../kube/rest-mapper.ts';
-import { applyDefaults, asReceived } from './defaults.ts';
+import { applyDefaults, asReceived, namespaceFor } from './defaults.ts';
 import { type OnWrite, simulatedEnvironment } from './environment.ts';
 import { ObjectStore } from './object-store.ts';
 
@@ -50,9 +50,11 @@ export class OfflineCluster {
   readonly mapper: RestMapper;
   readonly store: ObjectStore;
   readonly #options: OfflineOptions;
+  readonly #defaultNamespace: string;
 
   constructor(options: OfflineOptions) {
     this.#options = options;
+    this.#defaultNamespace = options.namespace || 'default';
     this.hooks = options.hooks;
     this.mutatingWebhooks = mutatingWebhooksOf(options);
     this.mapper = new RestMapper(options.crds, options.hooks.flatMap(kindsNamedBy));
@@ -60,13 +62,12 @@ export class OfflineCluster {
   }
 
   receive(written: AnyObject): AnyObject {
-    return asReceived(written, this.mapper, this.namespaceOf(written) ?? '');
+    return asReceived(written, this.mapper, this.#defaultNamespace);
   }
 
   /** Undefined for a cluster-scoped object. */
   namespaceOf(written: AnyObject): string | undefined {
-    const isNamespaced = this.mapper.resource(written).namespaced;
-    return isNamespaced ? written.metadata.namespace || this.#options.namespace || 'default' : undefined;
+    return namespaceFor(written, this.mapper, this.#defaultNamespace);
   }
 
   /** Reads leave out `creating`. Writes go to `onWrite`, and nowhere else. */

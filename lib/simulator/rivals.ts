@@ -1,13 +1,11 @@
 /** Overlays for different clusters define the same objects differently, and one cluster cannot hold them all. */
 import { sep } from 'node:path';
+import { idOf } from '../apply/plan.ts';
 import { jsonEqual } from '../core/json.ts';
 import { placeOf, type Sourced } from '../kube/object-files.ts';
-import { type AnyObject, describeObject, groupKind } from '../kube/objects.ts';
+import { type AnyObject, describeObject } from '../kube/objects.ts';
 
 const differ = (sources: Sourced[]): boolean => sources.some(({ object }) => !jsonEqual(object, sources[0]?.object));
-
-const idOf = (object: AnyObject): string =>
-  [groupKind(object), object.metadata.namespace, object.metadata.name].join(' ');
 
 const byId = (sources: Sourced[]): Map<string, Sourced[]> =>
   Map.groupBy(
